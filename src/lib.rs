@@ -1,0 +1,1 @@
+//! A declarative pass engine for LLVM's AMDGPU Machine IR.
