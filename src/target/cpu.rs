@@ -1,0 +1,235 @@
+//! A CPU with its features.
+
+use super::opcode::OperandClass;
+use super::table::{Table, fields, list, number};
+use super::{Bank, Flag, Opcode, RegClass};
+use std::fmt;
+
+#[derive(Clone)]
+pub struct Target {
+    /// The row of `cpus.txt` and `timings.txt`, and the column of `support.txt`.
+    index: usize,
+    features: Vec<bool>,
+    /// Whether the features say `-xnack`, as opposed to leaving it open.
+    xnack_off: bool,
+    pub(super) mode: &'static Mode,
+    timings: &'static [Timing],
+}
+
+struct Cpu {
+    name: &'static str,
+    generation: u32,
+    wave32: Option<usize>,
+    wave64: usize,
+    features: Vec<usize>,
+}
+
+/// What depends on the CPU and the wave size.
+pub(super) struct Mode {
+    pub vgpr_file: u32,
+    pub vgpr_granule: u32,
+    pub addressable_vgprs: u32,
+    pub addressable_lds: u32,
+    /// For one wave, two waves and so on: the most SGPRs with which llc reports that occupancy.
+    pub sgpr_steps: Vec<u32>,
+    /// Likewise, the SGPRs that the allocator may use before and after the addressing limit.
+    pub sgpr_budgets: Vec<[u32; 2]>,
+    operand_classes: Vec<Option<RegClass>>,
+    /// By bank, then by width.
+    value_classes: [Vec<Option<RegClass>>; 4],
+}
+
+/// An opcode's entry in LLVM's scheduling model, which llvm-mca uses too. Every model is in
+/// order, and issues one micro-operation a cycle.
+#[derive(Debug)]
+pub struct Timing {
+    pub latency: u32,
+    pub micro_ops: u32,
+    /// The units that it occupies, and for how many cycles each.
+    pub resources: Vec<(&'static str, u32)>,
+}
+
+static CPUS: Table<Cpu> = Table::new(include_str!("tables/cpus.txt"), |row| {
+    let [name, generation, wave32, wave64, features] = fields(row, ' ');
+    let (generation, wave32, wave64) = (number(generation), wave32.parse().ok(), number(wave64));
+    Cpu { name, generation, wave32, wave64, features: list(features).map(number).collect() }
+});
+
+static MODES: Table<Mode> = Table::new(include_str!("tables/modes.txt"), |row| {
+    let [file, granule, vgprs, lds, steps, budgets, operands, values @ ..] = fields::<11>(row, ' ');
+    let classes = |text| list(text).map(|class| class.parse().ok().map(RegClass)).collect();
+    Mode {
+        vgpr_file: number(file),
+        vgpr_granule: number(granule),
+        addressable_vgprs: number(vgprs),
+        addressable_lds: number(lds),
+        sgpr_steps: list(steps).map(number).collect(),
+        sgpr_budgets: list(budgets).map(|pair| fields(pair, ':').map(number)).collect(),
+        operand_classes: classes(operands),
+        value_classes: values.map(classes),
+    }
+});
+
+/// The features that each feature implies.
+static FEATURES: Table<Vec<usize>> = Table::new(include_str!("tables/features.txt"), |row| {
+    list(fields::<2>(row, ' ')[1]).map(number).collect()
+});
+
+static SUPPORT: Table<&[u8]> = Table::new(include_str!("tables/support.txt"), str::as_bytes);
+
+/// For each CPU, the timings that [`Opcode::timing`] indexes.
+static TIMINGS: Table<Vec<Timing>> = Table::new(include_str!("tables/timings.txt"), |row| {
+    let timing = |text: &'static str| {
+        let [latency, micro_ops] = fields(text, ':').map(number);
+        let resources = text.split(':').skip(2).map(|used| fields(used, '='));
+        let resources = resources.map(|[unit, cycles]| (unit, number(cycles))).collect();
+        Timing { latency, micro_ops, resources }
+    };
+    row.split(' ').map(timing).collect()
+});
+
+fn feature_index(name: &str) -> Option<usize> {
+    static NAMES: std::sync::LazyLock<Vec<&str>> =
+        std::sync::LazyLock::new(|| FEATURES.names().collect());
+    NAMES.binary_search(&name).ok()
+}
+
+/// Turning a feature on turns on what it implies; turning it off turns off what implies it.
+fn switch(features: &mut [bool], feature: usize, on: bool) {
+    let mut pending = vec![feature];
+    while let Some(feature) = pending.pop() {
+        if std::mem::replace(&mut features[feature], on) == on {
+            continue;
+        }
+        if on {
+            pending.extend(FEATURES.get(feature));
+        } else {
+            pending.extend((0..features.len()).filter(|&it| FEATURES.get(it).contains(&feature)));
+        }
+    }
+}
+
+fn unknown_cpu(name: &str) -> String {
+    let distance = |known: &&str| strsim::damerau_levenshtein(known, &name.to_lowercase());
+    match CPUS.names().min_by_key(distance).filter(|known| distance(known) <= 3) {
+        Some(near) => format!("unknown CPU `{name}`; did you mean `{near}`?"),
+        None => format!("unknown CPU `{name}`; name an AMDGPU from gfx600 to gfx1251"),
+    }
+}
+
+impl Target {
+    /// `cpu` may be a target ID (`gfx90a:xnack+`). `features` is spelled as in the attribute
+    /// `target-features`; like llc, this ignores features that it does not know.
+    pub fn new(cpu: &str, features: &str) -> Result<Target, String> {
+        let mut id = cpu.split(':');
+        let name = id.next().unwrap_or(cpu);
+        let index = CPUS.names().position(|it| it == name).ok_or_else(|| unknown_cpu(name))?;
+        let mut switches: Vec<(&str, bool)> = Vec::new();
+        for feature in features.split(',').map(str::trim) {
+            switches.push((feature.trim_start_matches(['+', '-']), !feature.starts_with('-')));
+        }
+        for setting in id {
+            match setting.strip_suffix(['+', '-']) {
+                Some(it @ ("xnack" | "sramecc")) => switches.push((it, setting.ends_with('+'))),
+                _ => return Err(format!("`{setting}` in `{cpu}` is not xnack± or sramecc±")),
+            }
+        }
+
+        let row = CPUS.get(index);
+        let mut features = vec![false; FEATURES.len()];
+        row.features.iter().for_each(|&feature| features[feature] = true);
+        let last = |name| switches.iter().rev().find(|it| it.0 == name).map(|it| it.1);
+        let wave32 = last("wavefrontsize64") != Some(true) && row.wave32.is_some();
+        let xnack_off = last("xnack") == Some(false);
+        switches.extend([("wavefrontsize32", wave32), ("wavefrontsize64", !wave32)]);
+        for (name, on) in switches {
+            match feature_index(name) {
+                Some(at) if name.starts_with("wavefrontsize") => features[at] = on,
+                Some(at) => switch(&mut features, at, on),
+                None => {}
+            }
+        }
+        let mode = MODES.get(row.wave32.filter(|_| wave32).unwrap_or(row.wave64));
+        let timings = TIMINGS.get(index);
+        Ok(Target { index, features, xnack_off, mode, timings })
+    }
+
+    /// The CPU's name, without the settings of a target ID.
+    pub fn cpu(&self) -> &str {
+        CPUS.get(self.index).name
+    }
+
+    /// From 6 to 12.
+    pub fn generation(&self) -> u32 {
+        CPUS.get(self.index).generation
+    }
+
+    pub fn wave_size(&self) -> u32 {
+        if self.has_feature("wavefrontsize32") { 32 } else { 64 }
+    }
+
+    /// Asks by LLVM's name for the feature. Implied features count.
+    pub fn has_feature(&self, name: &str) -> bool {
+        feature_index(name).is_some_and(|at| self.features[at])
+    }
+
+    /// Whether the code must survive the replay of a faulting memory instruction.
+    pub fn xnack_possible(&self) -> bool {
+        self.has_feature("xnack-support") && !self.xnack_off
+    }
+
+    /// Whether the opcode has an encoding on this CPU, or needs none. A rarer extension
+    /// counts if any CPU with the same encodings has it.
+    pub fn supports(&self, opcode: Opcode) -> bool {
+        let info = opcode.info();
+        let named = |part| opcode.name().contains(part);
+        let buffer = info.has(Flag::Mubuf) || info.has(Flag::Mtbuf);
+        let needs = [
+            (info.has(Flag::Flat), "flat-address-space"),
+            (info.has(Flag::FlatGlobal), "flat-global-insts"),
+            (info.has(Flag::FlatScratch), "flat-scratch-insts"),
+            (info.has(Flag::Mfma), "mai-insts"),
+            (info.has(Flag::Vop3p), "vop3p"),
+            (info.has(Flag::Image), "image-insts"),
+            (info.has(Flag::Ds) && (named("_B96") || named("_B128")), "ci-insts"),
+            (info.has(Flag::Ds) && named("_gfx9"), "gfx9-insts"),
+            (buffer && named("DWORDX3"), "ci-insts"),
+        ];
+        SUPPORT.get(opcode.support as usize)[self.index] == b'1'
+            && needs.iter().all(|&(applies, feature)| !applies || self.has_feature(feature))
+    }
+
+    pub fn timing(&self, opcode: Opcode) -> &'static Timing {
+        &self.timings[opcode.timing as usize]
+    }
+
+    pub fn latency(&self, opcode: Opcode) -> u32 {
+        self.timing(opcode).latency
+    }
+
+    /// Cycles until another instruction of the same kind can issue.
+    pub fn issue_cycles(&self, opcode: Opcode) -> u32 {
+        let timing = self.timing(opcode);
+        timing.resources.iter().map(|used| used.1).fold(timing.micro_ops, u32::max)
+    }
+
+    /// The class that an explicit operand's register must be in.
+    pub fn operand_class(&self, opcode: Opcode, index: usize) -> Option<RegClass> {
+        match opcode.info().operands.get(index)?.class {
+            OperandClass::None => None,
+            OperandClass::Fixed(class) => Some(RegClass(class)),
+            OperandClass::ByMode(key) => self.mode.operand_classes[key as usize],
+        }
+    }
+
+    /// The class that llc gives a value of that width.
+    pub fn class_for(&self, bank: Bank, dwords: u32) -> Option<RegClass> {
+        *self.mode.value_classes.get(bank as usize)?.get(dwords.checked_sub(1)? as usize)?
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} (wave{})", self.cpu(), self.wave_size())
+    }
+}

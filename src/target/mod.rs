@@ -1,0 +1,23 @@
+//! Facts about the AMDGPU target: opcodes, registers, and each CPU's limits.
+//!
+//! Everything here is read from `tables/`, which `tools/generate-tables` writes by asking LLVM.
+//! The tables are compiled in and a row is decoded only when it is first needed. They are
+//! trusted: a malformed row is a bug in the build, never bad input.
+
+mod class;
+mod cpu;
+mod lanes;
+mod occupancy;
+mod opcode;
+mod register;
+mod subreg;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use class::{Bank, RegClass};
+pub use cpu::{Target, Timing};
+pub use lanes::LaneMask;
+pub use opcode::{Flag, Opcode, OpcodeInfo, OperandInfo};
+pub use register::PhysReg;
+pub use subreg::SubReg;

@@ -1,0 +1,237 @@
+//! Opcodes and what LLVM's instruction descriptions say about them.
+
+use super::PhysReg;
+use super::table::{Table, fields, hex, list, number};
+use std::fmt;
+
+/// Rows of `name shape support timing`, sorted by name and searched in place.
+const OPCODES: &str = include_str!("tables/opcodes.txt");
+
+/// Opcodes order as their names do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Opcode {
+    /// Where its row starts in [`OPCODES`].
+    offset: u32,
+    shape: u16,
+    pub(super) support: u8,
+    pub(super) timing: u8,
+}
+
+#[derive(Debug)]
+pub struct OpcodeInfo {
+    /// How many of the explicit operands are definitions.
+    pub defs: usize,
+    /// The explicit operands in MIR's order, definitions first.
+    pub operands: Vec<OperandInfo>,
+    pub implicit_defs: Vec<PhysReg>,
+    pub implicit_uses: Vec<PhysReg>,
+    /// LLVM's generic flags in the low half, and the target's in the high half.
+    flags: u128,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OperandInfo {
+    /// Empty where LLVM's table of named operands has none.
+    pub name: &'static str,
+    /// On a use, the definition that must share its register.
+    pub tied_to: Option<usize>,
+    pub early_clobber: bool,
+    pub accepts_register: bool,
+    pub accepts_immediate: bool,
+    pub(super) class: OperandClass,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum OperandClass {
+    None,
+    Fixed(u16),
+    /// An index into a list that each CPU and wave size has.
+    ByMode(u16),
+}
+
+static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.txt"), |row| {
+    let [name, marks, class, tied_to] = fields(row, ':');
+    OperandInfo {
+        name,
+        tied_to: tied_to.parse().ok(),
+        early_clobber: marks.contains('e'),
+        accepts_register: marks.contains('r'),
+        accepts_immediate: marks.contains('i'),
+        class: match class.parse() {
+            Ok(key) if marks.contains('m') => OperandClass::ByMode(key),
+            Ok(class) => OperandClass::Fixed(class),
+            Err(_) => OperandClass::None,
+        },
+    }
+});
+
+static SHAPES: Table<OpcodeInfo> = Table::new(include_str!("tables/shapes.txt"), |row| {
+    let [flags, target_flags, defs, operands, implicit_defs, implicit_uses] = fields(row, ' ');
+    OpcodeInfo {
+        defs: number(defs),
+        operands: list(operands).map(|at| *OPERANDS.get(number(at))).collect(),
+        implicit_defs: list(implicit_defs).filter_map(PhysReg::by_name).collect(),
+        implicit_uses: list(implicit_uses).filter_map(PhysReg::by_name).collect(),
+        flags: u128::from(hex(target_flags)) << 64 | u128::from(hex(flags)),
+    }
+});
+
+impl Opcode {
+    pub fn by_name(name: &str) -> Option<Opcode> {
+        let text = OPCODES.as_bytes();
+        let (mut low, mut high) = (0, text.len());
+        // A space sorts before every character of a name, so rows compare as their names do.
+        while low < high {
+            let middle = text[low..(low + high) / 2].iter().rposition(|&byte| byte == b'\n');
+            let start = middle.map_or(low, |at| low + at + 1);
+            let row = &text[start..];
+            if row.starts_with(name.as_bytes()) && row.get(name.len()) == Some(&b' ') {
+                return Some(Opcode::at(start)).filter(|_| !name.contains(' '));
+            } else if row < name.as_bytes() {
+                low = start + row.iter().position(|&byte| byte == b'\n')? + 1;
+            } else {
+                high = start;
+            }
+        }
+        None
+    }
+
+    fn at(offset: usize) -> Opcode {
+        let [_, shape, support, timing] =
+            fields(OPCODES[offset..].lines().next().unwrap_or(""), ' ');
+        let (shape, support, timing) = (number(shape), number(support), number(timing));
+        Opcode { offset: offset as u32, shape, support, timing }
+    }
+
+    pub fn name(self) -> &'static str {
+        let row = &OPCODES[self.offset as usize..];
+        &row[..row.bytes().position(|byte| byte == b' ').unwrap_or(0)]
+    }
+
+    /// A number that identifies this opcode. The numbers are not dense.
+    pub fn index(self) -> u32 {
+        self.offset
+    }
+
+    pub fn from_index(index: u32) -> Option<Opcode> {
+        let at = index as usize;
+        let starts_row = at < OPCODES.len() && (at == 0 || OPCODES.as_bytes()[at - 1] == b'\n');
+        starts_row.then(|| Opcode::at(at))
+    }
+
+    pub fn all() -> impl Iterator<Item = Opcode> {
+        OPCODES
+            .split_inclusive('\n')
+            .scan(0, |next, row| Some(Opcode::at(std::mem::replace(next, *next + row.len()))))
+    }
+
+    pub fn info(self) -> &'static OpcodeInfo {
+        SHAPES.get(self.shape as usize)
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl OpcodeInfo {
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags & flag.mask() != 0
+    }
+
+    pub fn operand_index(&self, name: &str) -> Option<usize> {
+        self.operands.iter().position(|operand| operand.name == name && !name.is_empty())
+    }
+}
+
+/// A bit of `MCID::Flag`.
+const fn generic(bit: u32) -> u128 {
+    1 << bit
+}
+
+/// A bit of `SIInstrFlags`.
+const fn target(bit: u32) -> u128 {
+    1 << (64 + bit)
+}
+
+macro_rules! flags {
+    ($($flag:ident $name:literal $mask:expr,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Flag { $($flag,)* }
+
+        impl Flag {
+            pub const NAMES: &[&str] = &[$($name,)*];
+
+            pub fn by_name(name: &str) -> Option<Flag> {
+                match name {
+                    $($name => Some(Flag::$flag),)*
+                    _ => None,
+                }
+            }
+
+            fn mask(self) -> u128 {
+                match self { $(Flag::$flag => $mask,)* }
+            }
+        }
+    };
+}
+
+flags! {
+    Generic "generic" generic(0),
+    Variadic "variadic" generic(1),
+    Pseudo "pseudo" generic(3),
+    Meta "meta" generic(4),
+    Return "return" generic(5),
+    Call "call" generic(7),
+    Barrier "barrier" generic(8),
+    Terminator "terminator" generic(9),
+    Branch "branch" generic(10),
+    IndirectBranch "indirect_branch" generic(11),
+    Compare "compare" generic(12),
+    MoveImmediate "move_immediate" generic(13),
+    MayLoad "may_load" generic(19),
+    MayStore "may_store" generic(20),
+    MayRaiseFpException "may_raise_fp_exception" generic(21),
+    SideEffects "side_effects" generic(24),
+    Commutable "commutable" generic(25),
+    Rematerializable "rematerializable" generic(29),
+    CheapAsMove "cheap_as_move" generic(30),
+    Convergent "convergent" generic(36),
+    Salu "salu" target(0),
+    Valu "valu" target(1),
+    Sop1 "sop1" target(2),
+    Sop2 "sop2" target(3),
+    Sopc "sopc" target(4),
+    Sopk "sopk" target(5),
+    Sopp "sopp" target(6),
+    Vop1 "vop1" target(7),
+    Vop2 "vop2" target(8),
+    Vopc "vopc" target(9),
+    Vop3 "vop3" target(10),
+    Vop3p "vop3p" target(12),
+    Sdwa "sdwa" target(14),
+    Dpp "dpp" target(15),
+    Trans "trans" target(16),
+    Mubuf "mubuf" target(17),
+    Mtbuf "mtbuf" target(18),
+    Smem "smem" target(19),
+    Image "image" target(20) | target(21) | target(22),
+    Export "export" target(23),
+    Flat "flat" target(24),
+    Ds "ds" target(25),
+    Spill "spill" target(26),
+    Wqm "wqm" target(35),
+    DisableWqm "disable_wqm" target(36),
+    Gather4 "gather4" target(37),
+    FlatGlobal "flat_global" target(51),
+    Mfma "mfma" target(54),
+    Dot "dot" target(55),
+    FlatScratch "flat_scratch" target(56),
+    AtomicNoReturn "atomic_no_return" target(57),
+    AtomicReturn "atomic_return" target(58),
+    Wmma "wmma" target(59) | target(63),
+    NeverUniform "never_uniform" target(61),
+    Gws "gws" target(62),
+}
