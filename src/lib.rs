@@ -1,2 +1,9 @@
 //! A declarative pass engine for LLVM's AMDGPU Machine IR.
+
+mod cli;
+mod llvm;
+mod report;
 pub mod target;
+
+#[doc(hidden)]
+pub use cli::main as command_line;

@@ -1,0 +1,52 @@
+//! Reading input files.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::{Failure, Result};
+
+/// Well above the largest real kernel, and far enough below 4 GiB for spans to stay 32 bits wide.
+const LARGEST_INPUT: u64 = 1 << 30;
+
+/// What reports call a file.
+pub fn name(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let too_large = || io::Error::other("it is larger than the limit of 1 GiB");
+    let read = || {
+        let mut bytes = Vec::new();
+        if path == Path::new("-") {
+            io::stdin().take(LARGEST_INPUT + 1).read_to_end(&mut bytes)?;
+        } else {
+            let file = File::open(path)?;
+            let length = Some(file.metadata()?.len()).filter(|&it| it <= LARGEST_INPUT);
+            bytes.reserve(length.ok_or_else(too_large)? as usize + 1);
+            file.take(LARGEST_INPUT + 1).read_to_end(&mut bytes)?;
+        }
+        if bytes.len() as u64 > LARGEST_INPUT { Err(too_large()) } else { Ok(bytes) }
+    };
+    read().map_err(|error| Failure::message(format!("cannot read {}: {error}", name(path))))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    into_text(path, read_bytes(path)?)
+}
+
+pub fn into_text(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|error| {
+        let cause = match error.as_bytes() {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16; save it as UTF-8".to_owned(),
+            [b'B', b'C', 0xc0, 0xde, ..] => "it is LLVM bitcode, and text is needed".to_owned(),
+            bytes => {
+                let good = &bytes[..error.utf8_error().valid_up_to()];
+                let line = 1 + good.iter().filter(|&&byte| byte == b'\n').count();
+                format!("line {line} is not UTF-8")
+            }
+        };
+        Failure::message(format!("cannot read {}: {cause}", name(path)))
+    })
+}

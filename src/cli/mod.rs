@@ -1,0 +1,99 @@
+//! The command line: the only code that prints, writes files or chooses an exit status.
+//!
+//! A command is a file with an `Arguments` struct and a `run` function, and two lines here.
+
+mod input;
+mod interrupt;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use wavelog_grammar::Diagnostic;
+
+use crate::report::Sources;
+
+/// A declarative pass engine for LLVM's AMDGPU Machine IR.
+#[derive(Parser)]
+#[command(name = "wavelog", version, after_help = AFTER_HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads and llc processes to use at once [default: one a core]
+    #[arg(long, short, global = true, value_name = "N", display_order = 900)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  wavelog pressure kernel.ll
+
+Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not decide.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(wavelog completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self) -> Result<Outcome> {
+        match self {
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "wavelog", &mut script);
+                output::print(script).map(|()| Outcome::Fine)
+            }
+        }
+    }
+}
+
+/// How a command that did its work ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Fine = 0,
+    /// A difference, a failed rule test or a budget exceeded.
+    Finding = 1,
+    Undecided = 3,
+}
+
+/// Bad input or usage, already rendered for standard error.
+#[derive(Debug)]
+struct Failure(String);
+
+type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    fn new(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+        Failure(output::render(sources, diagnostics))
+    }
+
+    fn message(message: impl Into<String>) -> Failure {
+        Diagnostic::error(message).into()
+    }
+}
+
+/// For an error that quotes no file.
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Failure {
+        Failure::new(&Sources::default(), &[diagnostic])
+    }
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    interrupt::watch();
+    if let Some(jobs) = arguments.jobs {
+        // Fails only if threads cannot be started; rayon then reports that on first use.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.into()).build_global();
+    }
+    match arguments.command.run() {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(Failure(report)) => {
+            output::eprint(&report);
+            ExitCode::from(2)
+        }
+    }
+}
