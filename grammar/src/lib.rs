@@ -3,5 +3,6 @@
 //! This crate is a part of `wavelog` and has no stable interface of its own.
 
 mod diagnostic;
+pub mod mir;
 
 pub use diagnostic::{Diagnostic, Label, Severity, SourceId, Span};

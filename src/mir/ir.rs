@@ -1,0 +1,206 @@
+//! The LLVM IR module that a MIR file may embed, indexed by line. It is never changed.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+#[derive(Debug, Default)]
+pub struct IrModule {
+    source: Arc<str>,
+    triple: Option<Range<usize>>,
+    /// From `define` to the closing brace.
+    functions: FxHashMap<String, Range<usize>>,
+    attribute_groups: FxHashMap<u32, Range<usize>>,
+    /// The lines that define metadata and globals, indexed when first needed.
+    definitions: Vec<Range<usize>>,
+    by_name: OnceLock<FxHashMap<String, Range<usize>>>,
+}
+
+impl IrModule {
+    pub(super) fn index(source: Arc<str>, range: Range<usize>) -> IrModule {
+        let mut module = IrModule { source: source.clone(), ..IrModule::default() };
+        let mut open: Option<(String, usize)> = None;
+        let mut next = range.start;
+        for line in source[range].split_inclusive('\n') {
+            let start = next + line.len() - line.trim_ascii_start().len();
+            next += line.len();
+            let line = line.trim_ascii();
+            let whole = start..start + line.len();
+            if open.is_none() {
+                if line.starts_with("define ") {
+                    open = global_name(line).map(|name| (name, start));
+                } else if line.starts_with(['!', '@']) {
+                    module.definitions.push(whole.clone());
+                } else if line.starts_with("target triple") {
+                    module.triple = Some(whole.clone());
+                } else if let Some(group) = line.strip_prefix("attributes #").and_then(leading_number) {
+                    module.attribute_groups.insert(group, whole.clone());
+                }
+            }
+            let code = || line.split(';').next().unwrap_or_default().trim_ascii_end();
+            let closes = line.starts_with('}')
+                || line.starts_with("define ") && code().ends_with('}')
+                || line.ends_with('}') && line.starts_with("ret void");
+            if let Some((name, first)) = open.take_if(|_| closes) {
+                module.functions.insert(name, first..whole.end);
+            }
+        }
+        module
+    }
+
+    /// The target triple, and where its line stands.
+    pub(super) fn triple(&self) -> Option<(&str, Range<usize>)> {
+        let line = self.triple.clone()?;
+        Some((self.source[line.clone()].split('"').nth(1)?, line))
+    }
+
+    pub fn function(&self, name: &str) -> Option<IrFunction<'_>> {
+        let text = &self.source[self.functions.get(name)?.clone()];
+        let (head, body) = text.split_once('\n').unwrap_or((text, ""));
+        Some(IrFunction { module: self, head, body })
+    }
+
+    /// What follows `!7 =`.
+    pub fn metadata(&self, name: &str) -> Option<&str> {
+        let by_name = self.by_name.get_or_init(|| {
+            let split = |line: &Range<usize>| {
+                let (name, value) = self.source[line.clone()].split_once(" =")?;
+                Some((name.trim_end().to_owned(), line.end - value.trim_start().len()..line.end))
+            };
+            self.definitions.iter().filter_map(split).collect()
+        });
+        Some(&self.source[by_name.get(name)?.clone()])
+    }
+
+    /// What follows `@name =`.
+    pub fn global(&self, name: &str) -> Option<&str> {
+        self.metadata(&format!("@{name}"))
+    }
+
+    /// The comma-separated elements of a tuple, given by name or written out.
+    pub fn elements<'a>(&'a self, node: &'a str) -> Vec<&'a str> {
+        let text = self.metadata(node).unwrap_or(node);
+        let inside = text.split_once("!{").and_then(|(_, rest)| rest.rsplit_once('}'));
+        inside.map(|(inside, _)| split_list(inside)).unwrap_or_default()
+    }
+
+    /// The integer that `!llvm.module.flags` gives for `name`.
+    pub fn module_flag(&self, name: &str) -> Option<i64> {
+        self.elements("!llvm.module.flags").into_iter().find_map(|flag| {
+            let [_, key, value] = self.elements(flag)[..] else { return None };
+            let matches = key.trim_start_matches('!').trim_matches('"') == name;
+            value.split_whitespace().nth(1)?.parse().ok().filter(|_| matches)
+        })
+    }
+}
+
+/// One definition of the embedded module.
+#[derive(Clone, Copy, Debug)]
+pub struct IrFunction<'a> {
+    module: &'a IrModule,
+    head: &'a str,
+    body: &'a str,
+}
+
+impl<'a> IrFunction<'a> {
+    /// The text between the parentheses of the `define` line, and what follows them.
+    fn signature(&self) -> (&'a str, &'a str) {
+        let name = &self.head[self.head.find('@').unwrap_or(0)..];
+        let mut marks = punctuation(name);
+        let open = marks.find(|&(_, byte, _)| byte == b'(');
+        let close = marks.find(|&(_, byte, depth)| byte == b')' && depth == 0);
+        match (open, close) {
+            (Some((open, ..)), Some((close, ..))) => (&name[open + 1..close], &name[close + 1..]),
+            _ => ("", ""),
+        }
+    }
+
+    /// The value of `"key"="value"`; empty for a key without one.
+    pub fn attribute(&self, key: &str) -> Option<&'a str> {
+        let (_, tail) = self.signature();
+        let groups = tail.split('#').skip(1).filter_map(leading_number);
+        let groups = groups.filter_map(|group| self.module.attribute_groups.get(&group));
+        let quoted = format!("\"{key}\"");
+        let mut texts = groups.map(|line| &self.module.source[line.clone()]).chain([tail]);
+        let (_, rest) = texts.find_map(|text| text.split_once(&quoted))?;
+        let value = rest.trim_start().strip_prefix('=');
+        Some(value.and_then(|value| value.split('"').nth(1)).unwrap_or(""))
+    }
+
+    /// Such as `amdgpu_kernel`; `None` for an ordinary function.
+    pub fn calling_convention(&self) -> Option<&'a str> {
+        let before_name = self.head.split('@').next()?;
+        before_name.split_whitespace().find(|word| word.starts_with("amdgpu_"))
+    }
+
+    /// Each argument's name, without `%`, and its whole text.
+    pub fn arguments(&self) -> Vec<(&'a str, &'a str)> {
+        let named = |text: &'a str| {
+            let name = text.rsplit_once(" %").map_or("", |(_, name)| name);
+            (name, text)
+        };
+        split_list(self.signature().0).into_iter().map(named).collect()
+    }
+
+    /// Each value's name, without `%`, and the text after its `=`.
+    pub fn definitions(&self) -> FxHashMap<&'a str, &'a str> {
+        let split = |line: &'a str| line.trim_ascii().strip_prefix('%')?.split_once(" = ");
+        self.body.lines().filter_map(split).collect()
+    }
+}
+
+fn leading_number(text: &str) -> Option<u32> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The first `@name` of a line, with the escapes of a quoted name decoded.
+fn global_name(line: &str) -> Option<String> {
+    let (_, rest) = line.split_once('@')?;
+    let Some(quoted) = rest.strip_prefix('"') else {
+        return Some(rest.split('(').next()?.trim_end().to_owned());
+    };
+    Some(unescape(quoted.split('"').next()?))
+}
+
+/// Decodes the `\C3` escapes of an IR string.
+pub(super) fn unescape(text: &str) -> String {
+    let mut bytes = Vec::new();
+    let mut rest = text;
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        bytes.extend(plain.bytes());
+        let byte = escape.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        bytes.push(byte.unwrap_or(b'\\'));
+        rest = if byte.is_some() { &escape[2..] } else { escape.strip_prefix('\\').unwrap_or(escape) };
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The commas and brackets outside strings, each with the number of brackets around it.
+fn punctuation(text: &str) -> impl Iterator<Item = (usize, u8, usize)> {
+    let (mut depth, mut quoted) = (0usize, false);
+    text.bytes().enumerate().filter_map(move |(at, byte)| {
+        quoted ^= byte == b'"';
+        match byte {
+            _ if quoted => return None,
+            b'(' | b'[' | b'{' | b'<' => {
+                depth += 1;
+                return Some((at, byte, depth - 1));
+            }
+            b')' | b']' | b'}' | b'>' => depth = depth.saturating_sub(1),
+            b',' => {}
+            _ => return None,
+        }
+        Some((at, byte, depth))
+    })
+}
+
+/// Splits IR text at the commas outside brackets and strings.
+pub fn split_list(text: &str) -> Vec<&str> {
+    let commas = punctuation(text).filter(|&(_, byte, depth)| byte == b',' && depth == 0);
+    let mut start = 0;
+    let ends = commas.map(|(at, ..)| at).chain([text.len()]);
+    let items = ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
+    items.filter(|item| !item.is_empty()).collect()
+}

@@ -1,0 +1,34 @@
+//! Machine IR: the model, and reading and printing it.
+//!
+//! Invariants:
+//! - IDs ([`Inst`], [`Block`], [`VReg`]) index arenas that only grow, so an ID means the same
+//!   thing after any edit, and in every clone of a function.
+//! - An instruction remembers the input lines that it came from ([`Instruction::origins`]).
+//! - Whatever was not edited is printed byte for byte.
+
+mod block;
+mod debug_info;
+mod function;
+mod header;
+mod ids;
+mod instruction;
+mod ir;
+mod lower;
+mod memory;
+mod mend;
+mod module;
+mod operand;
+mod print;
+
+pub use block::{BlockData, LiveIn, Successor};
+pub use debug_info::SourceFrame;
+pub use function::{Function, VRegData};
+pub use ids::{Block, Inst, VReg};
+pub use instruction::Instruction;
+pub use ir::{IrFunction, IrModule, split_list};
+pub use memory::{MemOperand, Pointer};
+pub use module::{Module, ReadOptions};
+pub use operand::{Operand, Reg, RegOperand};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,156 @@
+use expect_test::{Expect, expect};
+
+use super::*;
+use crate::target::Opcode;
+
+const LIT: &str = r#"# RUN: llc -run-pass=none %s
+--- |
+  target triple = "amdgcn-amd-amdhsa"
+  define amdgpu_kernel void @"k\C3\A9"(ptr addrspace(1) noalias %out, <2 x i32> %n) #0 !dbg !2 {
+    %at = getelementptr i8, ptr addrspace(1) %out, i64 4
+    ret void
+  }
+  define void @second() "target-cpu"="fiji" { ret void }
+  attributes #0 = { "target-cpu"="gfx1030" "target-features"="+wavefrontsize64" }
+  !llvm.module.flags = !{!0}
+  !0 = !{i32 7, !"mode", i32 2}
+  !1 = !DIFile(filename: "a, b.cl", directory: "/src")
+  !2 = distinct !DISubprogram(name: "k", scope: !1, file: !1, line: 1)
+  !3 = !DILocation(line: 7, column: 2, scope: !2)
+...
+---
+name: 'ké' # a comment
+registers:
+  - { id: 0, class: vreg_64, preferred-register: '' }
+  - id: 7
+    class: sreg_32
+machineFunctionInfo:
+  occupancy: 8
+body: |
+  ; CHECK: nothing
+  bb.0.entry (%ir-block.0, align 4):
+    liveins: $vgpr0_vgpr1:0x000000000000000F, $sgpr0
+
+    %0 = COPY killed $vgpr0_vgpr1 ; why
+    ; above
+    %x:vgpr_32 = GLOBAL_LOAD_DWORD %0, -4, 0, implicit $exec, debug-location !3 :: (volatile "amdgpu-noclobber" load syncscope("agent") seq_cst (<2 x s16>) from %ir.at - 4, align 2, basealign 2, !tbaa !3, addrspace 1)
+    INLINEASM &"v_nop ; {", 1 /* sideeffect */, def %7, implicit-def early-clobber $vcc
+    BUNDLE implicit-def $vgpr2 {
+      $vgpr2 = V_MOV_B32_e32 %0.sub1, implicit $exec
+      S_NOP 0
+    }
+    DBG_VALUE %x, $noreg, !3, !DIExpression(DW_OP_constu, 5), debug-location !3
+    S_CBRANCH_SCC1 %bb.2, implicit undef $scc
+
+  bb.1:
+    $sgpr4_sgpr5 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @second + 4, 0, implicit-def $scc
+  bb.2:
+    S_ENDPGM 0
+# the end
+...
+---
+name: second
+body: |
+ bb.0:
+  S_ENDPGM 0"#;
+
+fn read(text: &str) -> Module {
+    Module::read(text, &ReadOptions::default()).unwrap()
+}
+
+fn check_errors(body: &str, expected: Expect) {
+    let text = Module::wrap_body(body);
+    let errors = Module::read(&text, &ReadOptions::default()).unwrap_err();
+    let lines = errors.iter().map(|error| {
+        let label = &error.labels[0];
+        format!("{} [{}] {}", error.message, &text[label.span.range()], label.text).trim().to_owned()
+    });
+    expected.assert_eq(&lines.collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn files_as_people_save_them_are_printed_as_they_were_and_mean_the_same() {
+    let saved = [
+        LIT.to_owned(),
+        LIT.replace('\n', "\r\n"),
+        LIT.replace('\n', "  \n"),
+        LIT.replace("\n  ", "\n      "),
+        format!("\u{feff}{LIT}\n"),
+    ];
+    for text in saved {
+        let module = read(&text);
+        assert_eq!(module.print(), text);
+        let [first, second] = &module.functions[..] else { panic!("two functions") };
+        assert_eq!((first.target().cpu(), first.target().wave_size()), ("gfx1030", 64));
+        assert_eq!(second.target().generation(), 8);
+        assert_eq!((first.insts().count(), first.info("occupancy")), (8, Some("8")));
+        assert_eq!(first.ir_module().module_flag("mode"), Some(2));
+    }
+}
+
+#[test]
+fn the_model_holds_what_the_text_says() {
+    let module = read(LIT);
+    let function = &module.functions[0];
+    let insts: Vec<_> = function.insts().collect();
+    let load = &function[insts[1]];
+    assert_eq!(load.immediate("offset"), Some(-4));
+    let memory = &load.memory[0];
+    assert_eq!((memory.bytes, memory.offset, memory.alignment()), (Some(4), -4, 2));
+    assert_eq!(memory.atomic.as_deref(), Some("syncscope(\"agent\") seq_cst"));
+    assert_eq!(function.line_of(insts[1]), Some(31));
+    let frame = &function.source_frames(insts[1])[0];
+    assert_eq!((frame.file.as_str(), frame.line, frame.function.as_str()), ("a, b.cl", 7, "k"));
+    assert_eq!(function[insts[3]].bundled.len(), 2);
+    let successors = function.successors(function.layout()[0]).map(|block| function[block].number);
+    assert_eq!(successors.collect::<Vec<_>>(), [2, 1]);
+    let ir = function.ir().unwrap();
+    assert_eq!(ir.arguments()[0], ("out", "ptr addrspace(1) noalias %out"));
+    assert!(ir.definitions()["at"].starts_with("getelementptr"));
+}
+
+#[test]
+fn edits_change_only_their_own_lines() {
+    let mut module = read(LIT);
+    let function = &mut module.functions[0];
+    let entry = function.layout()[0];
+    let mut insts = function[entry].insts().to_vec();
+    function.edit(insts[1]).operands[2] = Operand::Imm(8);
+    insts.swap(2, 3);
+    let nop = Instruction::new(Opcode::by_name("S_NOP").unwrap(), vec![Operand::Imm(1)]);
+    insts[4] = function.add_inst(nop);
+    function.set_insts(entry, insts);
+    function.set_info("occupancy", "4");
+    function.set_property("hasFakeUses", "true");
+    assert_eq!(function.property("hasFakeUses"), Some("true"));
+    let printed = module.print();
+    let changed = &printed[printed.find("  occupancy").unwrap()..printed.find("  bb.1").unwrap()];
+    expect![[r#""#]].assert_eq(changed);
+}
+
+#[test]
+fn every_bad_line_gets_its_own_error() {
+    check_errors(
+        "bb.0:\n%0:vgpr_99 = IMPLICIT_DEF\n$eax = COPY\nS_NOP 0 0\nS_NOP 0,\nS_NOP ?\n}\nS_NOP 0 :: (s32)",
+        expect![[r#""#]],
+    );
+    check_errors("bb.0:\nS_BRANCH %bb.3", expect![[r#""#]]);
+    check_errors("bb.0:\nS_NOP 0, implicit %3", expect![[r#""#]]);
+    check_errors("bb.0:\n%0:_(s32) = G_ADD %1, %1\n%1:_(s32) = COPY %0", expect![[r#""#]]);
+}
+
+#[test]
+fn an_unknown_opcode_is_a_barrier_with_one_warning() {
+    let module = Module::of_body("gfx900", "bb.0:\nV_FUTURE 1\nV_FUTURE 2").unwrap();
+    assert_eq!(module.warnings.len(), 1);
+    let function = &module.functions[0];
+    assert!(function.insts().all(|inst| function[inst].has(crate::target::Flag::SideEffects)));
+}
+
+#[test]
+fn mending_makes_wave32_operands_readable() {
+    let body = "bb.0:\n%0:vgpr_32 = V_CNDMASK_B32_e32 0, $vgpr0, implicit $vcc_lo, implicit $exec";
+    let mut module = Module::of_body("gfx1030", body).unwrap();
+    module.mend();
+    assert!(module.print().contains("0, $vgpr0, implicit $vcc, implicit $exec"));
+}
