@@ -2,6 +2,7 @@
 
 mod cli;
 mod llvm;
+pub mod mir;
 mod report;
 pub mod target;
 

@@ -65,7 +65,9 @@ impl Function {
         let Some(Entry { value, .. }) = self.find(mapping, key) else {
             let at = mapping.last()?.key.start;
             let added = self.header.replacements.get(&(at, at))?;
-            return added.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": "));
+            return added
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": "));
         };
         let replaced = self.header.replacements.get(&(value.start, value.end));
         Some(replaced.map_or(&self.source[value.clone()], String::as_str).trim_matches(['\'', '"']))

@@ -81,7 +81,10 @@ impl Instruction {
         match self.opcode {
             Some(opcode) => opcode.info().has(flag),
             None => {
-                matches!(flag, Flag::MayLoad | Flag::MayStore | Flag::SideEffects | Flag::Convergent)
+                matches!(
+                    flag,
+                    Flag::MayLoad | Flag::MayStore | Flag::SideEffects | Flag::Convergent
+                )
             }
         }
     }

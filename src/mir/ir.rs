@@ -34,7 +34,9 @@ impl IrModule {
                     module.definitions.push(whole.clone());
                 } else if line.starts_with("target triple") {
                     module.triple = Some(whole.clone());
-                } else if let Some(group) = line.strip_prefix("attributes #").and_then(leading_number) {
+                } else if let Some(group) =
+                    line.strip_prefix("attributes #").and_then(leading_number)
+                {
                     module.attribute_groups.insert(group, whole.clone());
                 }
             }
@@ -171,7 +173,8 @@ pub(super) fn unescape(text: &str) -> String {
         bytes.extend(plain.bytes());
         let byte = escape.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
         bytes.push(byte.unwrap_or(b'\\'));
-        rest = if byte.is_some() { &escape[2..] } else { escape.strip_prefix('\\').unwrap_or(escape) };
+        rest =
+            if byte.is_some() { &escape[2..] } else { escape.strip_prefix('\\').unwrap_or(escape) };
     }
     bytes.extend(rest.bytes());
     String::from_utf8_lossy(&bytes).into_owned()

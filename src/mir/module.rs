@@ -38,7 +38,8 @@ impl Module {
         if text.len() > MAX_BYTES {
             return Err(vec![Diagnostic::error("this MIR file is larger than the limit of 1 GiB")]);
         }
-        let mut module = Module { functions: Vec::new(), warnings: Vec::new(), source: text.into() };
+        let mut module =
+            Module { functions: Vec::new(), warnings: Vec::new(), source: text.into() };
         let mut ir = Arc::new(IrModule::default());
         let mut errors = Vec::new();
         let documents = split_documents(text);
@@ -109,13 +110,16 @@ impl Module {
         };
         let body = match field("body") {
             Some(body) if text[body.value.clone()].starts_with('|') => body.nested.clone(),
-            Some(body) if !unquote(&text[body.value.clone()]).is_empty() || !body.nested.is_empty() => {
+            Some(body)
+                if !unquote(&text[body.value.clone()]).is_empty() || !body.nested.is_empty() =>
+            {
                 let error = Diagnostic::error("a function's body must be a block of lines");
                 return Err(error.label(span(&body.key), "write `body: |`"));
             }
             _ => document.end..document.end,
         };
-        let (name_span, name) = (span(&name.value), unquote(&text[name.value.clone()]).into_owned());
+        let (name_span, name) =
+            (span(&name.value), unquote(&text[name.value.clone()]).into_owned());
         let (target, cpu_is_named) = self.choose_target(ir, &name, name_span, options)?;
         let replacements = Default::default();
         Ok(Function {

@@ -79,7 +79,9 @@ impl Function {
 
     fn print_fields(&self, range: Range<usize>, out: &mut String) {
         let mut printed = range.start;
-        for (&(start, end), text) in self.header.replacements.range((range.start, 0)..(range.end, 0)) {
+        for (&(start, end), text) in
+            self.header.replacements.range((range.start, 0)..(range.end, 0))
+        {
             out.push_str(&self.source[printed..start]);
             out.push_str(text);
             printed = end;
@@ -209,7 +211,10 @@ impl Function {
             _ = write!(out, ".{}", sub.name());
         }
         if let Reg::Virtual(reg) = operand.reg
-            && (is_result || operand.shows_class || operand.undef || operand.is_def && self[reg].declaration.is_none())
+            && (is_result
+                || operand.shows_class
+                || operand.undef
+                || operand.is_def && self[reg].declaration.is_none())
         {
             _ = write!(out, ":{}", self[reg].class.name());
         }

@@ -63,7 +63,9 @@ fn check_errors(body: &str, expected: Expect) {
     let errors = Module::read(&text, &ReadOptions::default()).unwrap_err();
     let lines = errors.iter().map(|error| {
         let label = &error.labels[0];
-        format!("{} [{}] {}", error.message, &text[label.span.range()], label.text).trim().to_owned()
+        format!("{} [{}] {}", error.message, &text[label.span.range()], label.text)
+            .trim()
+            .to_owned()
     });
     expected.assert_eq(&lines.collect::<Vec<_>>().join("\n"));
 }
@@ -125,18 +127,54 @@ fn edits_change_only_their_own_lines() {
     assert_eq!(function.property("hasFakeUses"), Some("true"));
     let printed = module.print();
     let changed = &printed[printed.find("  occupancy").unwrap()..printed.find("  bb.1").unwrap()];
-    expect![[r#""#]].assert_eq(changed);
+    expect![[r#"
+          occupancy: 4
+        hasFakeUses: true
+        body: |
+          ; CHECK: nothing
+          bb.0.entry (%ir-block.0, align 4):
+            liveins: $vgpr0_vgpr1:0x000000000000000F, $sgpr0
+
+            %0 = COPY killed $vgpr0_vgpr1 ; why
+            ; above
+            %x:vgpr_32 = GLOBAL_LOAD_DWORD %0, 8, 0, implicit $exec, debug-location !3 :: (volatile "amdgpu-noclobber" load syncscope("agent") seq_cst (<2 x s16>) from %ir.at - 4, align 2, !tbaa !3, addrspace 1)
+            BUNDLE implicit-def $vgpr2 {
+              $vgpr2 = V_MOV_B32_e32 %0.sub1, implicit $exec
+              S_NOP 0
+            }
+            INLINEASM &"v_nop ; {", 1 /* sideeffect */, def %7, implicit-def early-clobber $vcc
+            S_NOP 1
+            S_CBRANCH_SCC1 %bb.2, implicit undef $scc
+
+    "#]].assert_eq(changed);
 }
 
 #[test]
 fn every_bad_line_gets_its_own_error() {
     check_errors(
         "bb.0:\n%0:vgpr_99 = IMPLICIT_DEF\n$eax = COPY\nS_NOP 0 0\nS_NOP 0,\nS_NOP ?\n}\nS_NOP 0 :: (s32)",
-        expect![[r#""#]],
+        expect![[r#"
+            LLVM 22 has no register class `vgpr_99` [%0]
+            AMDGPU has no register `$eax` [$eax] is this MIR for another target?
+            this is not valid MIR [0] expected `,` or `::`
+            this line of MIR ends too soon [,] expected a register, a block, a number or a name after this
+            this is not valid MIR [?] no MIR token looks like this
+            no bundle is open here [}]
+            a memory operand must say `load` or `store` [(s32)]"#]],
     );
-    check_errors("bb.0:\nS_BRANCH %bb.3", expect![[r#""#]]);
-    check_errors("bb.0:\nS_NOP 0, implicit %3", expect![[r#""#]]);
-    check_errors("bb.0:\n%0:_(s32) = G_ADD %1, %1\n%1:_(s32) = COPY %0", expect![[r#""#]]);
+    check_errors("bb.0:\nS_BRANCH %bb.3", expect!["there is no block `bb.3` [%bb.3] named here"]);
+    check_errors(
+        "bb.0:\nS_NOP 0, implicit %3",
+        expect![
+            "this register has no class [%3] give it one where it is defined, as in `%0:vgpr_32`"
+        ],
+    );
+    check_errors(
+        "bb.0:\n%0:_(s32) = G_ADD %1, %1\n%1:_(s32) = COPY %0",
+        expect![
+            "this is generic GlobalISel MIR, and wavelog reads MIR after instruction selection [G_ADD] a generic instruction"
+        ],
+    );
 }
 
 #[test]

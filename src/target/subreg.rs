@@ -35,6 +35,11 @@ impl SubReg {
         BY_NAME.get(name).copied()
     }
 
+    /// By LLVM's own number for it, which counts from 1.
+    pub fn from_index(index: u32) -> Option<SubReg> {
+        (1..=ROWS.len()).contains(&(index as usize)).then(|| SubReg(index as u16 - 1))
+    }
+
     /// The index that selects `count` 32-bit registers, starting at `first`.
     pub fn of_dwords(first: u32, count: u32) -> Option<SubReg> {
         let fits = first.checked_add(count)? <= 32;

@@ -11,14 +11,40 @@ pub(super) const GENERIC: &str =
     "this is generic GlobalISel MIR, and wavelog reads MIR after instruction selection";
 
 const FLAGS: [&str; 22] = [
-    "frame-setup", "frame-destroy", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc",
-    "nuw", "nsw", "exact", "nofpexcept", "nomerge", "unpredictable", "noconvergent", "nneg",
-    "disjoint", "nusw", "samesign", "inbounds", "lr-split",
+    "frame-setup",
+    "frame-destroy",
+    "nnan",
+    "ninf",
+    "nsz",
+    "arcp",
+    "contract",
+    "afn",
+    "reassoc",
+    "nuw",
+    "nsw",
+    "exact",
+    "nofpexcept",
+    "nomerge",
+    "unpredictable",
+    "noconvergent",
+    "nneg",
+    "disjoint",
+    "nusw",
+    "samesign",
+    "inbounds",
+    "lr-split",
 ];
 
 const ATTACHMENTS: [&str; 9] = [
-    "debug-location", "debug-instr-number", "pre-instr-symbol", "post-instr-symbol",
-    "heap-alloc-marker", "pcsections", "mmra", "cfi-type", "deactivation-symbol",
+    "debug-location",
+    "debug-instr-number",
+    "pre-instr-symbol",
+    "post-instr-symbol",
+    "heap-alloc-marker",
+    "pcsections",
+    "mmra",
+    "cfi-type",
+    "deactivation-symbol",
 ];
 
 impl<'a> Lowering<'a> {
@@ -38,7 +64,8 @@ impl<'a> Lowering<'a> {
             inst.operands.push(RegOperand { is_def: true, ..self.register(result)? }.into());
         }
         for word in &syntax.flags {
-            let unknown = || self.error(format!("`{}` is no flag or opcode", word.text), word.range(), "");
+            let unknown =
+                || self.error(format!("`{}` is no flag or opcode", word.text), word.range(), "");
             inst.flags.push(FLAGS.iter().find(|&&flag| flag == word.text).ok_or_else(unknown)?);
         }
         for operand in &syntax.operands {

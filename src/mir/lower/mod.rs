@@ -83,7 +83,9 @@ impl<'a> Lowering<'a> {
         let rest = &self.text[at..self.function.header.body.end];
         let line = rest.find('\n').map_or(rest, |end| &rest[..=end]);
         let tail = line.trim_ascii();
-        let is_trivia = tail.is_empty() || tail.starts_with(';') || tail.starts_with("/*") && tail.ends_with("*/");
+        let is_trivia = tail.is_empty()
+            || tail.starts_with(';')
+            || tail.starts_with("/*") && tail.ends_with("*/");
         if is_trivia { at + line.len() } else { at }
     }
 
@@ -116,7 +118,11 @@ impl<'a> Lowering<'a> {
         Ok(block)
     }
 
-    fn statement(&mut self, statement: Statement<'a>, range: Range<usize>) -> Result<(), Diagnostic> {
+    fn statement(
+        &mut self,
+        statement: Statement<'a>,
+        range: Range<usize>,
+    ) -> Result<(), Diagnostic> {
         if let Statement::Label(label) = statement {
             return self.start_block(label, range);
         }
@@ -235,7 +241,8 @@ impl<'a> Lowering<'a> {
 
     fn extend_last_instruction(&mut self, end: usize) {
         let claimed = self.claim(self.line_end(end));
-        if let Some(written) = self.function.insts.last_mut().and_then(|last| last.written.as_mut()) {
+        if let Some(written) = self.function.insts.last_mut().and_then(|last| last.written.as_mut())
+        {
             written.after.end = claimed.end;
         }
     }
@@ -260,7 +267,8 @@ impl<'a> Lowering<'a> {
         let function = &*self.function;
         let insts = || function[function.layout[at]].insts.iter().map(|&inst| &function[inst]);
         let named = insts().filter(|inst| !inst.is_phi()).flat_map(|inst| &inst.operands);
-        let falls_through = insts().rfind(|inst| !inst.is_debug()).is_none_or(|last| !last.has(Flag::Barrier));
+        let falls_through =
+            insts().rfind(|inst| !inst.is_debug()).is_none_or(|last| !last.has(Flag::Barrier));
         let next = function.layout.get(at + 1).copied().filter(|_| falls_through);
         let mut seen = rustc_hash::FxHashSet::default();
         let blocks = named.filter_map(|operand| operand.as_block()).chain(next);

@@ -43,7 +43,8 @@ impl<'a> Lowering<'a> {
             let line = line.split('#').next().unwrap_or_default();
             let mut key_start = 0;
             for (colon, _) in line.match_indices(':') {
-                let key = line[std::mem::replace(&mut key_start, colon + 1)..colon].trim_ascii_end();
+                let key =
+                    line[std::mem::replace(&mut key_start, colon + 1)..colon].trim_ascii_end();
                 let value = || scalar(line, colon + 1, start);
                 if key.ends_with("id") {
                     id = Some(value());
