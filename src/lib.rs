@@ -1,6 +1,8 @@
 //! A declarative pass engine for LLVM's AMDGPU Machine IR.
 
+mod assembly;
 mod cli;
+mod compile;
 mod llvm;
 pub mod mir;
 mod report;

@@ -4,7 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Failure, Result};
+use wavelog_grammar::SourceId;
+
+use super::{Failure, Result, output};
+use crate::mir::{Module, ReadOptions};
+use crate::report::Sources;
 
 /// Well above the largest real kernel, and far enough below 4 GiB for spans to stay 32 bits wide.
 const LARGEST_INPUT: u64 = 1 << 30;
@@ -49,4 +53,28 @@ pub fn into_text(path: &Path, bytes: Vec<u8>) -> Result<String> {
         };
         Failure::message(format!("cannot read {}: {cause}", name(path)))
     })
+}
+
+/// Reads a MIR file, adds it to `sources` as `id`, and shows its warnings.
+pub fn read_mir(
+    path: &Path,
+    cpu: Option<&str>,
+    id: SourceId,
+    sources: &mut Sources,
+) -> Result<Module> {
+    parse_mir(path, read_text(path)?, cpu, id, sources)
+}
+
+pub fn parse_mir(
+    path: &Path,
+    text: String,
+    cpu: Option<&str>,
+    id: SourceId,
+    sources: &mut Sources,
+) -> Result<Module> {
+    let module = Module::read(&text, &ReadOptions { cpu: cpu.map(str::to_owned), source: id });
+    sources.add(id, name(path), text);
+    let module = module.map_err(|errors| Failure::new(sources, &errors))?;
+    output::report(sources, &module.warnings);
+    Ok(module)
 }

@@ -2,8 +2,10 @@
 //!
 //! A command is a file with an `Arguments` struct and a `run` function, and two lines here.
 
+mod compile;
 mod input;
 mod interrupt;
+mod llvm;
 mod output;
 
 use std::process::ExitCode;
@@ -33,6 +35,8 @@ Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not dec
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile with llc around the passes, to assembly, an object or a code object
+    Compile(compile::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(wavelog completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -41,6 +45,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<Outcome> {
         match self {
+            Command::Compile(arguments) => compile::run(arguments),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "wavelog", &mut script);

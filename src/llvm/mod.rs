@@ -3,6 +3,13 @@
 //! Programs get their input on a pipe and answer on one, so there is no temporary file to leave
 //! behind, and no file name passes through a shell.
 
+mod clang;
+mod llc;
+mod machine_code;
 mod process;
+mod toolchain;
 
+pub use llc::{Llc, Point};
+pub use machine_code::Encoding;
 pub use process::stop_all;
+pub use toolchain::Toolchain;

@@ -150,7 +150,8 @@ mod tests {
                │
                │ Help: mend it
             ───╯
-        "#]].assert_eq(&render("é one\r\n\x1b[m four\r\n", &diagnostic));
+        "#]]
+        .assert_eq(&render("é one\r\n\x1b[m four\r\n", &diagnostic));
     }
 
     #[test]

@@ -1,0 +1,127 @@
+//! Holding kernel descriptors and metadata against those of an uninterrupted llc.
+//!
+//! MIR does not carry all of llc's state, so stopping and restarting it can change how a kernel is
+//! launched. Two such losses are known and repaired; any other difference is reported.
+
+use std::ops::Range;
+
+use wavelog_grammar::Diagnostic;
+
+use super::{Assembly, Compiled, lines};
+
+/// Settings that follow from register allocation and code size, and so may differ.
+const ALLOCATION: &str = ".amdhsa_next_free_vgpr .amdhsa_next_free_sgpr .amdhsa_accum_offset \
+    .amdhsa_reserve_vcc .amdhsa_reserve_flat_scratch .amdhsa_private_segment_fixed_size \
+    .amdhsa_enable_private_segment .amdhsa_system_sgpr_private_segment_wavefront_offset \
+    .amdhsa_inst_pref_size .agpr_count: .sgpr_count: .vgpr_count: .sgpr_spill_count: \
+    .vgpr_spill_count: .private_segment_fixed_size: .scratch_memory_size: .scratch_en: \
+    .stack_frame_size_in_bytes: .backend_stack_size: COMPUTE_PGM_RSRC2:SCRATCH_EN:";
+
+/// Summary comments that stand in for a descriptor on systems other than HSA.
+const SUMMARY: [&str; 4] =
+    ["; COMPUTE_PGM_RSRC2:", "; FloatMode:", "; IeeeMode:", "; LDSByteSize:"];
+const USER_SGPRS: [&str; 2] = [".amdhsa_user_sgpr_count", "COMPUTE_PGM_RSRC2:USER_SGPR:"];
+const DYNAMIC_LDS: &str = "hidden_dynamic_lds_size";
+
+type Line<'a> = (Range<usize>, &'a str);
+
+fn key(line: &str) -> &str {
+    line.split_whitespace().find(|word| !matches!(*word, "-" | ";")).unwrap_or("")
+}
+
+fn agree(ours: &str, theirs: &str) -> bool {
+    // PAL packs the register counts and the scratch switch into the low bits of these.
+    let packed = |line: &str| {
+        let (name, bits) = line.trim_end().rsplit_once(' ')?;
+        let allocation = [("_RSRC1", 0x3ff), ("_RSRC2", 1), ("TMPRING_SIZE", u64::MAX)];
+        let (_, mask) = allocation.into_iter().find(|(register, _)| name.contains(register))?;
+        Some(u64::from_str_radix(bits.trim_start_matches("0x"), 16).ok()? & !mask)
+    };
+    ours == theirs
+        || key(ours) == key(theirs)
+            && (ALLOCATION.split(' ').any(|it| it == key(ours))
+                || ours.contains("'0x") && packed(ours).is_some() && packed(ours) == packed(theirs))
+}
+
+fn first_difference(ours: &[Line], theirs: &[Line]) -> Option<String> {
+    let at = |side: &[Line<'_>], index: usize| side.get(index).map_or("", |line| line.1).to_owned();
+    let index =
+        (0..ours.len().max(theirs.len())).find(|&it| !agree(&at(ours, it), &at(theirs, it)))?;
+    let shown = |side| at(side, index).split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(format!("`{}` in place of llc's `{}`", shown(ours), shown(theirs)))
+}
+
+impl Assembly {
+    fn descriptor(&self, function: &Compiled) -> Vec<Line<'_>> {
+        let is_setting = |line: &str| {
+            line.starts_with("\t\t.amdhsa_") || SUMMARY.iter().any(|it| line.starts_with(it))
+        };
+        lines(&self.text, function.body.clone()).filter(|(_, line)| is_setting(line)).collect()
+    }
+
+    fn metadata(&self, function: &Compiled) -> Vec<Line<'_>> {
+        lines(&self.text, function.metadata.clone().unwrap_or_default()).collect()
+    }
+
+    /// The metadata that belongs to no one kernel, which for PAL is all of it.
+    fn shared_metadata(&self) -> Vec<Line<'_>> {
+        let last_kernel =
+            self.functions.iter().filter_map(|it| Some(it.metadata.clone()?.end)).max();
+        let start = last_kernel.or_else(|| self.text.rfind("_metadata\n---\n"));
+        lines(&self.text, start.unwrap_or(self.text.len())..self.text.len()).collect()
+    }
+
+    /// Puts back what a restart of llc is known to lose.
+    pub fn repaired(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
+        let mut edits = Vec::new();
+        for function in self.functions.iter().filter(|it| it.metadata.is_some()) {
+            let Some(theirs) = reference.find(&function.name) else { continue };
+
+            // gfx11 pads the user SGPRs to sixteen, and the code reads workgroup IDs after the pad.
+            let pairs = self.descriptor(function).into_iter().zip(reference.descriptor(theirs));
+            for ((place, ours), (_, wanted)) in pairs {
+                if ours != wanted && key(ours) == key(wanted) && USER_SGPRS.contains(&key(ours)) {
+                    edits.push((place, wanted.to_owned()));
+                }
+            }
+            // The argument's entry is its offset, its size and its kind.
+            let (ours, theirs) = (self.metadata(function), reference.metadata(theirs));
+            let find =
+                |side: &[Line]| side.iter().position(|it| it.1.trim_end().ends_with(DYNAMIC_LDS));
+            if let (None, Some(last @ 2..)) = (find(&ours), find(&theirs))
+                && let Some((place, _)) = ours.get(last - 2)
+            {
+                let entry = theirs[last - 2..=last].iter().map(|line| line.1).collect();
+                edits.push((place.start..place.start, entry));
+            }
+        }
+        if edits.is_empty() { Ok(self) } else { self.edited(edits) }
+    }
+
+    /// Sets each named kernel's count of user SGPRs, for when there is no reference to repair from.
+    pub fn with_user_sgprs(self, counts: &[(String, u32)]) -> Result<Assembly, Diagnostic> {
+        let mut edits = Vec::new();
+        for (name, count) in counts {
+            let Some(function) = self.find(name) else { continue };
+            for (place, line) in self.descriptor(function) {
+                if let (true, Some((start, _))) =
+                    (USER_SGPRS.contains(&key(line)), line.rsplit_once(' '))
+                {
+                    edits.push((place, format!("{start} {count}\n")));
+                }
+            }
+        }
+        self.edited(edits)
+    }
+
+    /// The first way, allocation aside, in which a function would not be launched as llc's is.
+    pub fn launch_difference(&self, name: &str, reference: &Assembly) -> Option<String> {
+        let (Some(ours), Some(theirs)) = (self.find(name), reference.find(name)) else {
+            return Some(format!("no function `{name}`"));
+        };
+
+        first_difference(&self.descriptor(ours), &reference.descriptor(theirs))
+            .or_else(|| first_difference(&self.metadata(ours), &reference.metadata(theirs)))
+            .or_else(|| first_difference(&self.shared_metadata(), &reference.shared_metadata()))
+    }
+}

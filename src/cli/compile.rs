@@ -1,0 +1,104 @@
+//! `wavelog compile`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use wavelog_grammar::Diagnostic;
+
+use super::llvm::{self, LlvmOptions};
+use super::{Failure, Outcome, Result, input, output};
+use crate::compile::{Compilation, Settings, compile};
+use crate::report::{self, Sources};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wavelog compile kernel.ll -o kernel.hsaco
+  wavelog compile kernel.cl --cpu gfx942 -o kernel.s -- -DTILE=8")]
+pub struct Arguments {
+    /// The kernels: .ll, .bc, .mir or .cl, or - for standard input
+    input: PathBuf,
+    /// Assembly (.s, or - for standard output), an object (.o) or a code object (.hsaco)
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// Leave PASS.in.mir and PASS.out.mir here, for each pass behind the result
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    /// Return wavelog's own result even where llc's is better
+    #[arg(long)]
+    no_fallback: bool,
+    /// Print each kernel's figures beside llc's, as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    llvm: LlvmOptions,
+}
+
+enum Product {
+    Assembly,
+    Object,
+    CodeObject,
+}
+
+fn product(path: &Path) -> Result<Product> {
+    match path.extension().and_then(|it| it.to_str()) {
+        Some("s" | "S") => Ok(Product::Assembly),
+        Some("o") => Ok(Product::Object),
+        Some("hsaco" | "co") => Ok(Product::CodeObject),
+        _ if path == Path::new("-") || path.starts_with("/dev") => Ok(Product::Assembly),
+        _ => Err(Diagnostic::error(format!("cannot tell what to write to {}", path.display()))
+            .help("end its name in .s, .o or .hsaco")
+            .into()),
+    }
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
+    let product = product(&arguments.output)?;
+    if arguments.json && arguments.output == Path::new("-") {
+        return Err(Failure::message("--json uses standard output, so the code needs -o FILE"));
+    }
+    let sources = Sources::default();
+    let content = input::read_bytes(&arguments.input)?;
+    let input =
+        arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
+    let settings = Settings { fallback: !arguments.no_fallback };
+    let compilation = {
+        let _spinner = llvm::progress(format!("compiling {}", input.name), None);
+        compile(&input, &settings)?
+    };
+    llvm::report(&sources, &compilation.notices);
+
+    let bytes = match product {
+        Product::Assembly => compilation.assembly.text().into(),
+        Product::Object => compilation.object(&input)?,
+        Product::CodeObject => input.llc.tools.link(&compilation.object(&input)?)?,
+    };
+    if let Some(folder) = &arguments.keep {
+        keep(folder, &compilation, &["indirect", "merge", "schedule"])?;
+    }
+    output::write(&arguments.output, bytes)?;
+    if arguments.json {
+        output::print_json(&serde_json::json!({ "functions": compilation.verdicts }))?;
+    } else {
+        output::eprint(&report::verdicts(&compilation.verdicts));
+    }
+    Ok(Outcome::Fine)
+}
+
+fn keep(folder: &Path, compilation: &Compilation, passes: &[&str]) -> Result<()> {
+    let failure =
+        |error| Failure::message(format!("cannot write in {}: {error}", folder.display()));
+    let files = |pass: &str| ["in", "out"].map(|side| folder.join(format!("{pass}.{side}.mir")));
+    fs::create_dir_all(folder).map_err(failure)?;
+    // An earlier run's files would pass for part of this result.
+    let unused =
+        passes.iter().filter(|&pass| compilation.trail.iter().all(|step| step[0] != *pass));
+    for stale in unused.flat_map(|pass| files(pass)).filter(|path| path.exists()) {
+        fs::remove_file(stale).map_err(failure)?;
+    }
+    for [pass, before, after] in &compilation.trail {
+        let [before_path, after_path] = files(pass);
+        output::write(&before_path, before)?;
+        output::write(&after_path, after)?;
+    }
+    Ok(())
+}

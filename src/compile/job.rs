@@ -1,0 +1,104 @@
+//! The steps that a compilation is made of. Each returns `None`, and leaves a warning, if it fails.
+
+use std::sync::{Mutex, PoisonError};
+
+use wavelog_grammar::{Diagnostic, Severity};
+
+use super::{Draft, Input, Notice};
+use crate::assembly::Assembly;
+use crate::llvm::Point;
+
+pub struct Settings {
+    /// Whether llc's own result is returned where wavelog's is worse.
+    pub fallback: bool,
+}
+
+pub struct Job<'a> {
+    pub input: &'a Input,
+    pub settings: &'a Settings,
+    /// What llc makes of the input by itself.
+    pub reference: Assembly,
+    notices: Mutex<Vec<Notice>>,
+}
+
+/// A draft that llc has finished.
+pub struct Candidate {
+    pub draft: Draft,
+    pub assembly: Assembly,
+}
+
+impl<'a> Job<'a> {
+    /// Compiles the reference, and takes the input as far as [`Point::Unmerged`].
+    pub(super) fn start(
+        input: &'a Input,
+        settings: &'a Settings,
+    ) -> Result<(Job<'a>, Option<Draft>), Diagnostic> {
+        let first = |point: Point| match input.point {
+            Point::Ir => Draft::read(&input.llc.run(&input.text, Point::Ir, point)?, point),
+            _ => Draft::read(&input.text, input.point),
+        };
+        let (reference, usual) = rayon::join(|| input.compile_plainly(), || first(Point::Unmerged));
+        let (reference, warnings) = reference?;
+        let notices = input.warnings.iter().cloned().chain(warnings).map(Notice::from).collect();
+        let job = Job { input, settings, reference, notices: Mutex::new(notices) };
+        let start = job.keep(usual).and_then(|draft| job.advance(&draft, Point::Unmerged));
+        Ok((job, start))
+    }
+
+    /// Runs the passes that come before scheduling, and stops at [`Point::Unscheduled`].
+    pub fn prepare(&self, start: &Draft) -> Option<Draft> {
+        self.advance(start, Point::Unscheduled)
+    }
+
+    /// Lets llc take a draft to a later point. [`Point::Scheduled`] gives LLVM's own schedule.
+    pub fn advance(&self, draft: &Draft, to: Point) -> Option<Draft> {
+        if draft.point >= to {
+            return Some(draft.clone());
+        }
+        let next =
+            self.input.llc.run(&draft.text, draft.point, to).and_then(|it| Draft::read(&it, to));
+        Some(Draft { steps: draft.steps.clone(), ..self.keep(next)? })
+    }
+
+    /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.
+    pub fn finish(&self, draft: Draft) -> Option<Candidate> {
+        let text = self.input.llc.run(&draft.text, draft.point, Point::Assembly);
+        let assembly = text.and_then(Assembly::read).and_then(|it| it.repaired(&self.reference));
+        Some(Candidate { draft, assembly: self.keep(assembly)? })
+    }
+
+    /// A function's estimated time.
+    pub fn time(&self, assembly: &Assembly, name: &str) -> Option<f64> {
+        let function = assembly.find(name)?;
+        let same = assembly.has_same_entry(function, &self.reference);
+        let assembly = if same { &self.reference } else { assembly };
+        let time = assembly.time(assembly.find(name)?, &self.input.llc.tools);
+        time.map_or_else(|error| self.give_up("cannot estimate time", error), Some)
+    }
+
+    fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_or_else(|error| self.give_up("dropped a candidate", error), Some)
+    }
+
+    fn give_up<T>(&self, what: &str, error: Diagnostic) -> Option<T> {
+        let message = format!("{what}: {}", error.message);
+        self.note(Diagnostic { severity: Severity::Warning, message, ..error }.into());
+        None
+    }
+
+    pub(super) fn note(&self, notice: Notice) {
+        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    /// Sorted, since candidates are finished in no fixed order.
+    pub(super) fn into_notices(self) -> Vec<Notice> {
+        let mut notices = self.notices.into_inner().unwrap_or_else(PoisonError::into_inner);
+        notices.sort_by_cached_key(|Notice { diagnostic: it, .. }| {
+            (it.labels.first().map(|label| label.span), it.message.clone(), it.notes.clone())
+        });
+        notices
+    }
+}

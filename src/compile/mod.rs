@@ -1,0 +1,50 @@
+//! Driving llc around the passes, and choosing among the results.
+//!
+//! Invariants:
+//! - Only finished assembly is judged; llc's own result is always among those compared.
+//! - Every pass behind a result has been checked by `verify`.
+//! - Once llc has compiled the input by itself, nothing fails: a candidate that goes wrong is
+//!   dropped with a warning.
+
+mod candidates;
+mod choose;
+mod draft;
+mod input;
+mod job;
+
+use wavelog_grammar::Diagnostic;
+
+use crate::assembly::Assembly;
+use crate::llvm::Point;
+pub use choose::{Choice, Verdict};
+pub use draft::{Draft, Notice};
+pub use input::{Format, Input};
+pub use job::{Candidate, Job, Settings};
+
+pub struct Compilation {
+    pub assembly: Assembly,
+    /// One for each function that was judged.
+    pub verdicts: Vec<Verdict>,
+    /// The name, input and output of each pass behind the result.
+    pub trail: Vec<[String; 3]>,
+    pub notices: Vec<Notice>,
+}
+
+pub fn compile(input: &Input, settings: &Settings) -> Result<Compilation, Diagnostic> {
+    let (job, start) = Job::start(input, settings)?;
+    let candidates = start.map(|start| candidates::propose(&job, &start)).unwrap_or_default();
+    let Choice { assembly, verdicts, trail } = choose::best(&job, &candidates)?;
+    Ok(Compilation { assembly, verdicts, trail, notices: job.into_notices() })
+}
+
+impl Compilation {
+    /// A relocatable object. It is made from the assembly, which holds the repairs.
+    pub fn object(&self, input: &Input) -> Result<Vec<u8>, Diagnostic> {
+        let assembled = input.llc.tools.assemble(&self.assembly.encoding, self.assembly.text());
+        if assembled.is_err() && self.trail.is_empty() && input.point == Point::Ir {
+            // llvm-mc cannot read all that llc prints, such as a mix of wave sizes.
+            return input.llc.object(&input.text, input.point);
+        }
+        assembled
+    }
+}

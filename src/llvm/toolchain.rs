@@ -1,0 +1,131 @@
+//! Finding LLVM's programs, and reporting their failures.
+
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use wavelog_grammar::Diagnostic;
+
+use super::process::{self, Finished};
+
+/// MIR changes between releases, and the target tables describe this one.
+const VERSION: &str = "22";
+/// A crash is followed by a long stack dump.
+const MOST_LINES_QUOTED: usize = 12;
+
+/// An llc of the right version, and the programs that go with it.
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    llc: PathBuf,
+    time_limit: Duration,
+}
+
+/// A name with no slash is looked for in `PATH`.
+fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return program.is_file().then(|| program.to_owned());
+    }
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+impl Toolchain {
+    /// Uses `llc` if it is given, else `llc-22`, else `llc`.
+    pub fn find(llc: Option<&Path>, time_limit: Duration) -> Result<Toolchain, Diagnostic> {
+        let help = format!(
+            "install LLVM {VERSION} (`apt install llvm-{VERSION}`), or name its llc with --llc"
+        );
+        let found = match llc {
+            Some(llc) => locate(llc).ok_or_else(|| format!("cannot find {}", llc.display())),
+            None => locate(format!("llc-{VERSION}").as_ref())
+                .or_else(|| locate("llc".as_ref()))
+                .ok_or_else(|| format!("cannot find llc-{VERSION} or llc in PATH")),
+        };
+        let llc = found.map_err(|why| Diagnostic::error(why).help(&help))?;
+        let toolchain = Toolchain { llc, time_limit };
+        let banner = toolchain.text("llc", ["--version"], b"")?;
+        let version =
+            banner.split_once("LLVM version ").and_then(|it| it.1.split_whitespace().next());
+        let llc = toolchain.llc.display();
+        let why = match version {
+            Some(version) if version.split('.').next() == Some(VERSION) => return Ok(toolchain),
+            Some(version) => format!("{llc} is LLVM {version}, and wavelog needs LLVM {VERSION}"),
+            None => format!("{llc} is not llc: its --version names no LLVM version"),
+        };
+        Err(Diagnostic::error(why).help(help))
+    }
+
+    /// Prefers the program that was installed beside llc.
+    fn path_of(&self, tool: &str) -> Result<PathBuf, Diagnostic> {
+        if tool == "llc" {
+            return Ok(self.llc.clone());
+        }
+        let beside = self.llc.canonicalize().ok().map(|llc| llc.with_file_name(tool));
+        let candidates =
+            beside.into_iter().chain([format!("{tool}-{VERSION}").into(), tool.into()]);
+        candidates.into_iter().find_map(|path| locate(&path)).ok_or_else(|| {
+            let package = match tool {
+                "ld.lld" => "lld",
+                "clang" => "clang",
+                _ => "llvm",
+            };
+            Diagnostic::error(format!("cannot find {tool}-{VERSION} or {tool}"))
+                .help(format!("install it (`apt install {package}-{VERSION}`)"))
+        })
+    }
+
+    /// Runs a program to its end. The error of one that fails quotes what it said.
+    pub(super) fn run(
+        &self,
+        tool: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: &[u8],
+    ) -> Result<Finished, Diagnostic> {
+        let path = self.path_of(tool)?;
+        let mut command = Command::new(&path);
+        // Symbolising a crash takes seconds, and says nothing that a user can act on.
+        command.args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        let finished = process::run(&mut command, input, self.time_limit).map_err(|error| {
+            if error.kind() != ErrorKind::TimedOut {
+                return Diagnostic::error(format!("cannot run {}: {error}", path.display()));
+            }
+            let seconds = self.time_limit.as_secs();
+            Diagnostic::error(format!("{tool} did not finish in {seconds} s, and was stopped"))
+                .help("--timeout allows it longer")
+        })?;
+        let error = match (finished.status.code(), finished.status.signal()) {
+            (Some(0), _) => return Ok(finished),
+            (Some(code), _) => Diagnostic::error(format!("{tool} failed (exit status {code})")),
+            (_, signal) => {
+                Diagnostic::error(format!("{tool} crashed (signal {})", signal.unwrap_or(0)))
+            }
+        };
+        let said = finished.stderr.lines().filter(|line| !line.starts_with("PLEASE submit"));
+        let said = said.take_while(|line| !line.starts_with("Stack dump without"));
+        let said = said.take(MOST_LINES_QUOTED).collect::<Vec<_>>().join("\n");
+        Err(if said.trim().is_empty() { error } else { error.note(said.trim()) })
+    }
+
+    pub(super) fn text(
+        &self,
+        tool: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: &[u8],
+    ) -> Result<String, Diagnostic> {
+        Ok(into_text(self.run(tool, arguments, input)?.stdout))
+    }
+
+    /// Bitcode as IR text.
+    pub fn disassemble(&self, bitcode: &[u8]) -> Result<String, Diagnostic> {
+        // The order of a value's uses can decide ties in code generation.
+        self.text("llvm-dis", ["-preserve-ll-uselistorder", "-o", "-"], bitcode)
+    }
+}
+
+pub(super) fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
+}
