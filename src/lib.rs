@@ -3,6 +3,8 @@
 mod assembly;
 mod cli;
 mod compile;
+mod cost;
+mod dependence;
 mod llvm;
 pub mod mir;
 mod report;

@@ -1,0 +1,114 @@
+use super::*;
+use crate::mir::{Function, Module, Reg};
+use crate::target::{LaneMask, PhysReg};
+
+fn function(cpu: &str, body: &str) -> Function {
+    Module::of_body(cpu, body).unwrap().functions.remove(0)
+}
+
+fn named(function: &Function, name: &str, lanes: u64) -> (Reg, LaneMask) {
+    let mut regs = function.insts().flat_map(|inst| function.regs(inst)).map(|op| op.reg);
+    (regs.find(|&reg| function.reg_name(reg) == name).unwrap(), LaneMask(lanes))
+}
+
+/// The live set at each point of a block and the VGPRs at each instruction, from both trackers.
+fn walk(
+    function: &Function,
+    block: usize,
+    live_in: &[(Reg, LaneMask)],
+    live_out: &[(Reg, LaneMask)],
+) -> (Vec<LiveSet>, Vec<u32>) {
+    let insts = function[function.layout()[block]].insts();
+    let mut down = DownwardTracker::new(Meter::new(function), insts, live_in, live_out);
+    let (mut points, mut during) = (vec![down.live().clone()], Vec::new());
+    while let Some((_, at)) = down.advance() {
+        points.push(down.live().clone());
+        during.push(at.vgpr);
+    }
+    let mut up = UpwardTracker::new(Meter::new(function), insts, live_in, live_out);
+    for (point, at) in points[1..].iter().zip(&during).rev() {
+        assert_eq!(up.live(), point);
+        assert_eq!(up.recede().unwrap().1.vgpr, *at);
+    }
+    assert_eq!(up.live(), &points[0]);
+    assert!(up.recede().is_none());
+    (points, during)
+}
+
+fn vgprs(points: &[LiveSet]) -> Vec<u32> {
+    points.iter().map(|point| point.pressure().vgpr).collect()
+}
+
+#[test]
+fn the_state_after_the_last_instruction_starts_the_sole_successor() {
+    let function = function(
+        "gfx900",
+        "bb.0:
+           successors: %bb.1
+           %0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec
+           %1:vgpr_32 = V_NOT_B32_e32 %0, implicit $exec
+           DBG_VALUE %0, $noreg
+         bb.1:
+           S_ENDPGM 0, implicit %1",
+    );
+    let crossing = [named(&function, "%1", 3)];
+    let (first, _) = walk(&function, 0, &[], &crossing);
+    assert_eq!(vgprs(&first), [0, 1, 1]);
+    assert_eq!(first[2].to_vec(), crossing);
+    let (second, _) = walk(&function, 1, &first[2].to_vec(), &[]);
+    assert_eq!(vgprs(&second), [1, 0]);
+}
+
+#[test]
+fn undefined_lanes_do_not_count_and_an_undef_def_ends_the_others() {
+    let function = function(
+        "gfx900",
+        "bb.0:
+           %0:vreg_128 = IMPLICIT_DEF
+           undef %0.sub1:vreg_128 = V_NOT_B32_e32 %0.sub0, implicit $exec
+           %0.sub2:vreg_128 = V_MOV_B32_e32 1, implicit $exec
+           S_ENDPGM 0, implicit %0",
+    );
+    let (points, during) = walk(&function, 0, &[], &[]);
+    assert_eq!(vgprs(&points), [0, 1, 1, 2, 0]);
+    assert_eq!(during, [4, 1, 2, 2]);
+}
+
+#[test]
+fn an_early_clobber_result_overlaps_the_inputs() {
+    let function = function(
+        "gfx900",
+        "bb.0:
+           %0:vgpr_32 = IMPLICIT_DEF
+           early-clobber %1:vgpr_32 = V_NOT_B32_e32 %0, implicit $exec
+           S_ENDPGM 0, implicit %1",
+    );
+    assert_eq!(walk(&function, 0, &[], &[]).1, [1, 2, 1]);
+}
+
+#[test]
+fn physical_registers_count_once_a_function_is_allocated() {
+    let function = function(
+        "gfx900",
+        "bb.0:
+           $vgpr1 = V_NOT_B32_e32 $vgpr0, implicit $exec
+           S_ENDPGM 0, implicit $vgpr0_vgpr1",
+    );
+    let live_in = [(PhysReg::by_name("vgpr0").unwrap().into(), LaneMask(3))];
+    assert_eq!(vgprs(&walk(&function, 0, &live_in, &[]).0), [1, 2, 0]);
+}
+
+#[test]
+fn spills_outrank_occupancy_which_outranks_time() {
+    let limits = Limits::new(&function("gfx900", "bb.0:\n  S_ENDPGM 0"));
+    let cost = |vgpr, issued| {
+        let peak = Pressure { vgpr, ..Pressure::default() };
+        Cost::new(&limits, peak, Work { issued, stalls: 40, length: 1 })
+    };
+    assert_eq!((cost(24, 1).occupancy, cost(25, 1).occupancy), (10, 9));
+    assert_eq!((cost(70, 1).spills, cost(70, 1).occupancy), (6, 4));
+    assert_eq!(cost(24, 1).time, 5.0);
+    assert!(cost(24, 10) < cost(24, 11));
+    assert!(cost(24, 1000) < cost(25, 1));
+    assert!(cost(65, 1000) < cost(66, 1));
+}
