@@ -5,6 +5,7 @@ mod cli;
 mod compile;
 mod cost;
 mod dependence;
+pub mod datalog;
 mod llvm;
 pub mod mir;
 mod report;

@@ -4,5 +4,6 @@
 
 mod diagnostic;
 pub mod mir;
+pub mod rules;
 
 pub use diagnostic::{Diagnostic, Label, Severity, SourceId, Span};

@@ -1,0 +1,219 @@
+//! Turns syntax trees into a [`Program`], collecting every error on the way.
+//!
+//! Relations, builtins, symbols and constants are numbered in file order, and the standard files
+//! come first, so their numbers are the same whatever is loaded after them. The code that is
+//! compiled from the standard rules relies on that.
+
+mod body;
+mod declare;
+mod duplicate;
+mod emit;
+mod expr;
+mod inline_test;
+mod items;
+mod never;
+mod pattern;
+mod scope;
+mod strata;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ast::{self, Item, ItemKind};
+use super::parse::File;
+use super::program::*;
+use crate::{Diagnostic, Span};
+pub use expr::parse_number;
+pub use inline_test::check_fact;
+
+/// The names that the targets know.
+pub trait Vocabulary {
+    fn has_opcode(&self, name: &str) -> bool;
+    /// For suggestions.
+    fn opcodes(&self) -> Vec<&str>;
+    /// The operand names of one opcode, or of all.
+    fn operands(&self, opcode: Option<&str>) -> Vec<&str>;
+    /// `name` comes without its `$`.
+    fn has_register(&self, name: &str) -> bool;
+    fn check_cpu(&self, name: &str) -> Result<(), String>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// How many files, from the first, are standard: those may declare inputs and builtins.
+    pub standard: usize,
+    /// How many files, from the first, are known to be right. Their tests are left out, and so
+    /// are the checks that add nothing to the program.
+    pub trusted: usize,
+    /// Without one, every opcode, operand and register is accepted.
+    pub vocabulary: Option<&'a dyn Vocabulary>,
+    /// Names of rules, rewrites, equalities and lints to leave out.
+    pub disabled: &'a [String],
+}
+
+/// What a name before a parenthesis stands for.
+#[derive(Clone, Copy)]
+enum Callee {
+    Relation(RelationId),
+    Builtin(BuiltinId),
+    Condition(ConditionId),
+    Broken,
+}
+
+struct Checker<'a> {
+    options: Options<'a>,
+    /// Whether the item in hand is in a file that is not trusted.
+    thorough: bool,
+    program: Program,
+    diagnostics: Vec<Diagnostic>,
+    reported: FxHashSet<(Span, String)>,
+    /// Counts also the errors that were reported before.
+    errors: usize,
+    /// The names of the items that had errors.
+    faulty: FxHashSet<Span>,
+    callees: FxHashMap<&'a str, (Callee, Span)>,
+    passes: FxHashMap<&'a str, PassId>,
+    /// The names that `--disable` takes.
+    rule_names: FxHashMap<&'a str, Span>,
+    conditions: Vec<(&'a [ast::Column<'a>], &'a ast::Body<'a>)>,
+    constants: FxHashMap<&'a str, ConstantId>,
+    scope: scope::Scope<'a>,
+}
+
+/// Errors come in the order of their places.
+pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program, Vec<Diagnostic>> {
+    let mut checker = Checker {
+        options,
+        thorough: false,
+        program: Program::default(),
+        diagnostics: files.iter().flat_map(|file| file.errors.iter().cloned()).collect(),
+        reported: FxHashSet::default(),
+        errors: 0,
+        faulty: FxHashSet::default(),
+        callees: FxHashMap::default(),
+        passes: FxHashMap::default(),
+        rule_names: FxHashMap::default(),
+        conditions: Vec::new(),
+        constants: FxHashMap::default(),
+        scope: scope::Scope::default(),
+    };
+    let items = || {
+        let files = files.iter().enumerate();
+        files.flat_map(|(number, file)| file.items.iter().map(move |item| (number, item)))
+    };
+    for (file, item) in items() {
+        checker.declare(item, file < options.standard);
+    }
+    let program = &mut checker.program;
+    program.instruction = program.relation("instruction").zip(program.builtin("opcode_of"));
+    for (file, item) in items() {
+        checker.thorough = file >= options.trusted;
+        let errors = checker.errors;
+        checker.define(item);
+        if checker.errors > errors {
+            checker.faulty.insert(item.name.span);
+        }
+    }
+    checker.thorough = true;
+    for (_, item) in items().filter(|(file, _)| *file >= options.trusted) {
+        checker.check_condition(item);
+    }
+    if options.trusted < files.len() {
+        checker.find_duplicates(files);
+        checker.find_dead_rules(files);
+    }
+    checker.disable();
+    checker.stratify();
+    let Checker { program, mut diagnostics, .. } = checker;
+    diagnostics.sort_by_key(|it| it.labels.first().map(|label| label.span));
+    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics) }
+}
+
+impl<'a> Checker<'a> {
+    /// A condition's body is checked at each use, so the same error may come up again.
+    fn report(&mut self, diagnostic: Diagnostic) {
+        self.errors += 1;
+        let span = diagnostic.labels.first().map(|label| label.span).unwrap_or_default();
+        if self.reported.insert((span, diagnostic.message.clone())) {
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    fn error(&mut self, span: Span, message: impl Into<String>, label: impl Into<String>) {
+        self.report(Diagnostic::error(message).label(span, label));
+    }
+
+    fn vocabulary(&self) -> Option<&'a dyn Vocabulary> {
+        self.options.vocabulary.filter(|_| self.thorough)
+    }
+
+    /// After a hundred errors, looking for suggestions is not worth its time.
+    fn unknown<'n>(
+        &self,
+        what: &str,
+        name: ast::Name,
+        known: impl IntoIterator<Item = &'n str>,
+    ) -> Diagnostic {
+        let known = known.into_iter().take(if self.errors < 100 { usize::MAX } else { 0 });
+        unknown(what, name, known)
+    }
+
+    fn disable(&mut self) {
+        let disabled = self.options.disabled;
+        for name in disabled.iter().filter(|name| !self.rule_names.contains_key(name.as_str())) {
+            let error = Diagnostic::error(format!("there is no rule `{name}` to disable"));
+            self.diagnostics.push(error.help(
+                match suggest(name, self.rule_names.keys().copied()) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "`wavelog rules list` names them all".to_string(),
+                },
+            ));
+        }
+        let program = &mut self.program;
+        program.rules.retain(|it| !disabled.contains(&it.name));
+        program.rewrites.retain(|it| !disabled.contains(&it.name));
+        program.equalities.retain(|it| !disabled.contains(&it.name));
+        program.lints.retain(|it| !disabled.contains(&it.name));
+        for (id, rule) in program.rules.iter().enumerate() {
+            program.relations[rule.head.relation.index()].rules.push(RuleId(id as u32));
+        }
+    }
+
+    /// Checks a condition apart from its uses, with every parameter given.
+    fn check_condition(&mut self, item: &'a Item<'a>) {
+        if let ItemKind::Condition(parameters, body) = &item.kind {
+            self.scope = scope::Scope::new(item.name.span);
+            for parameter in parameters {
+                let var = self.fresh(declare::find_type(parameter.ty.text));
+                self.alias(parameter.name.text, var);
+            }
+            self.body(body);
+        }
+    }
+}
+
+fn unknown<'n>(
+    what: &str,
+    name: ast::Name,
+    known: impl IntoIterator<Item = &'n str>,
+) -> Diagnostic {
+    let error = Diagnostic::error(format!("unknown {what} `{}`", name.text));
+    let error = error.label(name.span, "not found");
+    match suggest(name.text, known) {
+        Some(near) => error.help(format!("did you mean `{near}`?")),
+        None => error,
+    }
+}
+
+/// The known name that `name` is most likely a slip for.
+pub fn suggest<'n>(name: &str, known: impl IntoIterator<Item = &'n str>) -> Option<&'n str> {
+    let name = name.to_lowercase();
+    let limit = name.len().div_ceil(3);
+    let near = known.into_iter().filter(|it| it.len().abs_diff(name.len()) <= limit.max(4));
+    let scored = near.filter_map(|it| {
+        let lower = it.to_lowercase();
+        let distance = strsim::osa_distance(&name, &lower);
+        let extends = name.len() > 3 && lower.starts_with(&name);
+        (distance <= limit && distance < name.len() || extends).then_some((!extends, distance, it))
+    });
+    scored.min().map(|(_, _, it)| it)
+}

@@ -1,0 +1,17 @@
+//! The rules language: text to tokens, to a syntax tree, to a checked [`Program`].
+
+mod ast;
+mod check;
+mod format;
+mod lexer;
+mod parse;
+mod plan;
+mod program;
+
+lalrpop_util::lalrpop_mod!(grammar, "/rules/grammar.rs");
+
+pub use check::{Options, Vocabulary, check, check_fact, parse_number, suggest};
+pub use format::format;
+pub use parse::{File, parse};
+pub use plan::{DeltaRule, delta_rules};
+pub use program::*;

@@ -1,0 +1,306 @@
+//! A checked rule program: names are resolved, types agree, conditions are inlined, patterns are
+//! spelled out as atoms and builtin calls, and every variable is bound before it is read.
+//!
+//! Nothing here knows a target. Opcodes and registers stay names in [`Program::constants`].
+
+mod body;
+mod rewrite;
+mod walk;
+
+use std::fmt;
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+
+use crate::Span;
+pub use body::*;
+pub use rewrite::*;
+pub use walk::flatten;
+
+/// Any value at run time. An `Int` is the bits of an `i64`; a `Symbol` is a [`SymbolId`].
+pub type Word = u64;
+
+macro_rules! index_types {
+    ($($(#[$doc:meta])* $id:ident $(=> $field:ident: $item:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        $(impl Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        })?
+    )*};
+}
+
+index_types! {
+    RelationId => relations: Relation;
+    BuiltinId => builtins: Builtin;
+    ConditionId => conditions: Condition;
+    RuleId => rules: Rule;
+    ComponentId => components: Component;
+    PassId => passes: Pass;
+    ConstantId => constants: Constant;
+    SymbolId;
+    /// A slot in the bindings of one rule, rewrite, equality or lint.
+    Var;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Int,
+    /// Text; also the name of a register class.
+    Symbol,
+    Block,
+    Inst,
+    Reg,
+    Lanes,
+    Value,
+    Opcode,
+}
+
+impl Type {
+    pub const ALL: [Type; 8] = {
+        use Type::*;
+        [Int, Symbol, Block, Inst, Reg, Lanes, Value, Opcode]
+    };
+
+    pub fn name(self) -> &'static str {
+        ["Int", "Symbol", "Block", "Inst", "Reg", "Lanes", "Value", "Opcode"][self as usize]
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub relations: Vec<Relation>,
+    pub builtins: Vec<Builtin>,
+    pub conditions: Vec<Condition>,
+    /// Disabled rules, rewrites, equalities and lints are left out.
+    pub rules: Vec<Rule>,
+    /// Sets of mutually recursive relations; each comes after those that it reads.
+    pub components: Vec<Component>,
+    pub passes: Vec<Pass>,
+    pub rewrites: Vec<Rewrite>,
+    pub equalities: Vec<Equality>,
+    pub lints: Vec<Lint>,
+    pub tests: Vec<Test>,
+    pub constants: Vec<Constant>,
+    pub symbols: Interner,
+    /// `instruction` and `opcode_of`: the first, with its instruction bound, is run as the second.
+    pub instruction: Option<(RelationId, BuiltinId)>,
+}
+
+impl Program {
+    pub fn relation(&self, name: &str) -> Option<RelationId> {
+        self.relations.iter().position(|it| it.name == name).map(|at| RelationId(at as u32))
+    }
+
+    pub fn builtin(&self, name: &str) -> Option<BuiltinId> {
+        self.builtins.iter().position(|it| it.name == name).map(|at| BuiltinId(at as u32))
+    }
+
+    pub fn pass(&self, name: &str) -> Option<PassId> {
+        self.passes.iter().position(|it| it.name == name).map(|at| PassId(at as u32))
+    }
+}
+
+/// Texts, numbered from 0 in the order in which they were first seen.
+#[derive(Clone, Debug, Default)]
+pub struct Interner {
+    texts: Vec<Box<str>>,
+    ids: FxHashMap<Box<str>, SymbolId>,
+}
+
+impl Interner {
+    pub fn intern(&mut self, text: &str) -> SymbolId {
+        self.find(text).unwrap_or_else(|| {
+            let id = SymbolId(self.texts.len() as u32);
+            self.texts.push(text.into());
+            self.ids.insert(text.into(), id);
+            id
+        })
+    }
+
+    pub fn find(&self, text: &str) -> Option<SymbolId> {
+        self.ids.get(text).copied()
+    }
+
+    /// Every text, indexed by its [`SymbolId`].
+    pub fn texts(&self) -> &[Box<str>] {
+        &self.texts
+    }
+}
+
+/// A literal whose word only the host knows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Opcode(String),
+    /// A physical register, without its `$`.
+    Register(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelationKind {
+    /// The host supplies the rows.
+    Input,
+    Table,
+    Derived,
+}
+
+#[derive(Clone, Debug)]
+pub struct Relation {
+    pub name: String,
+    pub doc: String,
+    /// Of the name, as for every item.
+    pub span: Span,
+    pub kind: RelationKind,
+    pub columns: Vec<Column>,
+    /// The cells of its `table` and `extend` rows, row after row. None reads a variable.
+    pub cells: Vec<Expr>,
+    /// One for each of those rows.
+    pub row_spans: Vec<Span>,
+    pub rules: Vec<RuleId>,
+    pub component: ComponentId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Test,
+    One(Type),
+    Many(Type),
+}
+
+#[derive(Clone, Debug)]
+pub struct Builtin {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub parameters: Vec<Column>,
+    pub returns: Returns,
+}
+
+/// Only what listings need; the body is inlined where it is used.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub parameters: Vec<Column>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub variables: Variables,
+    pub head: Atom,
+    pub head_span: Span,
+    pub body: Body,
+    /// Shown when a fact of this rule blocks something.
+    pub cure: Option<Template>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Component {
+    pub relations: Vec<RelationId>,
+    pub recursive: bool,
+}
+
+/// Where `compile` runs a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stage {
+    Isel,
+    Merge,
+    Schedule,
+}
+
+impl Stage {
+    pub const ALL: [Stage; 3] = [Stage::Isel, Stage::Merge, Stage::Schedule];
+
+    pub fn name(self) -> &'static str {
+        ["isel", "merge", "schedule"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pass {
+    /// May contain `-`.
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub stage: Option<Stage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lint {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub pass: PassId,
+    pub variables: Variables,
+    /// What the report points at.
+    pub subject: (Expr, Type),
+    pub message: Template,
+    pub body: Body,
+    pub cure: Option<Template>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    pub span: Span,
+    pub cpu: Option<(String, Span)>,
+    /// The text between the triple quotes.
+    pub mir: Span,
+    pub steps: Vec<(TestStep, Span)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TestStep {
+    Run(Vec<PassId>),
+    /// The output or a report contains `text`: `count` times, or at least once.
+    Text {
+        text: String,
+        count: Option<usize>,
+    },
+    Fact {
+        fact: Fact,
+        holds: bool,
+    },
+}
+
+/// A fact about one function, as a test or the command line gives it.
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub relation: RelationId,
+    /// Each as the host reads it (`%4`, `$exec`, `bb.2`, `12`, a symbol's text); `None` is `_`.
+    pub arguments: Vec<Option<String>>,
+}
+
+/// `name(column: Type, ..)`.
+pub fn signature(name: &str, columns: &[Column]) -> String {
+    let columns: Vec<String> = columns.iter().map(|it| format!("{}: {}", it.name, it.ty)).collect();
+    format!("{name}({})", columns.join(", "))
+}

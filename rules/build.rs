@@ -1,0 +1,52 @@
+//! Finds and checks the standard rule files.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use wavelog_grammar::rules::{self, Options};
+use wavelog_grammar::{Diagnostic, SourceId};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=.");
+    let mut files = Vec::new();
+    for entry in fs::read_dir(".")? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".rules") && !name.starts_with('.') {
+            files.push((fs::read_to_string(&name).map(|text| (name, text)))?);
+        }
+    }
+    files.sort();
+
+    let parsed = files.iter().zip(0..).map(|((_, text), at)| rules::parse(SourceId(at), text));
+    let parsed: Vec<_> = parsed.collect();
+    let options = Options { standard: files.len(), ..Options::default() };
+    if let Err(errors) = rules::check(&parsed, options) {
+        errors.iter().for_each(|error| report(error, &files));
+        return Ok(());
+    }
+
+    let mut list = String::from("&[\n");
+    for (name, _) in &files {
+        let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?})");
+        writeln!(list, "    ({name:?}, include_str!({path})),")?;
+    }
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    fs::write(out.join("files.rs"), list + "]\n")?;
+    Ok(())
+}
+
+/// One line an error, which fails the build.
+fn report(error: &Diagnostic, files: &[(String, String)]) {
+    let mut line = error.message.clone();
+    for label in &error.labels {
+        let (name, text) = &files[label.span.source.0 as usize];
+        let before = &text[..label.span.start as usize];
+        let (row, column) =
+            (before.split('\n').count(), before.rsplit('\n').next().map_or(0, str::len));
+        line += &format!("; rules/{name}:{row}:{}: {}", column + 1, label.text);
+    }
+    error.notes.iter().chain(&error.help).for_each(|note| line += &format!("; {note}"));
+    println!("cargo::error={line}");
+}

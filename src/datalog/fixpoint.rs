@@ -1,0 +1,147 @@
+//! Semi-naive evaluation of one set of mutually recursive relations.
+
+use std::ops::ControlFlow::Continue;
+
+use wavelog_grammar::rules::*;
+
+use super::solve::Solver;
+use super::{Bindings, Database, Table};
+
+/// A component's rows in the order in which they were found. A row of one round follows from rows
+/// of earlier rounds alone, which keeps derivations short and free of cycles.
+pub(super) struct History {
+    pub tables: Vec<Table>,
+    /// The length of each table before each round, round after round.
+    lengths: Vec<usize>,
+}
+
+impl History {
+    /// The lengths of the tables before the round that found this row.
+    pub fn before(&self, member: usize, row: usize) -> &[usize] {
+        let members = self.tables.len();
+        let (mut low, mut high) = (0, self.lengths.len() / members);
+        while high - low > 1 {
+            let middle = (low + high) / 2;
+            if self.lengths[middle * members + member] <= row {
+                low = middle
+            } else {
+                high = middle
+            }
+        }
+        &self.lengths[low * members..][..members]
+    }
+}
+
+/// Rows that have been found and are not yet in a table.
+#[derive(Clone, Default)]
+pub(super) struct Pending {
+    pub cells: Vec<Word>,
+    pub rows: usize,
+}
+
+impl Database<'_> {
+    pub(super) fn derive(&self, id: ComponentId) {
+        let program = self.program();
+        let relations = &program[id].relations;
+        let tables = if program[id].recursive {
+            self.iterate(id).tables.into_iter().map(Table::into_sorted).collect()
+        } else {
+            let Pending { cells, rows } = self.first_rows(&Solver::new(self), relations[0]);
+            vec![Table::sorted(program[relations[0]].columns.len(), rows, cells)]
+        };
+        for (relation, table) in relations.iter().zip(tables) {
+            self.tables[relation.index()].get_or_init(|| table);
+        }
+    }
+
+    /// The rows that `table` and `extend` give a relation.
+    pub(super) fn written_rows(&self, relation: RelationId) -> Pending {
+        let (declared, solver) = (&self.program()[relation], Solver::new(self));
+        let (mut pending, mut bindings) =
+            (Pending::default(), Bindings::new(&Variables::default()));
+        for row in declared.cells.chunks(declared.columns.len().max(1)) {
+            if let Some(row) = solver.row(row, &mut bindings) {
+                pending.cells.extend_from_slice(&row);
+                pending.rows += 1;
+            }
+        }
+        pending
+    }
+
+    fn first_rows(&self, solver: &Solver, relation: RelationId) -> Pending {
+        let mut pending = self.written_rows(relation);
+        for &id in &self.program()[relation].rules {
+            let rule = &self.program()[id];
+            if self.rules.delta_rules(id).is_empty() {
+                let mut bindings = Bindings::new(&rule.variables);
+                self.fire(solver, rule, &rule.body, &mut bindings, &mut pending);
+            }
+        }
+        pending
+    }
+
+    fn fire(
+        &self,
+        solver: &Solver,
+        rule: &Rule,
+        body: &[Literal],
+        bindings: &mut Bindings,
+        pending: &mut Pending,
+    ) {
+        let _ = solver.body(body, bindings, &mut |bindings| {
+            if let Some(row) = solver.row(&rule.head.arguments, bindings) {
+                self.keep_row();
+                pending.cells.extend_from_slice(&row);
+                pending.rows += 1;
+            }
+            Continue(())
+        });
+        if self.is_spent() {
+            self.give_up(Some(rule.span));
+        }
+    }
+
+    pub(super) fn iterate(&self, id: ComponentId) -> History {
+        let program = self.program();
+        let relations = &program[id].relations[..];
+        let arity = |member: usize| program[relations[member]].columns.len();
+        let mut tables: Vec<Table> = (0..relations.len()).map(arity).map(Table::new).collect();
+        let mut pending: Vec<Pending> =
+            relations.iter().map(|it| self.first_rows(&Solver::new(self), *it)).collect();
+        let mut jobs = Vec::new();
+        for (head, relation) in relations.iter().enumerate() {
+            for &id in &program[*relation].rules {
+                for delta in self.rules.delta_rules(id) {
+                    let seed = relations.partition_point(|it| *it < delta.seed.relation);
+                    let rule = &program[id];
+                    jobs.push((head, rule, seed, delta, Bindings::new(&rule.variables)));
+                }
+            }
+        }
+        let mut lengths = Vec::new();
+        loop {
+            let round = lengths.len();
+            let mut grew = false;
+            for (member, (table, pending)) in tables.iter_mut().zip(&mut pending).enumerate() {
+                lengths.push(table.len());
+                for row in 0..std::mem::take(&mut pending.rows) {
+                    grew |= table.insert(&pending.cells[row * arity(member)..][..arity(member)]);
+                }
+                pending.cells.clear();
+            }
+            if !grew || self.is_spent() {
+                return History { tables, lengths };
+            }
+            let solver = Solver::new(self).growing(relations, &tables);
+            for (head, rule, seed, delta, bindings) in &mut jobs {
+                for number in lengths[round + *seed]..tables[*seed].len() {
+                    let mut cells = delta.seed.arguments.iter().zip(tables[*seed].row(number));
+                    if cells.all(|(target, cell)| solver.unify(target, *cell, bindings)) {
+                        self.fire(&solver, rule, &delta.rest, bindings, &mut pending[*head]);
+                    }
+                    bindings.undo(0);
+                }
+            }
+        }
+    }
+}

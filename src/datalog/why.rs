@@ -1,0 +1,152 @@
+//! Derivations, built on demand: nothing is recorded while relations are computed.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use rustc_hash::FxHashMap;
+use wavelog_grammar::rules::*;
+use wavelog_grammar::{Diagnostic, Span};
+
+use super::solve::Solver;
+use super::{Bindings, Database};
+
+/// Why a fact holds. The first step is that fact; each fact has one step, and there is no cycle.
+#[derive(Clone, Debug)]
+pub struct Derivation {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub relation: RelationId,
+    pub row: Vec<Word>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Input,
+    /// A row of a `table` or an `extend`.
+    Row(Span),
+    Rule {
+        rule: RuleId,
+        bindings: Bindings,
+        premises: Vec<Premise>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Premise {
+    /// The number of a step.
+    Fact(usize),
+    /// The literal at this place in the rule's flattened body, which is no atom.
+    Check(usize),
+}
+
+impl Database<'_> {
+    /// A derivation of least height within each recursion; `None` if the fact does not hold.
+    pub fn why(
+        &self,
+        relation: RelationId,
+        row: &[Word],
+    ) -> Result<Option<Derivation>, Diagnostic> {
+        if !self.rows(relation)?.contains(row) {
+            return Ok(None);
+        }
+        let mut steps = vec![Step { relation, row: row.to_vec(), origin: Origin::Input }];
+        let mut numbers = FxHashMap::from_iter([((relation, row.to_vec()), 0)]);
+        let mut at = 0;
+        while let Some(Step { relation, row, .. }) = steps.get(at).cloned() {
+            steps[at].origin = self.origin(relation, &row, &mut |relation, row| {
+                *numbers.entry((relation, row.to_vec())).or_insert_with(|| {
+                    steps.push(Step { relation, row: row.to_vec(), origin: Origin::Input });
+                    steps.len() - 1
+                })
+            })?;
+            at += 1;
+        }
+        Ok(Some(Derivation { steps }))
+    }
+
+    /// The last step to a fact that holds. `number` numbers the facts that it rests on.
+    pub(super) fn origin(
+        &self,
+        relation: RelationId,
+        row: &[Word],
+        number: &mut dyn FnMut(RelationId, &[Word]) -> usize,
+    ) -> Result<Origin, Diagnostic> {
+        let (program, declared) = (self.program(), &self.program()[relation]);
+        self.budgeted(Some(declared.span), || {
+            let mut solver = Solver::new(self);
+            let written = declared.cells.chunks(row.len().max(1)).zip(&declared.row_spans);
+            for (cells, span) in written {
+                if solver
+                    .row(cells, &mut Bindings::new(&Variables::default()))
+                    .is_some_and(|it| it[..] == *row)
+                {
+                    return Origin::Row(*span);
+                }
+            }
+            let component = &program[declared.component];
+            if component.recursive {
+                let slot = &self.histories[declared.component.index()];
+                let history = slot.get_or_init(|| self.iterate(declared.component));
+                let member = component.relations.partition_point(|it| *it < relation);
+                let found = history.tables[member].position(row).unwrap_or(0);
+                solver = solver.growing(&component.relations, &history.tables);
+                solver = solver.limited(history.before(member, found));
+            }
+            let mut rules = declared.rules.iter();
+            let origin = rules.find_map(|&rule| {
+                let bindings = solution(&solver, &program[rule], row)?;
+                let premises = premises(&solver, &program[rule], &mut bindings.clone(), number);
+                Some(Origin::Rule { rule, bindings, premises })
+            });
+            origin.unwrap_or(Origin::Input)
+        })
+    }
+}
+
+/// Bindings under which the rule derives `row`.
+fn solution(solver: &Solver, rule: &Rule, row: &[Word]) -> Option<Bindings> {
+    let mut bindings = Bindings::new(&rule.variables);
+    for (argument, cell) in rule.head.arguments.iter().zip(row) {
+        if matches!(argument, Expr::Var(var) if !bindings.unify(*var, *cell)) {
+            return None;
+        }
+    }
+    let mut found = None;
+    let _ = solver.body(&rule.body, &mut bindings, &mut |bindings| {
+        if solver.row(&rule.head.arguments, bindings).is_none_or(|head| head[..] != *row) {
+            return Continue(());
+        }
+        found = Some(bindings.clone());
+        Break(())
+    });
+    found
+}
+
+fn premises(
+    solver: &Solver,
+    rule: &Rule,
+    bindings: &mut Bindings,
+    number: &mut dyn FnMut(RelationId, &[Word]) -> usize,
+) -> Vec<Premise> {
+    let premise = |(at, literal): (usize, &Literal)| match &literal.kind {
+        LiteralKind::Atom(atom) => {
+            Some(Premise::Fact(number(atom.relation, witness(solver, atom, bindings)?)))
+        }
+        _ => Some(Premise::Check(at)),
+    };
+    flatten(&rule.body).into_iter().enumerate().filter_map(premise).collect()
+}
+
+/// The earliest row that satisfies an atom, whose wildcards may leave a choice.
+pub(super) fn witness<'s>(
+    solver: &Solver<'s>,
+    atom: &Atom,
+    bindings: &mut Bindings,
+) -> Option<&'s [Word]> {
+    let (columns, key) = solver.key(&atom.arguments, bindings)?;
+    let (table, _) = solver.table(atom.relation);
+    table.find(columns, key).min().map(|number| table.row(number))
+}
