@@ -202,11 +202,11 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
   for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode)
     Sorted[Info.getName(Opcode).str()] = Opcode;
   Regex Encoding("_(si|ci|vi|gfx[0-9]+[a-z]*)(_|$)");
+  // Encodings that have no pseudo, and so appear in MIR.
+  Regex InMir("^IMAGE_|^V_DUAL_|_IMM_ci$");
   for (auto &[Name, Opcode] : Sorted) {
     const MCInstrDesc &Desc = Info.get(Opcode);
-    bool Image = StringRef(Name).starts_with("IMAGE_");
-    bool Dual = StringRef(Name).starts_with("V_DUAL_");
-    if (!Desc.isPseudo() && !Image && !Dual && Encoding.match(Name))
+    if (!Desc.isPseudo() && Encoding.match(Name) && !InMir.match(Name))
       continue;
     Row Explicit, Timing;
     for (unsigned I = 0; I < Desc.getNumOperands(); ++I) {

@@ -194,6 +194,7 @@ impl Target {
             (info.has(Flag::Ds) && (named("_B96") || named("_B128")), "ci-insts"),
             (info.has(Flag::Ds) && named("_gfx9"), "gfx9-insts"),
             (buffer && named("DWORDX3"), "ci-insts"),
+            (info.has(Flag::Smem) && named("_ci"), "sea-islands"),
         ];
         SUPPORT.get(opcode.support as usize)[self.index] == b'1'
             && needs.iter().all(|&(applies, feature)| !applies || self.has_feature(feature))

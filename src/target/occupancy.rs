@@ -43,7 +43,9 @@ impl Target {
     pub fn max_sgprs(&self, waves: u32) -> u32 {
         let [budget, addressable] = self.mode.sgpr_budgets[0];
         let step = self.mode.sgpr_steps[waves.clamp(1, self.max_waves()) as usize - 1];
-        step.min(budget).min(addressable + self.extra_sgprs())
+        // A CPU with this bug always gets one count, which has no room above it for the extra ones.
+        let above = if self.has_feature("sgpr-init-bug") { 0 } else { self.extra_sgprs() };
+        step.min(budget).min(addressable + above)
     }
 
     /// The SGPRs that a kernel is charged for `vcc`, flat scratch and the XNACK mask, if it uses
