@@ -11,6 +11,8 @@ mod host;
 mod rule_set;
 mod solve;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod vocabulary;
 mod why;

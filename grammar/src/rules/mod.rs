@@ -7,6 +7,8 @@ mod lexer;
 mod parse;
 mod plan;
 mod program;
+#[cfg(test)]
+mod tests;
 
 lalrpop_util::lalrpop_mod!(grammar, "/rules/grammar.rs");
 

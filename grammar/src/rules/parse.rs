@@ -60,8 +60,15 @@ pub fn parse(source: SourceId, text: &str) -> File<'_> {
         match parse_item(source, text, code) {
             Ok((name, kind)) => file.items.push(Item { name, kind, doc, span }),
             Err(error) => {
+                // What cannot start an item does not spoil the whole one before it.
+                let fault = error.labels.first().map_or(0, |label| label.span.start as usize);
+                let whole = &code[..code.partition_point(|token| token.0 < fault)];
                 file.errors.push(error);
-                if let Some(&(start, Token::Name(text), end)) = code.get(1) {
+                if let Some(last) = whole.last()
+                    && let Ok((name, kind)) = parse_item(source, text, whole)
+                {
+                    file.items.push(Item { name, kind, doc, span: Span { end: last.2 as u32, ..span } });
+                } else if let Some(&(start, Token::Name(text), end)) = code.get(1) {
                     let name = Name { text, span: Span::new(source, start, end) };
                     file.items.push(Item { name, kind: ItemKind::Broken, doc, span });
                 }
@@ -152,7 +159,8 @@ fn describe(expected: &[&str]) -> String {
         return "an item".to_string();
     }
     if expected.contains(&"a register") {
-        return "an expression".to_string();
+        let or_brace = if expected.contains(&"}") { " or `}`" } else { "" };
+        return format!("an expression{or_brace}");
     }
     let closers = [",", ";", ")", "]", "}", "{", ":-", "then"];
     let after_operand = expected.contains(&"[") && expected.iter().any(|it| closers.contains(it));

@@ -312,6 +312,7 @@ impl<'a> Checker<'a> {
                 }
                 _ => {
                     let (value, var) = (self.typed(argument, ty), self.fresh(ty));
+                    self.scope.slots[var.index()].name = parameters[at].name.text;
                     lowered.push(plain(LiteralKind::Bind(Expr::Var(var), value), argument.span));
                     var
                 }

@@ -118,8 +118,8 @@ pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program,
         checker.check_condition(item);
     }
     if options.trusted < files.len() {
-        checker.find_duplicates(files);
         checker.find_dead_rules(files);
+        checker.find_duplicates(files);
     }
     checker.disable();
     checker.stratify();
@@ -213,7 +213,7 @@ pub fn suggest<'n>(name: &str, known: impl IntoIterator<Item = &'n str>) -> Opti
         let lower = it.to_lowercase();
         let distance = strsim::osa_distance(&name, &lower);
         let extends = name.len() > 3 && lower.starts_with(&name);
-        (distance <= limit && distance < name.len() || extends).then_some((!extends, distance, it))
+        (distance <= limit && 2 * distance < name.len() || extends).then_some((!extends, distance, it))
     });
     scored.min().map(|(_, _, it)| it)
 }

@@ -7,7 +7,7 @@ use crate::rules::program::*;
 use crate::{Diagnostic, Span};
 
 pub(super) struct Slot<'a> {
-    name: &'a str,
+    pub name: &'a str,
     /// `None` after an error, which then causes no more.
     pub ty: Option<Type>,
     pub bound: bool,
