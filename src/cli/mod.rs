@@ -7,6 +7,7 @@ mod input;
 mod interrupt;
 mod llvm;
 mod output;
+mod rules;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,8 @@ Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not dec
 enum Command {
     /// Compile with llc around the passes, to assembly, an object or a code object
     Compile(compile::Arguments),
+    /// Check, test, format or list rule files
+    Rules(rules::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(wavelog completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -46,6 +49,7 @@ impl Command {
     fn run(self) -> Result<Outcome> {
         match self {
             Command::Compile(arguments) => compile::run(arguments),
+            Command::Rules(arguments) => rules::run(arguments),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "wavelog", &mut script);

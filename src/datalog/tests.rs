@@ -100,7 +100,10 @@ fn conditions_take_inputs_and_give_outputs() {
 
 #[test]
 fn keywords_are_names_elsewhere() {
-    check("arc(at, in), count = at, sum = in, min = min(count, sum), test = min, x = test - 1, in in 3..5", &[1, 2]);
+    check(
+        "arc(at, in), count = at, sum = in, min = min(count, sum), test = min, x = test - 1, in in 3..5",
+        &[1, 2],
+    );
 }
 
 #[test]
@@ -165,7 +168,10 @@ fn a_derivation_is_short_and_has_no_cycle() {
     let walk = rules.program.relation("walk").unwrap();
     let steps = database.why(walk, &[1, 4]).unwrap().unwrap().steps;
     let facts: Vec<_> = steps.iter().map(|it| database.show_row(it.relation, &it.row)).collect();
-    assert_eq!(facts, ["walk(1, 4)", "arc(1, 2)", "walk(2, 4)", "arc(2, 3)", "walk(3, 4)", "arc(3, 4)"]);
+    assert_eq!(
+        facts,
+        ["walk(1, 4)", "arc(1, 2)", "walk(2, 4)", "arc(2, 3)", "walk(3, 4)", "arc(3, 4)"]
+    );
     assert!(database.why(walk, &[4, 1]).unwrap().is_none());
 }
 
@@ -193,18 +199,30 @@ fn why_not_gives_the_innermost_reason() {
         relation fine(x: Int);
         rule is_fine: fine(x) :- small(x) else "not small", not looped(x, y) else "{y} leads back";
     "#;
-    check_why_not(text, "fine(3)", expect![[r#"
+    check_why_not(
+        text,
+        "fine(3)",
+        expect![[r#"
         Some("3 is not below 3") None
         small(x): there is no small(3)
         x < limit: this does not hold: x is 3
-    "#]]);
-    check_why_not(text, "fine(4)", expect![[r#"
+    "#]],
+    );
+    check_why_not(
+        text,
+        "fine(4)",
+        expect![[r#"
         Some("not small") None
         small(x): there is no small(4)
         arc(x, _): there is no arc(4, _)
-    "#]]);
-    check_why_not(text, "fine(2)", expect![[r#"
+    "#]],
+    );
+    check_why_not(
+        text,
+        "fine(2)",
+        expect![[r#"
         Some("3 leads back") Some("cut the arc to 3")
         not looped(x, y): looped(2, 3) holds
-    "#]]);
+    "#]],
+    );
 }

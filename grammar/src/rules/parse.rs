@@ -67,7 +67,12 @@ pub fn parse(source: SourceId, text: &str) -> File<'_> {
                 if let Some(last) = whole.last()
                     && let Ok((name, kind)) = parse_item(source, text, whole)
                 {
-                    file.items.push(Item { name, kind, doc, span: Span { end: last.2 as u32, ..span } });
+                    file.items.push(Item {
+                        name,
+                        kind,
+                        doc,
+                        span: Span { end: last.2 as u32, ..span },
+                    });
                 } else if let Some(&(start, Token::Name(text), end)) = code.get(1) {
                     let name = Name { text, span: Span::new(source, start, end) };
                     file.items.push(Item { name, kind: ItemKind::Broken, doc, span });

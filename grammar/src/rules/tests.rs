@@ -97,7 +97,10 @@ fn every_construct_is_accepted() {
     assert!(program.rules[1].cure.is_some());
     let tour = &program.rewrites[0];
     assert_eq!(program[tour.pass].name, "sgpr-ranges");
-    assert_eq!((&*tour.emit.temporaries, &*tour.emit.labels), (&["%all".into()][..], &["again".into()][..]));
+    assert_eq!(
+        (&*tour.emit.temporaries, &*tour.emit.labels),
+        (&["%all".into()][..], &["again".into()][..])
+    );
     assert_eq!(program.tests[0].steps.len(), 5);
 }
 
@@ -129,7 +132,7 @@ relaton d(x: Int);"#,
             expected `;` [): after this]
             expected `:`, found `(` [(: here] (every rule has a name: `rule NAME: head(..) :- body;`)
             expected `,` or `;`, found `%2` [%2: here] (for a remainder, put a space after `%`)
-            expected an expression [;: after this]
+            expected an expression or `}` [;: after this]
             unexpected character `!` [!: here] (negation is written `not`)
             this text has no closing quote ["open;: here]
             expected an item, found `relaton` [relaton: here] (an item starts with import, relation, table, extend, rule, condition, pass, rewrite, equality, lint or test)
@@ -233,7 +236,9 @@ fn size_and_nesting_are_bounded() {
 #[test]
 fn damaged_files_never_panic() {
     let cuts = (0..TOUR.len()).step_by(3);
-    for damaged in cuts.flat_map(|at| [1, 7, 40].map(|n| [&TOUR[..at], &TOUR[(at + n).min(TOUR.len())..]].concat())) {
+    for damaged in cuts.flat_map(|at| {
+        [1, 7, 40].map(|n| [&TOUR[..at], &TOUR[(at + n).min(TOUR.len())..]].concat())
+    }) {
         let _ = load(&damaged);
         if let Ok(once) = format(SourceId(0), &damaged) {
             assert_eq!(format(SourceId(0), &once).unwrap(), once);

@@ -56,6 +56,9 @@ fn cell(cell: &ast::Expr, column: &Column) -> Result<Option<String>, Diagnostic>
         (ExprKind::Unary(Unary::Negate, operand), Int | Value) => {
             format!("-{}", self::cell(operand, column)?.unwrap_or_default())
         }
+        (ExprKind::Field(register, sub), Value) => {
+            format!("{}.{}", self::cell(register, column)?.unwrap_or_default(), sub.text)
+        }
         (_, ty) => {
             let example = ["4", "\"text\"", "bb.0", "line 12", "%4", "0x3", "%4", "V_MOV_B32_e32"];
             let error =

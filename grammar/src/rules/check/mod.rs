@@ -213,7 +213,8 @@ pub fn suggest<'n>(name: &str, known: impl IntoIterator<Item = &'n str>) -> Opti
         let lower = it.to_lowercase();
         let distance = strsim::osa_distance(&name, &lower);
         let extends = name.len() > 3 && lower.starts_with(&name);
-        (distance <= limit && 2 * distance < name.len() || extends).then_some((!extends, distance, it))
+        (distance <= limit && 2 * distance < name.len() || extends)
+            .then_some((!extends, distance, it))
     });
     scored.min().map(|(_, _, it)| it)
 }

@@ -1,0 +1,154 @@
+//! `wavelog rules`, and the options by which other commands load rules.
+
+use std::path::{Path, PathBuf};
+
+use wavelog_grammar::{Diagnostic, SourceId, rules};
+
+use super::{Failure, Outcome, Result, input, output};
+use crate::datalog::{LoadError, RuleFile, RuleSet};
+use crate::explain;
+use crate::report::Sources;
+
+#[derive(clap::Args, Default)]
+pub struct RuleOptions {
+    /// Add a rule file to the standard rules (repeats)
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// Leave out a rule, or every rule of the file NAME.rules (repeats)
+    #[arg(long, value_name = "NAME")]
+    pub disable: Vec<String>,
+}
+
+impl RuleOptions {
+    /// Also adds the rule files to `sources`.
+    pub(super) fn load(&self, sources: &mut Sources) -> Result<RuleSet> {
+        accept(RuleSet::new(read(&self.rules)?, &self.disable), sources)
+    }
+}
+
+fn read(paths: &[PathBuf]) -> Result<Vec<(PathBuf, String)>> {
+    paths.iter().map(|path| Ok((input::name(path).into(), input::read_text(path)?))).collect()
+}
+
+type Loaded = std::result::Result<RuleSet, LoadError>;
+
+fn accept(loaded: Loaded, sources: &mut Sources) -> Result<RuleSet> {
+    let files = loaded.as_ref().map_or_else(|error| &error.sources, |rules| &rules.sources);
+    for RuleFile { id, name, text, .. } in files {
+        sources.add(*id, name, &**text);
+    }
+    loaded.map_err(|error| Failure::new(sources, &error.diagnostics))
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wavelog rules test examples/shift_add.rules")]
+pub struct Arguments {
+    #[command(subcommand)]
+    tool: Tool,
+}
+
+#[derive(clap::Subcommand)]
+enum Tool {
+    /// Report every error in rule files
+    #[command(after_help = "Example:\n  wavelog rules check mine.rules")]
+    Check(Files),
+    /// Format rule files in place
+    #[command(after_help = "Example:\n  wavelog rules fmt --check *.rules")]
+    Fmt {
+        /// Rule files; `-` formats standard input [default: check the standard ones]
+        files: Vec<PathBuf>,
+        /// Change nothing, and exit with 1 if a file is not formatted
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print relations, rules and passes with their documentation
+    #[command(after_help = "Example:\n  wavelog rules list")]
+    List(Files),
+}
+
+#[derive(clap::Args)]
+struct Files {
+    /// Rule files [default: the standard ones]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    options: RuleOptions,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Files {
+    fn load(&self) -> Result<Loaded> {
+        let files = read(&[&self.options.rules[..], &self.files].concat())?;
+        Ok(match files.is_empty() {
+            true => RuleSet::standard_with_tests(&self.options.disable),
+            false => RuleSet::new(files, &self.options.disable),
+        })
+    }
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
+    match arguments.tool {
+        Tool::Check(files) => check(&files),
+        Tool::Fmt { files, check } => format(&files, check),
+        Tool::List(files) => {
+            let rules = accept(files.load()?, &mut Sources::default())?;
+            let listing = explain::list(&rules);
+            if files.json { output::print_json(&listing) } else { output::print(listing.text()) }?;
+            Ok(Outcome::Fine)
+        }
+    }
+}
+
+fn check(files: &Files) -> Result<Outcome> {
+    let loaded = files.load()?;
+    if files.json {
+        let errors = loaded.as_ref().err().into_iter().flat_map(|error| {
+            error.diagnostics.iter().map(|it| explain::diagnostic_json(&error.sources, it))
+        });
+        output::print_json(&errors.collect::<Vec<_>>())?;
+    }
+    let rules = accept(loaded, &mut Sources::default())?;
+    if !files.json {
+        let count = rules.sources.iter().filter(|file| file.given).count();
+        output::print(format!("no errors in {count} file{}\n", if count == 1 { "" } else { "s" }))?;
+    }
+    Ok(Outcome::Fine)
+}
+
+/// Writes nothing unless every file can be formatted.
+fn format(paths: &[PathBuf], only_check: bool) -> Result<Outcome> {
+    let mut files = read(paths)?;
+    if paths.is_empty() {
+        let standard = RuleSet::standard().sources.iter();
+        files.extend(standard.map(|file| (file.name.clone().into(), file.text.to_string())));
+    }
+    let (mut sources, mut errors, mut results) = (Sources::default(), Vec::new(), Vec::new());
+    for ((name, text), id) in files.iter().zip((0..).map(SourceId)) {
+        sources.add(id, name.display().to_string(), text.as_str());
+        match rules::format(id, text) {
+            Ok(formatted) => results.push(formatted),
+            Err(found) => errors.extend(found),
+        }
+    }
+    if !errors.is_empty() {
+        return Err(Failure::new(&sources, &errors));
+    }
+    let mut outcome = Outcome::Fine;
+    for (at, ((name, text), formatted)) in files.iter().zip(results).enumerate() {
+        match paths.get(at).filter(|_| !only_check) {
+            Some(path) if path == Path::new("-") || *text != formatted => {
+                output::write(path, formatted)?
+            }
+            None if *text != formatted => {
+                let same = text.split('\n').zip(formatted.split('\n')).take_while(|(a, b)| a == b);
+                let message =
+                    format!("{} is not formatted, from line {}", name.display(), same.count() + 1);
+                output::report(&sources, &[Diagnostic::warning(message)]);
+                outcome = Outcome::Finding;
+            }
+            _ => {}
+        }
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,70 @@
+//! Says why: turns derivations, failures and the records of rewrites into reports that label both
+//! the MIR and the rules' own text, into JSON, and into Graphviz. It decides nothing itself.
+
+mod derivation;
+mod failure;
+mod listing;
+mod place;
+
+use serde_json::{Value, json};
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::{RelationId, Type, Word};
+
+use crate::datalog::Database;
+use crate::mir::Function;
+pub use listing::list;
+pub use place::{diagnostic_json, rule_place};
+
+/// One answer, in each form that the command line offers.
+pub struct Explanation {
+    pub report: Diagnostic,
+    pub json: Value,
+    pub dot: String,
+}
+
+/// A function, and the relations of that function.
+#[derive(Clone, Copy)]
+pub struct Explainer<'a> {
+    pub function: &'a Function,
+    pub database: &'a Database<'a>,
+}
+
+impl Explainer<'_> {
+    /// Why the first fact with these cells holds, or why none does. A run of more than `depth`
+    /// steps through one recursion is folded.
+    pub fn fact(
+        &self,
+        relation: RelationId,
+        cells: &[Option<Word>],
+        depth: usize,
+    ) -> Result<Explanation, Diagnostic> {
+        let rows = self.database.matching(relation, cells)?;
+        let derivation = rows.first().map(|row| self.database.why(relation, row)).transpose()?;
+        let mut explanation = match derivation.flatten() {
+            Some(derivation) => self.why(&derivation, depth),
+            None => self.why_not(relation, cells, depth)?,
+        };
+        if rows.len() > 1 {
+            let pattern = self.database.show_fact(relation, cells);
+            let note = format!("this is the first of {} facts {pattern}", rows.len());
+            explanation.report.notes.push(note);
+        }
+        explanation.json["function"] = json!(self.function.name());
+        explanation.json["matches"] = json!(rows.len());
+        Ok(explanation)
+    }
+
+    /// A row by its columns' names. Numbers are numbers, and so is an instruction: its line.
+    pub fn row_json(&self, relation: RelationId, row: &[Word]) -> serde_json::Map<String, Value> {
+        let columns = self.database.program()[relation].columns.iter();
+        let cell = |ty: Type, word: Word| match ty {
+            Type::Int => json!(word as i64),
+            Type::Inst => json!(self.line(word)),
+            _ => json!(self.database.show(ty, word)),
+        };
+        columns
+            .zip(row)
+            .map(|(column, word)| (column.name.clone(), cell(column.ty, *word)))
+            .collect()
+    }
+}
