@@ -7,6 +7,7 @@ mod cost;
 pub mod datalog;
 mod dependence;
 mod explain;
+pub mod facts;
 mod llvm;
 pub mod mir;
 mod report;

@@ -79,7 +79,7 @@ impl Instruction {
     /// Whether the opcode has the flag. An unknown opcode has every flag that forbids movement.
     pub fn has(&self, flag: Flag) -> bool {
         match self.opcode {
-            Some(opcode) => opcode.info().has(flag),
+            Some(opcode) => opcode.info().has(flag) || self.assembly_has(flag),
             None => {
                 matches!(
                     flag,
@@ -87,6 +87,19 @@ impl Instruction {
                 )
             }
         }
+    }
+
+    /// Inline assembly states its effects as bits of its second operand.
+    fn assembly_has(&self, flag: Flag) -> bool {
+        let bit = match flag {
+            Flag::SideEffects => 1,
+            Flag::MayLoad => 8,
+            Flag::MayStore => 16,
+            Flag::Convergent => 32,
+            _ => return false,
+        };
+        matches!(self.operands[..], [Operand::Other(_), Operand::Imm(bits), ..] if bits & bit != 0)
+            && self.name().starts_with("INLINEASM")
     }
 
     pub fn has_flag(&self, word: &str) -> bool {

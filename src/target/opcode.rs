@@ -119,6 +119,19 @@ impl Opcode {
         starts_row.then(|| Opcode::at(at))
     }
 
+    /// All of this opcode in one word, which sorts as the opcode does and is quick to turn back.
+    pub fn to_bits(self) -> u64 {
+        let (shape, support) = (u64::from(self.shape), u64::from(self.support));
+        u64::from(self.offset) << 32 | shape << 16 | support << 8 | u64::from(self.timing)
+    }
+
+    /// The reverse of [`Opcode::to_bits`].
+    pub fn from_bits(bits: u64) -> Option<Opcode> {
+        let (offset, shape) = ((bits >> 32) as u32, (bits >> 16) as u16);
+        let opcode = Opcode { offset, shape, support: (bits >> 8) as u8, timing: bits as u8 };
+        ((offset as usize) < OPCODES.len()).then_some(opcode)
+    }
+
     pub fn all() -> impl Iterator<Item = Opcode> {
         OPCODES
             .split_inclusive('\n')

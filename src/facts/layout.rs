@@ -1,0 +1,130 @@
+//! Where instructions stand, and where registers are written and read.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use super::Cfg;
+use super::lanes::{LaneGroups, parts};
+use crate::mir::{Function, Inst, Instruction, Operand, Reg, VReg};
+use crate::target::{Flag, PhysReg};
+
+/// What is known of a function before any rule runs. Each part is worked out when first needed.
+pub struct Layout<'a> {
+    pub function: &'a Function,
+    cfg: OnceCell<Cfg>,
+    lane_groups: OnceCell<LaneGroups>,
+    positions: OnceCell<Vec<u32>>,
+    usage: OnceCell<Vec<Usage>>,
+    physical_writes: OnceCell<FxHashMap<Reg, Vec<Inst>>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// The last def seen, and how many there are; a def of a part counts twice.
+    def: Inst,
+    defs: u32,
+    reads: u32,
+}
+
+/// Whether an instruction may write physical registers that it does not name.
+pub fn clobbers_registers(inst: &Instruction) -> bool {
+    let is_mask = |operand: &Operand| matches!(operand, Operand::Other(text) if text.starts_with("csr_") || text.contains("RegMask"));
+    inst.opcode.is_none() || inst.has(Flag::Call) || inst.operands.iter().any(is_mask)
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(function: &'a Function) -> Layout<'a> {
+        Layout {
+            function,
+            cfg: OnceCell::new(),
+            lane_groups: OnceCell::new(),
+            positions: OnceCell::new(),
+            usage: OnceCell::new(),
+            physical_writes: OnceCell::new(),
+        }
+    }
+
+    pub fn cfg(&self) -> &Cfg {
+        self.cfg.get_or_init(|| Cfg::new(self.function))
+    }
+
+    pub(super) fn lane_groups(&self) -> &LaneGroups {
+        self.lane_groups.get_or_init(|| LaneGroups::new(self.function))
+    }
+
+    /// The listed instructions that are not debug instructions, in file order.
+    pub fn code(&self) -> impl Iterator<Item = Inst> {
+        self.function.insts().filter(|&inst| !self.function[inst].is_debug())
+    }
+
+    /// How many instructions of [`Layout::code`] stand before this one.
+    pub fn position(&self, inst: Inst) -> u32 {
+        let positions = self.positions.get_or_init(|| {
+            let mut positions = vec![0; self.function.inst_count()];
+            self.code().zip(0..).for_each(|(inst, at)| positions[inst.index()] = at);
+            positions
+        });
+        positions[inst.index()]
+    }
+
+    fn usage(&self, reg: VReg) -> Usage {
+        let usage = self.usage.get_or_init(|| {
+            let mut usage = vec![Usage::default(); self.function.vreg_count()];
+            for inst in self.code() {
+                for operand in self.function.regs(inst) {
+                    let Reg::Virtual(reg) = operand.reg else { continue };
+                    let usage = &mut usage[reg.index()];
+                    if operand.is_def {
+                        usage.def = inst;
+                        usage.defs += 1 + u32::from(operand.sub.is_some());
+                    } else {
+                        usage.reads += 1;
+                    }
+                }
+            }
+            usage
+        });
+        usage.get(reg.index()).copied().unwrap_or_default()
+    }
+
+    /// The instruction that writes a register, if only one does and it writes all of it.
+    pub fn only_def(&self, reg: VReg) -> Option<Inst> {
+        let usage = self.usage(reg);
+        (usage.defs == 1).then_some(usage.def)
+    }
+
+    /// Any instruction that writes a register.
+    pub fn some_def(&self, reg: VReg) -> Option<Inst> {
+        let usage = self.usage(reg);
+        (usage.defs > 0).then_some(usage.def)
+    }
+
+    /// How many operands outside debug instructions read a register.
+    pub fn reads(&self, reg: VReg) -> u32 {
+        self.usage(reg).reads
+    }
+
+    /// The nearest earlier instruction of the same block that names a part of `reg` as a def.
+    pub fn last_write(&self, inst: Inst, reg: PhysReg) -> Option<Inst> {
+        let writes = self.physical_writes.get_or_init(|| {
+            let mut writes: FxHashMap<Reg, Vec<Inst>> = FxHashMap::default();
+            for inst in self.code() {
+                let defs = self.function.regs(inst).filter(|operand| operand.is_def);
+                for def in defs.filter(|def| def.reg.as_physical().is_some()) {
+                    for (unit, _) in parts(self.function, def) {
+                        writes.entry(unit).or_default().push(inst);
+                    }
+                }
+            }
+            writes
+        });
+        let last = |(unit, _): (PhysReg, _)| {
+            let writers = writes.get(&unit.into())?;
+            let earlier = writers.partition_point(|&it| self.position(it) < self.position(inst));
+            writers[..earlier].last().copied()
+        };
+        let nearest = reg.units().filter_map(last).max_by_key(|&writer| self.position(writer));
+        nearest.filter(|&writer| self.function[writer].block() == self.function[inst].block())
+    }
+}

@@ -1,0 +1,88 @@
+//! Applies the rules' equalities to the e-graph of values until they add nothing.
+
+use std::rc::Rc;
+
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::{self, Equality, Type, Var};
+
+use super::FunctionHost;
+use super::values::{Matches, Step, Term};
+use super::words::{inst_of, value_of};
+use crate::datalog::{Bindings, Database};
+
+/// An equality may need what the round before found. Stopping early only leaves values apart.
+const MAX_ROUNDS: usize = 16;
+
+pub(super) fn saturate(host: Rc<FunctionHost<'_>>) -> Result<(), Diagnostic> {
+    let database = Database::new(host.rules, host.clone());
+    let equalities = &database.program().equalities;
+    for _ in 0..MAX_ROUNDS {
+        let mut rules = Vec::new();
+        for (index, equality) in equalities.iter().enumerate() {
+            rules.push((equality.name.as_str(), search(&host, &database, index, equality)?));
+        }
+        if !host.values_mut().equate(rules) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn search(
+    host: &FunctionHost<'_>,
+    database: &Database<'_>,
+    index: usize,
+    equality: &Equality,
+) -> Result<Matches, Diagnostic> {
+    let mut matches = Matches::default();
+    let mut failure = None;
+    let mut variables = (0..equality.variables.len() as u32).map(Var);
+    let subject = variables.find(|var| equality.variables[var.index()].ty == Type::Inst);
+    database.solve(&equality.body, &mut Bindings::new(&equality.variables), &mut |bindings| {
+        let [first, second] = &equality.sides;
+        match (term(database, first, bindings), term(database, second, bindings)) {
+            (Ok(Some(first)), Ok(Some(second))) => {
+                let mut values = host.values_mut();
+                if let Some(value) = values.suggest(&mut matches, [&first, &second]) {
+                    let inst = subject.and_then(|var| bindings.get(var)).map(inst_of);
+                    values.steps.push(Step { equality: index, inst, value });
+                }
+            }
+            (Err(error), _) | (_, Err(error)) => failure = Some(error),
+            _ => {}
+        }
+        std::ops::ControlFlow::Continue(())
+    })?;
+    failure.map_or(Ok(matches), Err)
+}
+
+/// `None` where a part of the term is undefined.
+fn term(
+    database: &Database<'_>,
+    syntax: &rules::Term,
+    bindings: &mut Bindings,
+) -> Result<Option<Term>, Diagnostic> {
+    Ok(match syntax {
+        rules::Term::Value(expr) => database.eval(expr, bindings)?.map(value_of).map(Term::Value),
+        rules::Term::Constant(expr) => {
+            database.eval(expr, bindings)?.map(|word| Term::Constant(word as i64))
+        }
+        rules::Term::Piece(whole, piece) => {
+            let at = database.eval(&piece.at, bindings)?;
+            let dwords = database.eval(&piece.dwords, bindings)?;
+            let parts = term(database, whole, bindings)?.zip(at.zip(dwords));
+            parts.map(|(whole, (at, dwords))| {
+                Term::Piece(whole.into(), at as usize, dwords as usize)
+            })
+        }
+        rules::Term::Offset(base, amount) => {
+            let parts = term(database, base, bindings)?.zip(database.eval(amount, bindings)?);
+            parts.map(|(base, amount)| Term::Plus(base.into(), amount as i64))
+        }
+        rules::Term::Pair(halves) => {
+            let low = term(database, &halves[0], bindings)?;
+            let both = low.zip(term(database, &halves[1], bindings)?);
+            both.map(|(low, high)| Term::Pair(Box::new([low, high])))
+        }
+    })
+}
