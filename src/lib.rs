@@ -12,6 +12,7 @@ mod llvm;
 pub mod mir;
 mod report;
 pub mod target;
+pub mod verify;
 
 #[doc(hidden)]
 pub use cli::main as command_line;

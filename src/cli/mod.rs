@@ -8,6 +8,7 @@ mod interrupt;
 mod llvm;
 mod output;
 mod rules;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,8 @@ Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not dec
 enum Command {
     /// Compile with llc around the passes, to assembly, an object or a code object
     Compile(compile::Arguments),
+    /// Test whether two MIR files compute the same
+    Verify(verify::Arguments),
     /// Check, test, format or list rule files
     Rules(rules::Arguments),
     /// Print a shell's completion script
@@ -49,6 +52,7 @@ impl Command {
     fn run(self) -> Result<Outcome> {
         match self {
             Command::Compile(arguments) => compile::run(arguments),
+            Command::Verify(arguments) => verify::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

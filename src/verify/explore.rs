@@ -1,0 +1,278 @@
+//! Plans runs: first at random, then towards the blocks that have been checked least.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+
+use super::lanes;
+use super::program::{Action, Program, Source};
+use super::slice::Slices;
+use super::state::{State, Values};
+use super::steering::{Answer, Course, History};
+use super::trial::{Outcome, Plan, Trial};
+
+/// A past run that later ones can follow part of the way.
+struct Route {
+    plan: Plan,
+    history: Vec<History>,
+}
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    /// Runs through the block that agreed.
+    pub checked: u32,
+    /// A run that got here with lanes on, and at which step.
+    route: Option<(Rc<Route>, u64)>,
+    attempts: u32,
+}
+
+pub struct Explorer<'a> {
+    program: &'a Program<'a>,
+    rng: Rng,
+    /// For each function, by block.
+    pub progress: [Vec<Progress>; 2],
+    pub runs: u32,
+    pub agreed: u32,
+    predecessors: Vec<Vec<usize>>,
+    slices: Slices<'a>,
+    /// The extremes, and the neighbours of the functions' constants.
+    edges: Rc<[u32]>,
+    /// The lowest index and the number of elements of each indexed access.
+    index_ranges: Vec<(u32, u32)>,
+}
+
+/// Runs before the first one that aims at a block.
+const OPENING: u32 = 4;
+
+impl<'a> Explorer<'a> {
+    pub fn new(programs: &'a [Program<'a>; 2], seed: u64) -> Explorer<'a> {
+        let program = &programs[0];
+        let mut predecessors = vec![Vec::new(); program.blocks.len()];
+        for (block, code) in program.blocks.iter().enumerate() {
+            code.successors.iter().for_each(|&successor| predecessors[successor].push(block));
+        }
+        let mut index_ranges = Vec::new();
+        for op in &program.ops {
+            if let Action::Indexed(indexed) = &op.action {
+                index_ranges.push(((indexed.first as u32).wrapping_neg(), indexed.tuple.dwords));
+            }
+        }
+        Explorer {
+            program,
+            rng: Rng::with_seed(seed),
+            progress: programs.each_ref().map(|it| vec![Progress::default(); it.blocks.len()]),
+            runs: 0,
+            agreed: 0,
+            predecessors,
+            slices: Slices::new(program),
+            edges: edges(programs),
+            index_ranges,
+        }
+    }
+
+    /// The reachable blocks of a function that no agreeing run has been through.
+    pub fn unchecked(&self, side: usize, program: &Program) -> Vec<usize> {
+        let blocks = 0..program.blocks.len();
+        blocks
+            .filter(|&it| program.blocks[it].reachable && self.progress[side][it].checked == 0)
+            .collect()
+    }
+
+    pub fn plan(&mut self) -> Plan {
+        self.runs += 1;
+        let fresh = Plan { state: self.state(), course: self.course() };
+        if self.runs <= OPENING || self.runs.is_multiple_of(4) {
+            return fresh;
+        }
+        let progress = &self.progress[0];
+        let approaches = |block: usize| {
+            self.predecessors[block].iter().copied().filter(|&from| progress[from].route.is_some())
+        };
+        // A block that resists is tried ever more rarely.
+        let urgency = |&block: &usize| progress[block].attempts + 4 * progress[block].checked;
+        let open = (0..progress.len())
+            .filter(|&it| progress[it].route.is_some() || approaches(it).next().is_some());
+        let Some(target) = open.min_by_key(|block| (urgency(block), self.rng.u32(..))) else {
+            return fresh;
+        };
+        let approach = self.rng.choice(approaches(target).collect::<Vec<_>>());
+        self.progress[0][target].attempts += 1;
+        match (self.progress[0][target].route.clone(), approach) {
+            (Some((route, step)), _) => follow(&route, step, fresh),
+            (None, Some(from)) => self.turn_off(from, target, fresh),
+            (None, None) => fresh,
+        }
+    }
+
+    /// Repeats a run as far as the end of `from`, and decides its branch anew.
+    fn turn_off(&mut self, from: usize, target: usize, fresh: Plan) -> Plan {
+        let Some((route, step)) = self.progress[0][from].route.clone() else { return fresh };
+        let attempts = self.progress[0][target].attempts;
+        let mut plan = if attempts.is_multiple_of(3) {
+            follow(&route, step, fresh.clone())
+        } else {
+            route.plan.clone()
+        };
+        let answers = &mut plan.course.answers;
+        let before_the_block = |history: &History| history.visits > 0 && history.first < step;
+        // The way here may be what decides, so later attempts change the last turns too.
+        let since = if attempts > 2 && self.rng.bool() {
+            step - self.rng.u64(..=step) / self.rng.u64(1..16)
+        } else {
+            step
+        };
+        for (site, history) in route.history.iter().enumerate() {
+            if !before_the_block(history) || history.first >= since && self.rng.bool() {
+                answers[site] = fresh.course.answers[site];
+            }
+        }
+        let sites = self.slices.sites(from);
+        let (branches, compares): (Vec<usize>, Vec<usize>) =
+            sites.into_iter().partition(|&it| self.program.is_branch_site(it));
+        let opposite =
+            |site: usize| if route.history[site].held { Answer::No } else { Answer::Yes };
+        let all = self.rng.bool();
+        for &site in &compares {
+            answers[site] = match self.rng.u8(..4) {
+                _ if all && route.history[site].held != route.history[site].failed => {
+                    opposite(site)
+                }
+                0 => Answer::Yes,
+                1 => Answer::No,
+                2 => Answer::Sometimes(4),
+                _ => route.plan.course.answers[site],
+            };
+        }
+        // Forcing the branch itself takes a path that may be impossible, so it comes last.
+        for &site in branches.iter().filter(|_| attempts > if compares.is_empty() { 1 } else { 3 })
+        {
+            answers[site] = if self.rng.bool() { Answer::Yes } else { Answer::No };
+        }
+        plan
+    }
+
+    fn state(&mut self) -> State {
+        let rng = &mut self.rng;
+        let within = |low: i32, count| Values::Within { low: low as u32, count };
+        let range = rng.choice(&self.index_ranges).copied().filter(|_| rng.u8(..4) != 0);
+        let values = match (range, if self.runs <= 2 { self.runs - 1 } else { rng.u32(..12) }) {
+            (Some((low, count)), 1..6) => Values::Within { low, count },
+            (Some((low, count)), 6..) => Values::Mixed { low, count },
+            (_, 0 | 2 | 3) => Values::Any,
+            (_, 1 | 4 | 5) => within(0, 1 << 10),
+            (_, 6) => within(0, 1 << 15),
+            (_, 7) => within(0, 64),
+            (_, 8) => within(0, 1 << rng.u32(1..4)),
+            (_, 9) => within(-64, 128),
+            (_, 10) => Values::Mixed { low: 0, count: 256 },
+            _ => Values::Among(self.edges.clone()),
+        };
+        let wave = self.program.wave_size;
+        // Low lanes alone are quicker to run.
+        let some = lanes::first(wave >> rng.u32(..3));
+        let exec = match if self.runs == 1 { 0 } else { rng.u8(..8) } {
+            0..4 => {
+                if self.runs == 1 {
+                    lanes::first(wave)
+                } else {
+                    some
+                }
+            }
+            4 | 5 => some & (rng.u64(..) | rng.u64(..)),
+            6 => lanes::first(wave) & rng.u64(..),
+            _ => 1 << rng.usize(..wave),
+        };
+        State {
+            seed: rng.u64(..),
+            alignment: if range.is_some() && rng.u8(..4) != 0 {
+                1
+            } else {
+                [1, 4, 4, 16][rng.usize(..4)]
+            },
+            uniform: rng.u8(..8) == 0,
+            values,
+            exec: exec.max(1),
+            shifts: Vec::new(),
+        }
+    }
+
+    fn course(&mut self) -> Course {
+        let rng = &mut self.rng;
+        // In eighths: how many of the compares are left exact.
+        let exact = [0, 0, 2, 4, 6, 8][rng.usize(..6)];
+        let answer = |site| match rng.u8(..8) {
+            _ if self.program.is_branch_site(site) || rng.u8(..8) < exact => Answer::Exact,
+            0 => Answer::Yes,
+            1 => Answer::No,
+            2 => Answer::Sometimes(1),
+            3 => Answer::Sometimes(7),
+            _ => Answer::Sometimes(4),
+        };
+        let answers = (0..self.program.sites.len()).map(answer).collect();
+        Course { seed: rng.u64(..), answers, patience: if exact == 8 { 16 } else { rng.u32(1..4) } }
+    }
+
+    pub fn record(&mut self, plan: Plan, trial: Trial) {
+        let agreed = matches!(trial.outcome, Outcome::Agreed);
+        self.agreed += u32::from(agreed);
+        // An index that is computed from an input needs that input somewhere else.
+        if let (Some(missed), Values::Within { low, count }) =
+            (trial.traces[0].missed_element, &plan.state.values)
+            && self.index_ranges.contains(&(*low, *count))
+            && self.index_ranges.len() < 256
+        {
+            self.index_ranges.push((low.wrapping_sub(missed as u32), *count));
+        }
+        let route = Rc::new(Route { plan, history: trial.history });
+        for (trace, progress) in trial.traces.iter().zip(&mut self.progress) {
+            let mut seen = vec![false; progress.len()];
+            for visit in trace.visits.iter().filter(|visit| visit.complete) {
+                let progress = &mut progress[visit.block];
+                if !std::mem::replace(&mut seen[visit.block], true) {
+                    progress.checked += u32::from(agreed);
+                    if progress.route.is_none() || agreed && self.rng.bool() {
+                        progress.route = Some((route.clone(), visit.step));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Takes the turns that a run took up to a step, with other data.
+fn follow(route: &Route, step: u64, mut plan: Plan) -> Plan {
+    plan.course.patience = route.plan.course.patience;
+    for (site, history) in
+        route.history.iter().enumerate().filter(|(_, it)| it.visits > 0 && it.first < step)
+    {
+        plan.course.answers[site] = match (history.held, history.failed) {
+            (true, false) => Answer::Yes,
+            (false, true) => Answer::No,
+            (true, true) if route.plan.course.answers[site] == Answer::Exact => {
+                Answer::Sometimes(4)
+            }
+            _ => route.plan.course.answers[site],
+        };
+    }
+    plan
+}
+
+fn edges(programs: &[Program; 2]) -> Rc<[u32]> {
+    let mut constants = vec![0, 1 << 31, 1 << 16, 1 << 24, 0x3f80_0000, 0x7f80_0000];
+    for op in programs.iter().flat_map(|program| &program.ops) {
+        let inputs = match &op.action {
+            Action::Compute(compute) => &compute.inputs[..],
+            Action::Compare(comparison) => &comparison.inputs[..],
+            _ => &[],
+        };
+        let moved = if let Action::Move { from, .. } = op.action { Some(from) } else { None };
+        for source in inputs.iter().map(|input| input.source).chain(moved) {
+            if let Source::Constant(value) = source {
+                constants.extend([value as u32, (value as u32).wrapping_neg()]);
+            }
+        }
+    }
+    constants.sort_unstable();
+    constants.dedup();
+    constants.iter().flat_map(|it| [it.wrapping_sub(1), *it, it.wrapping_add(1)]).collect()
+}

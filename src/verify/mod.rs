@@ -1,0 +1,97 @@
+//! Tests whether two functions compute the same, by running both as one wave on the same states.
+//!
+//! Invariants:
+//! - Nothing here uses a rule, a fact or a dependence graph of the passes that it checks.
+//! - [`Verdict::Different`] rests on a run that the first function defines.
+//! - The verdict is a function of the two inputs and the [`Options`]. Work is counted in steps,
+//!   and is bounded by a multiple of the functions' size.
+
+mod alias;
+mod change;
+mod difference;
+mod explore;
+mod hash;
+mod lanes;
+mod live_ins;
+mod machine;
+mod order;
+mod program;
+mod report;
+mod search;
+mod slice;
+mod state;
+mod steering;
+mod trace;
+mod trial;
+
+use wavelog_grammar::Diagnostic;
+
+use self::change::Change;
+use self::program::{Dialect, Program, Unsupported};
+use crate::mir::Function;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Chooses the states. The same seed gives the same verdict.
+    pub seed: u64,
+    /// Makes at least so many runs, however long they take.
+    pub runs: u32,
+    /// Runs both sides of an `SI_IF` in layout order, as the hardware does, even where the
+    /// control-flow graph has no edge from the one to the other.
+    pub layout_order: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// No run told the functions apart, and every block that changed was run.
+    Same(Coverage),
+    Different(Diagnostic),
+    Undecided(Diagnostic),
+}
+
+/// How much a [`Verdict::Same`] rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Coverage {
+    /// The runs that ended, were defined and agreed.
+    pub runs: u32,
+    /// The first function's blocks that a path from the entry leads to.
+    pub blocks: usize,
+    /// Those of them that such a run went through.
+    pub covered_blocks: usize,
+}
+
+/// The value of the module flag `amdgpu.tbuffer.oob.mode` that asks for strict bounds checks.
+const STRICT_BOUNDS: i64 = 2;
+
+/// Checks that `after` does what `before` does, wherever `before` defines that.
+pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
+    let undecided =
+        |reason: &str| Diagnostic::warning(format!("cannot verify `{}`: {reason}", before.name()));
+    let [first, second] = [before, after].map(|function| function.target());
+    if (first.generation(), first.wave_size()) != (second.generation(), second.wave_size()) {
+        let targets =
+            [first, second].map(|it| format!("{} with {} lanes", it.cpu(), it.wave_size()));
+        let reason = format!("it is for {} before, and for {} after", targets[0], targets[1]);
+        return Verdict::Undecided(undecided(&reason).label(before.span(), "this function"));
+    }
+    let change = Change::between(before, after);
+    let dialect = Dialect {
+        layout_order: options.layout_order,
+        // Only rewriting can take advantage of these flags; a mere schedule is held to more.
+        wrap_is_undefined: change.arithmetic || change.accesses,
+        exact_floats: change.floats,
+        strict_typed_bounds: before.ir_module().module_flag("amdgpu.tbuffer.oob.mode")
+            == Some(STRICT_BOUNDS),
+    };
+    let decoded = (
+        Program::decode(before, dialect),
+        Program::decode(after, Dialect { wrap_is_undefined: false, ..dialect }),
+    );
+    let (side, inst) = match decoded {
+        (Ok(first), Ok(second)) => return search::search(&[first, second], change, options),
+        (Err(Unsupported(inst)), _) => (0, inst),
+        (_, Err(Unsupported(inst))) => (1, inst),
+    };
+    let diagnostic = undecided("it branches in a way that the interpreter cannot follow");
+    Verdict::Undecided(report::point(diagnostic, [before, after][side], inst, side, "this branch"))
+}

@@ -1,0 +1,220 @@
+//! Decides compares and uniform branches, so that runs reach every block and leave every loop.
+//!
+//! The first function's run chooses how each compare is answered and records the choice under
+//! the compare's operands. The second function gets the same answer to the same question,
+//! wherever it asks it, and the true answer to any other. Branches, masks and PHIs stay exact.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{hash, lanes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Exact,
+    Yes,
+    No,
+    /// Yes for this many eighths of the operand values.
+    Sometimes(u8),
+}
+
+/// How one run is to be steered.
+#[derive(Clone, Debug)]
+pub struct Course {
+    pub seed: u64,
+    /// By site. For a branch, `Yes` is to take it.
+    pub answers: Vec<Answer>,
+    /// After so many visits a site answers at random, which ends any loop that it controls.
+    pub patience: u32,
+}
+
+/// One execution of a compare.
+pub struct Question<'a> {
+    pub kind: u64,
+    pub lanes: u64,
+    /// Of each lane's operands.
+    pub digests: &'a [u32],
+    pub has_undefined_operand: bool,
+}
+
+struct Decision {
+    site: usize,
+    answer: Answer,
+    kind: u64,
+    lanes: u64,
+    digests: usize,
+    has_undefined_operand: bool,
+    /// How often each function asked.
+    asked: [u32; 2],
+}
+
+/// What a site did in a run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct History {
+    pub visits: u32,
+    /// The step of the first visit.
+    pub first: u64,
+    pub held: bool,
+    pub failed: bool,
+}
+
+/// Looking for a question among those asked under a wider exec is slow, so it is rationed.
+const SEARCHES: u32 = 64;
+
+pub struct Steering {
+    course: Course,
+    pinned: Vec<bool>,
+    pub history: Vec<History>,
+    by_question: FxHashMap<u64, usize>,
+    decisions: Vec<Decision>,
+    digests: Vec<u32>,
+    /// Which of the uniform branches executed, by count, went the other way.
+    flips: FxHashSet<u64>,
+    flipped_sites: Vec<usize>,
+    branches: u64,
+    replaying: bool,
+    searches: u32,
+}
+
+impl Steering {
+    /// Pinned sites are never steered.
+    pub fn new(course: &Course, pinned: &[bool]) -> Steering {
+        Steering {
+            course: course.clone(),
+            pinned: pinned.to_vec(),
+            history: vec![History::default(); pinned.len()],
+            by_question: FxHashMap::default(),
+            decisions: Vec::new(),
+            digests: Vec::new(),
+            flips: FxHashSet::default(),
+            flipped_sites: Vec::new(),
+            branches: 0,
+            replaying: false,
+            searches: SEARCHES,
+        }
+    }
+
+    /// Gets ready for the second function.
+    pub fn replay(&mut self) {
+        (self.replaying, self.branches) = (true, 0);
+    }
+
+    fn choose(&mut self, site: usize, step: u64, patience: u32) -> Answer {
+        let history = &mut self.history[site];
+        if history.visits == 0 {
+            history.first = step;
+        }
+        history.visits += 1;
+        if self.pinned[site] {
+            Answer::Exact
+        } else if history.visits <= patience {
+            self.course.answers[site]
+        } else if hash::mix(self.course.seed ^ step, site as u64) & 1 == 0 {
+            Answer::Yes
+        } else {
+            Answer::No
+        }
+    }
+
+    /// `hurry` says that the run has been long enough.
+    pub fn answer(&mut self, site: usize, question: &Question, step: u64, hurry: bool) -> Answer {
+        let digest = |key: u64, lane: usize| {
+            key.rotate_left(5).wrapping_mul(0x517c_c1b7_2722_0a95)
+                ^ u64::from(question.digests[lane])
+        };
+        let key =
+            hash::mix(lanes::each(question.lanes).fold(question.kind, digest), question.lanes);
+        let known = self.by_question.get(&key).copied();
+        if self.replaying {
+            let Some(at) = known.or_else(|| self.asked_of_more_lanes(question)) else {
+                return Answer::Exact;
+            };
+            self.decisions[at].asked[1] += 1;
+            return self.decisions[at].answer;
+        }
+        let answer = self.choose(site, step, if hurry { 1 } else { self.course.patience });
+        let at = known.unwrap_or_else(|| {
+            let &Question { kind, lanes, has_undefined_operand, .. } = question;
+            let (digests, asked) = (self.digests.len(), [0; 2]);
+            self.digests.extend(question.digests);
+            self.by_question.insert(key, self.decisions.len());
+            self.decisions.push(Decision {
+                site,
+                answer,
+                kind,
+                lanes,
+                digests,
+                has_undefined_operand,
+                asked,
+            });
+            self.decisions.len() - 1
+        });
+        self.decisions[at].asked[0] += 1;
+        self.decisions[at].answer
+    }
+
+    /// A compare that was sunk into a branch asks about fewer lanes.
+    fn asked_of_more_lanes(&mut self, question: &Question) -> Option<usize> {
+        self.searches = self.searches.checked_sub(1)?;
+        let found = self.decisions.iter().position(|decision| {
+            let agrees = |lane| self.digests[decision.digests + lane] == question.digests[lane];
+            decision.kind == question.kind
+                && question.lanes & !decision.lanes == 0
+                && lanes::each(question.lanes).all(agrees)
+        });
+        self.searches += u32::from(found.is_some());
+        found
+    }
+
+    /// Whether [`Answer::Sometimes`] is yes for operands with this digest.
+    pub fn happens(&self, eighths: u8, digest: u32) -> bool {
+        hash::stir(self.course.seed as u32, digest) >> 29 < u32::from(eighths)
+    }
+
+    pub fn observe(&mut self, site: usize, held: bool, failed: bool) {
+        if !self.replaying {
+            self.history[site].held |= held;
+            self.history[site].failed |= failed;
+        }
+    }
+
+    /// Whether a uniform branch is taken, given whether it should be.
+    pub fn branch(&mut self, site: usize, taken: bool, step: u64, hurry: bool) -> bool {
+        self.branches += 1;
+        if self.replaying {
+            return taken != self.flips.contains(&self.branches);
+        }
+        // Steering its compare comes first, as that keeps the path one that could happen.
+        let patience = if hurry { 12 } else { 4 * self.course.patience + 24 };
+        let steered = match self.choose(site, step, patience) {
+            Answer::Yes => true,
+            Answer::No => false,
+            _ => taken,
+        };
+        if steered != taken {
+            self.flips.insert(self.branches);
+            self.flipped_sites.push(site);
+        }
+        steered
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = &Decision> {
+        self.decisions.iter().filter(|it| it.answer != Answer::Exact && it.asked[0] != it.asked[1])
+    }
+
+    /// The first steered site that the second function may not have followed.
+    pub fn doubtful_site(&self) -> Option<usize> {
+        self.unmatched()
+            .map(|decision| decision.site)
+            .chain(self.flipped_sites.first().copied())
+            .next()
+    }
+
+    /// Whether the functions parted at a compare of undefined values.
+    pub fn parted_on_undefined(&self) -> bool {
+        self.unmatched().next().is_some_and(|decision| decision.has_undefined_operand)
+    }
+
+    pub fn was_steered(&self) -> bool {
+        !self.flips.is_empty() || self.decisions.iter().any(|it| it.answer != Answer::Exact)
+    }
+}
