@@ -148,7 +148,8 @@ impl Decoder<'_> {
             needs_alignment: 1,
             promised_alignment: 1,
         };
-        let atomic = inst.has(Flag::AtomicReturn) || inst.has(Flag::AtomicNoReturn);
+        let atomic =
+            loads && stores && (inst.has(Flag::AtomicReturn) || inst.has(Flag::AtomicNoReturn));
         let fences = |words: [&str; 3]| {
             let mut orderings = inst.memory.iter().filter_map(|it| it.atomic.as_deref());
             orderings.any(|text| words.iter().any(|word| text.contains(word)))
