@@ -7,10 +7,10 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 use wavelog_grammar::rules::*;
 use wavelog_grammar::{Diagnostic, Span};
+use wavelog_rules::{Columns, ROW_STEPS};
 
 use super::fixpoint::History;
 use super::solve::Solver;
-use super::table::Columns;
 use super::{Bindings, Host, RuleSet, Table};
 
 /// One relation, or one call of `solve`, may take this many steps, and more on a large function.
@@ -73,7 +73,7 @@ impl<'a> Database<'a> {
     ) -> Result<Vec<&[Word]>, Diagnostic> {
         let table = self.rows(relation)?;
         let (columns, key) = key(cells);
-        Ok(table.find(columns, key).map(|number| table.row(number)).collect())
+        Ok(table.find(columns, &key).map(|number| table.row(number)).collect())
     }
 
     /// Calls `found` with each solution until it breaks. `found` may solve further bodies.
@@ -140,10 +140,9 @@ impl<'a> Database<'a> {
         !self.is_spent()
     }
 
-    /// A row that is kept costs more than a step, so that the budget also bounds memory.
     #[inline]
     pub(super) fn keep_row(&self) {
-        self.steps.set(self.steps.get() - 20);
+        self.steps.set(self.steps.get() - ROW_STEPS);
     }
 
     #[inline]

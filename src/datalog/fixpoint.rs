@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use wavelog_grammar::rules::*;
+use wavelog_rules::{Compiled, Context, Pending, Tables};
 
 use super::solve::Solver;
 use super::{Bindings, Database, Table};
@@ -32,18 +33,19 @@ impl History {
     }
 }
 
-/// Rows that have been found and are not yet in a table.
-#[derive(Clone, Default)]
-pub(super) struct Pending {
-    pub cells: Vec<Word>,
-    pub rows: usize,
+impl Tables for Database<'_> {
+    fn table(&self, relation: RelationId) -> &Table {
+        Database::table(self, relation)
+    }
 }
 
 impl Database<'_> {
     pub(super) fn derive(&self, id: ComponentId) {
         let program = self.program();
         let relations = &program[id].relations;
-        let tables = if program[id].recursive {
+        let tables = if let Some(compiled) = self.rules.compiled(id) {
+            self.run_compiled(compiled, relations)
+        } else if program[id].recursive {
             self.iterate(id).tables.into_iter().map(Table::into_sorted).collect()
         } else {
             let Pending { cells, rows } = self.first_rows(&Solver::new(self), relations[0]);
@@ -52,6 +54,22 @@ impl Database<'_> {
         for (relation, table) in relations.iter().zip(tables) {
             self.tables[relation.index()].get_or_init(|| table);
         }
+    }
+
+    fn run_compiled(&self, compiled: &Compiled, relations: &[RelationId]) -> Vec<Table> {
+        let written: Vec<Pending> = relations.iter().map(|it| self.written_rows(*it)).collect();
+        let found = (compiled.run)(&Context {
+            wanted: relations[0],
+            host: self.host(),
+            constants: &self.constants,
+            tables: self,
+            written: &written,
+            steps: &self.steps,
+        });
+        let table = |(relation, Pending { cells, rows }): (&RelationId, Pending)| {
+            Table::sorted(self.program()[*relation].columns.len(), rows, cells)
+        };
+        relations.iter().zip(found).map(table).collect()
     }
 
     /// The rows that `table` and `extend` give a relation.

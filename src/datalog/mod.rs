@@ -7,10 +7,9 @@
 mod bindings;
 mod database;
 mod fixpoint;
-mod host;
 mod rule_set;
 mod solve;
-mod table;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -20,8 +19,8 @@ mod why_not;
 
 pub use bindings::Bindings;
 pub use database::Database;
-pub use host::{Host, Symbols};
 pub use rule_set::{LoadError, RuleFile, RuleSet};
-pub use table::Table;
+pub use symbols::Symbols;
+pub use wavelog_rules::{Host, Table};
 pub use why::{Derivation, Origin, Premise, Step};
 pub use why_not::Failure;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::{fs, io};
 
-use wavelog_grammar::rules::{self, DeltaRule, Options, Program, RuleId};
+use wavelog_grammar::rules::{self, ComponentId, DeltaRule, Options, Program, RuleId};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
+use wavelog_rules::Compiled;
 
 use super::vocabulary::Targets;
 
@@ -30,6 +31,8 @@ pub struct RuleSet {
     /// The standard files first.
     pub sources: Vec<RuleFile>,
     deltas: Vec<OnceLock<Vec<DeltaRule>>>,
+    /// For each component, its crepe program, if the standard rules alone define it.
+    compiled: Vec<Option<&'static Compiled>>,
 }
 
 #[derive(Debug)]
@@ -78,6 +81,16 @@ impl RuleSet {
 
     pub fn text(&self, span: Span) -> &str {
         self.file(span.source).and_then(|file| file.text.get(span.range())).unwrap_or_default()
+    }
+
+    /// The same rules, with every relation left to the evaluator.
+    #[cfg(test)]
+    pub fn interpreted(self) -> RuleSet {
+        RuleSet { compiled: Vec::new(), ..self }
+    }
+
+    pub(super) fn compiled(&self, component: ComponentId) -> Option<&'static Compiled> {
+        *self.compiled.get(component.index())?
     }
 
     pub(super) fn delta_rules(&self, rule: RuleId) -> &[DeltaRule] {
@@ -172,7 +185,8 @@ impl Loader {
         match checked {
             Ok(program) => {
                 let deltas = program.rules.iter().map(|_| OnceLock::new()).collect();
-                Ok(RuleSet { program, sources, deltas })
+                let compiled = find_compiled(&program, &sources);
+                Ok(RuleSet { program, sources, deltas, compiled })
             }
             Err(diagnostics) => Err(LoadError { sources, diagnostics }),
         }
@@ -187,6 +201,26 @@ fn rules_named(name: &str, sources: &[RuleFile], files: &[rules::File]) -> Vec<S
         named.flat_map(|(_, file)| file.rule_names()).map(String::from).collect();
     let is_rule = || files.iter().any(|file| file.rule_names().any(|it| it == name));
     if names.is_empty() || is_rule() { vec![name.to_string()] } else { names }
+}
+
+fn find_compiled(program: &Program, sources: &[RuleFile]) -> Vec<Option<&'static Compiled>> {
+    let mut found = vec![None; program.components.len()];
+    let mut standard = sources.iter().zip(wavelog_rules::FILES);
+    if standard.any(|(file, (_, text))| file.given && file.text != *text) {
+        return found;
+    }
+    let first_added = source_id(wavelog_rules::FILES.len());
+    for compiled in wavelog_rules::COMPILED {
+        let id = program[compiled.relations[0]].component;
+        let rules = || compiled.relations.iter().flat_map(|relation| &program[*relation].rules);
+        if program[id].relations == compiled.relations
+            && rules().count() == compiled.rules
+            && rules().all(|rule| program[*rule].span.source < first_added)
+        {
+            found[id.index()] = Some(compiled);
+        }
+    }
+    found
 }
 
 fn source_id(file: usize) -> SourceId {

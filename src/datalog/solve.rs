@@ -5,8 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use smallvec::SmallVec;
 use wavelog_grammar::rules::*;
+use wavelog_rules::Columns;
 
-use super::table::Columns;
 use super::{Bindings, Database, Table};
 
 /// Breaks when a caller has seen enough, or the budget is spent.

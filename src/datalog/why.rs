@@ -148,5 +148,5 @@ pub(super) fn witness<'s>(
 ) -> Option<&'s [Word]> {
     let (columns, key) = solver.key(&atom.arguments, bindings)?;
     let (table, _) = solver.table(atom.relation);
-    table.find(columns, key).min().map(|number| table.row(number))
+    table.find(columns, &key).min().map(|number| table.row(number))
 }

@@ -57,12 +57,12 @@ impl Index {
 }
 
 impl Table {
-    pub(super) fn new(arity: usize) -> Table {
+    pub fn new(arity: usize) -> Table {
         Table { arity, ..Table::default() }
     }
 
     /// Sorts `len` rows, comparing cells as signed numbers, and drops repeats.
-    pub(super) fn sorted(arity: usize, len: usize, mut cells: Vec<Word>) -> Table {
+    pub fn sorted(arity: usize, len: usize, mut cells: Vec<Word>) -> Table {
         let flip = |cells: &mut [Word]| cells.iter_mut().for_each(|cell| *cell ^= 1 << 63);
         flip(&mut cells);
         match arity {
@@ -89,7 +89,7 @@ impl Table {
         Table { arity, len: kept / arity, cells, indexes: OnceCell::new() }
     }
 
-    pub(super) fn into_sorted(self) -> Table {
+    pub fn into_sorted(self) -> Table {
         Table::sorted(self.arity, self.len, self.cells)
     }
 
@@ -114,13 +114,13 @@ impl Table {
         self.position(row).is_some()
     }
 
-    pub(super) fn position(&self, row: &[Word]) -> Option<usize> {
+    pub fn position(&self, row: &[Word]) -> Option<usize> {
         let all = ((1u64 << self.arity) - 1) as Columns;
         (row.len() == self.arity).then(|| self.find(all, row).next())?
     }
 
     /// Adds a row unless it is there, and says whether it was new.
-    pub(super) fn insert(&mut self, row: &[Word]) -> bool {
+    pub fn insert(&mut self, row: &[Word]) -> bool {
         if self.contains(row) {
             return false;
         }
@@ -141,9 +141,9 @@ impl Table {
 
     /// The numbers of the rows that agree with `key` in `columns`. `key` is as long as a row.
     #[inline]
-    pub(super) fn find<'t, K: AsRef<[Word]>>(&'t self, columns: Columns, key: K) -> Matches<'t, K> {
+    pub fn find<'k>(&self, columns: Columns, key: &'k [Word]) -> Matches<'_, 'k> {
         let index = (columns != 0 && self.len > SCANNED).then(|| self.index(columns));
-        let at = index.map_or(0, |index| index.heads[index.bucket(key.as_ref())]);
+        let at = index.map_or(0, |index| index.heads[index.bucket(key)]);
         Matches { table: self, chain: index.map(|index| &index.next[..]), columns, key, at }
     }
 
@@ -164,15 +164,15 @@ impl Table {
     }
 }
 
-pub(super) struct Matches<'t, K> {
+pub struct Matches<'t, 'k> {
     table: &'t Table,
     chain: Option<&'t [u32]>,
     columns: Columns,
-    key: K,
+    key: &'k [Word],
     at: u32,
 }
 
-impl<K: AsRef<[Word]>> Iterator for Matches<'_, K> {
+impl Iterator for Matches<'_, '_> {
     type Item = usize;
 
     #[inline]
@@ -180,7 +180,7 @@ impl<K: AsRef<[Word]>> Iterator for Matches<'_, K> {
         while (self.at as usize) < self.table.len {
             let number = self.at as usize;
             self.at = self.chain.map_or(self.at + 1, |chain| chain[number]);
-            let (row, key) = (self.table.row(number), self.key.as_ref());
+            let (row, key) = (self.table.row(number), self.key);
             if (0..row.len()).all(|at| self.columns >> at & 1 == 0 || row[at] == key[at]) {
                 return Some(number);
             }

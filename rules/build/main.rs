@@ -1,4 +1,7 @@
-//! Finds and checks the standard rule files.
+//! Finds and checks the standard rule files, and compiles their relations to crepe.
+
+mod clauses;
+mod programs;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -22,10 +25,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let parsed = files.iter().zip(0..).map(|((_, text), at)| rules::parse(SourceId(at), text));
     let parsed: Vec<_> = parsed.collect();
     let options = Options { standard: files.len(), ..Options::default() };
-    if let Err(errors) = rules::check(&parsed, options) {
-        errors.iter().for_each(|error| report(error, &files));
-        return Ok(());
-    }
+    let program = match rules::check(&parsed, options) {
+        Ok(program) => program,
+        Err(errors) => {
+            errors.iter().for_each(|error| report(error, &files));
+            return Ok(());
+        }
+    };
 
     let mut list = String::from("&[\n");
     for (name, _) in &files {
@@ -34,6 +40,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     fs::write(out.join("files.rs"), list + "]\n")?;
+    fs::write(out.join("compiled.rs"), programs::generate(&program))?;
     Ok(())
 }
 
