@@ -3,10 +3,12 @@
 //! A command is a file with an `Arguments` struct and a `run` function, and two lines here.
 
 mod compile;
+mod explain;
 mod input;
 mod interrupt;
 mod llvm;
 mod output;
+mod query;
 mod rules;
 mod verify;
 
@@ -41,6 +43,10 @@ enum Command {
     Compile(compile::Arguments),
     /// Test whether two MIR files compute the same
     Verify(verify::Arguments),
+    /// Print the facts of a relation
+    Query(query::Arguments),
+    /// Say why a fact holds or not, or why instructions were rewritten or not
+    Explain(explain::Arguments),
     /// Check, test, format or list rule files
     Rules(rules::Arguments),
     /// Print a shell's completion script
@@ -53,6 +59,8 @@ impl Command {
         match self {
             Command::Compile(arguments) => compile::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
+            Command::Query(arguments) => query::run(arguments),
+            Command::Explain(arguments) => explain::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -5,6 +5,8 @@ use wavelog_grammar::rules::*;
 use wavelog_grammar::{SourceId, Span};
 
 use super::*;
+use crate::facts::Facts;
+use crate::mir::{Module, ReadOptions};
 
 /// Rules over tables of numbers ask nothing of a function.
 struct NoFunction;
@@ -205,7 +207,7 @@ fn why_not_gives_the_innermost_reason() {
         expect![[r#"
         Some("3 is not below 3") None
         small(x): there is no small(3)
-        x < limit: this does not hold: x is 3
+        x < limit: this does not hold: x is 3, limit is 3
     "#]],
     );
     check_why_not(
@@ -225,4 +227,40 @@ fn why_not_gives_the_innermost_reason() {
         not looped(x, y): looped(2, 3) holds
     "#]],
     );
+}
+
+fn is_compiled(rules: &RuleSet, relation: &str) -> bool {
+    rules.compiled(rules.program[rules.program.relation(relation).unwrap()].component).is_some()
+}
+
+#[test]
+fn crepe_runs_what_no_user_has_changed() {
+    let standard = RuleSet::standard();
+    for relation in standard.program.relations.iter().filter(|it| !it.rules.is_empty()) {
+        assert!(is_compiled(standard, &relation.name), "{}", relation.name);
+    }
+    let added = load("rule all_live: live_in(b, $m0, 1) :- basic_block(b);");
+    assert!(!is_compiled(&added, "live_in") && is_compiled(&added, "needed_in"));
+    let disabled = RuleSet::new(Vec::new(), &["needed_by_phi".into()]).unwrap();
+    assert!(is_compiled(&disabled, "live_in") && !is_compiled(&disabled, "needed_in"));
+}
+
+#[test]
+fn the_evaluator_agrees_with_crepe_on_every_standard_relation() {
+    let interpreted = RuleSet::standard_with_tests(&[]).unwrap().interpreted();
+    let options = ReadOptions { cpu: Some("gfx900".into()), ..ReadOptions::default() };
+    let modules = [Module::read(include_str!("../../tests/fixtures/loop.mir"), &options).unwrap()];
+    let mut rows = 0;
+    for function in modules.iter().flat_map(|module| &module.functions) {
+        // One host serves both, so that values and symbols have the same words.
+        let facts = Facts::new(function, RuleSet::standard());
+        let evaluator = Database::new(&interpreted, facts.database().host.clone());
+        for (id, relation) in interpreted.program.relations.iter().enumerate() {
+            let [compiled, evaluated] = [facts.database(), &evaluator]
+                .map(|it| it.rows(RelationId(id as u32)).unwrap().iter().collect::<Vec<_>>());
+            assert_eq!(compiled, evaluated, "{} in\n{}", relation.name, function.source());
+            rows += compiled.len();
+        }
+    }
+    assert!(rows > 300);
 }

@@ -15,13 +15,17 @@ impl Database<'_> {
         }
     }
 
+    /// As [`Database::show`], with a symbol in quotes.
+    pub fn show_cell(&self, ty: Type, word: Word) -> String {
+        let text = self.show(ty, word);
+        if ty == Type::Symbol { format!("{text:?}") } else { text }
+    }
+
     /// `live_in(bb.0, %4, _)`, which `explain` would accept.
     pub fn show_fact(&self, relation: RelationId, cells: &[Option<Word>]) -> String {
         let relation = &self.program()[relation];
-        let cell = |(column, cell): (&Column, &Option<Word>)| match (column.ty, *cell) {
-            (_, None) => "_".to_string(),
-            (Type::Symbol, Some(word)) => format!("{:?}", self.show(Type::Symbol, word)),
-            (ty, Some(word)) => self.show(ty, word),
+        let cell = |(column, cell): (&Column, &Option<Word>)| {
+            cell.map_or("_".into(), |it| self.show_cell(column.ty, it))
         };
         let cells: Vec<String> = relation.columns.iter().zip(cells).map(cell).collect();
         format!("{}({})", relation.name, cells.join(", "))
@@ -75,7 +79,7 @@ impl Database<'_> {
         let call = |id: BuiltinId, arguments: &[Expr], bindings: &mut Bindings| {
             let row = solver.row(arguments, bindings)?;
             let cells = program[id].parameters.iter().zip(row);
-            let cells: Vec<String> = cells.map(|(it, word)| self.show(it.ty, word)).collect();
+            let cells: Vec<String> = cells.map(|(it, word)| self.show_cell(it.ty, word)).collect();
             Some(format!("{}({})", program[id].name, cells.join(", ")))
         };
         let mut pending = Vec::new();
@@ -85,7 +89,7 @@ impl Database<'_> {
                 (Expr::Call(id, arguments), value) => {
                     match (call(*id, arguments, bindings), value, program[*id].returns) {
                         (Some(call), Some(value), Returns::One(ty)) => {
-                            values.push(format!("{call} is {}", self.show(ty, value)));
+                            values.push(format!("{call} is {}", self.show_cell(ty, value)));
                         }
                         (Some(call), ..) => undefined = Some(call),
                         (None, ..) => pending.extend(arguments.iter().rev()),
@@ -122,7 +126,7 @@ impl Database<'_> {
             let (Some(value), variable) = (bindings.get(var), bindings.variable(var)) else {
                 return;
             };
-            let text = format!("{} is {}", variable.name, self.show(variable.ty, value));
+            let text = format!("{} is {}", variable.name, self.show_cell(variable.ty, value));
             if !variable.name.is_empty() && !values.contains(&text) {
                 values.push(text);
             }

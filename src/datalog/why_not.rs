@@ -228,6 +228,14 @@ impl<'s> Search<'s> {
                     _ => format!("{} hold", facts.join(" and ")),
                 }
             }
+            LiteralKind::Any(bodies) => {
+                let failures =
+                    bodies.iter().filter_map(|it| self.body(it, failure.bindings.clone()));
+                let mut findings: Vec<String> =
+                    failures.map(|it| it.reason.unwrap_or(it.finding)).collect();
+                findings.dedup();
+                findings.join("; ")
+            }
             _ => self.database.describe(literal, &mut failure.bindings),
         }
     }

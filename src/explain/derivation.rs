@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{LiteralKind, RelationKind, flatten};
+use wavelog_grammar::rules::{Literal, LiteralKind, RelationKind, Type, flatten};
 
 use super::place::{dot_string, label_once, one_line, rule_place};
 use super::{Explainer, Explanation};
-use crate::datalog::{Derivation, Origin, Premise, Step};
+use crate::datalog::{Bindings, Derivation, Origin, Premise, Step};
 
 /// More labels than this on the MIR, or on the rules, bury the report.
-const MOST_LABELS: usize = 8;
+const MOST_LABELS: usize = 5;
 /// Deeper lines of the tree are indented no further.
 const MOST_INDENT: usize = 30;
 
@@ -72,8 +72,11 @@ impl Explainer<'_> {
     ) {
         for step in steps.clone() {
             let cells: Vec<_> = step.row.iter().copied().map(Some).collect();
+            // Past the fact itself, only instructions are worth a label.
+            let columns = &self.database.program()[step.relation].columns;
+            let wanted = report.labels.is_empty() || columns.iter().any(|it| it.ty == Type::Inst);
             for span in self.fact_spans(step.relation, &cells) {
-                if report.labels.len() < MOST_LABELS {
+                if wanted && report.labels.len() < MOST_LABELS {
                     label_once(report, span, self.step_text(step));
                 }
             }
@@ -81,10 +84,7 @@ impl Explainer<'_> {
         let most = report.labels.len() + MOST_LABELS;
         for step in steps {
             let span = match &step.origin {
-                Origin::Rule { rule, .. } => {
-                    let rule = &self.database.program()[*rule];
-                    rule.body.last().map_or(rule.head_span, |last| rule.head_span.to(last.span))
-                }
+                Origin::Rule { rule, .. } => self.database.program()[*rule].head_span,
                 Origin::Row(span) => *span,
                 Origin::Input => continue,
             };
@@ -102,8 +102,39 @@ impl Explainer<'_> {
             return None;
         }
         let text = one_line(self.database.rules().text(literal.span));
+        // In a condition's text, the variables have other names.
+        let rules = self.database.rules();
+        if rules.item_at(literal.span).is_some_and(|item| item.1 == rules.program[*rule].span) {
+            return Some(self.with_values(&text, literal, bindings));
+        }
         let values = self.database.named_values(literal, bindings);
         Some(if values.is_empty() { text } else { format!("{text}, where {}", values.join(", ")) })
+    }
+
+    /// A literal's text with each bound variable replaced by its value.
+    fn with_values(&self, text: &str, literal: &Literal, bindings: &Bindings) -> String {
+        let is_word = |it: char| it.is_ascii_alphanumeric() || matches!(it, '_' | '%' | '$');
+        let (mut shown, mut rest) = (String::new(), text);
+        while !rest.is_empty() {
+            let gap = rest.find(is_word).unwrap_or(rest.len());
+            shown += &rest[..gap];
+            let word;
+            (word, rest) = rest[gap..]
+                .split_at(rest[gap..].find(|it| !is_word(it)).unwrap_or(rest.len() - gap));
+            let in_quotes = shown.matches('"').count() % 2 == 1;
+            let mut value = None;
+            literal.each_var(&mut |var| {
+                let variable = bindings.variable(var);
+                if *variable.name == *word && !word.is_empty() {
+                    value = bindings.get(var).map(|it| self.database.show_cell(variable.ty, it));
+                }
+            });
+            let is_variable = !(in_quotes
+                || shown.ends_with('.') && !shown.ends_with("..")
+                || rest.starts_with(['(', ':']));
+            shown += value.as_deref().filter(|_| is_variable).unwrap_or(word);
+        }
+        shown
     }
 
     /// The premise that is in the same recursion as the step.
@@ -121,6 +152,7 @@ impl Explainer<'_> {
         let (program, steps) = (self.database.program(), &derivation.steps);
         let mut lines: Vec<Line> = Vec::new();
         let mut shown = vec![false; steps.len()];
+        let mut opened = vec![0; program.rules.len()];
         let mut stack = vec![(Pending::Step(0, 0), None::<usize>, true)];
         while let Some((pending, parent, last)) = stack.pop() {
             let mut lasts = parent.map_or(Vec::new(), |parent| lines[parent].lasts.clone());
@@ -148,10 +180,14 @@ impl Explainer<'_> {
             }
             let step = &steps[number];
             let mut text = self.step_text(step);
-            let again = std::mem::replace(&mut shown[number], true);
             match &step.origin {
-                Origin::Rule { .. } if again => text += ", as above",
+                Origin::Rule { .. } if shown[number] => text += ", as above",
+                Origin::Rule { rule, .. } if opened[rule.index()] > depth && run == 0 => {
+                    text += &format!(", by {}, like one above", program[*rule].name);
+                }
                 Origin::Rule { rule, premises, .. } => {
+                    opened[rule.index()] += 1;
+                    shown[number] = true;
                     text += &format!(", by {}", program[*rule].name);
                     let below = premises.iter().rev().filter_map(|premise| match *premise {
                         Premise::Fact(premise) => {

@@ -3,17 +3,22 @@
 
 mod derivation;
 mod failure;
+mod lint;
 mod listing;
 mod place;
 
 use serde_json::{Value, json};
-use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{RelationId, Type, Word};
+use wavelog_grammar::rules::{Column, RelationId, Type, Word};
+use wavelog_grammar::{Diagnostic, SourceId};
 
 use crate::datalog::Database;
+use crate::facts::Facts;
 use crate::mir::Function;
 pub use listing::list;
 pub use place::{diagnostic_json, rule_place};
+
+/// How many steps of one recursion a derivation shows unless more are asked for.
+pub const DEFAULT_DEPTH: usize = 1;
 
 /// One answer, in each form that the command line offers.
 pub struct Explanation {
@@ -29,7 +34,31 @@ pub struct Explainer<'a> {
     pub database: &'a Database<'a>,
 }
 
-impl Explainer<'_> {
+impl<'a> Explainer<'a> {
+    pub fn new(facts: &'a Facts<'a>) -> Explainer<'a> {
+        Explainer { function: facts.function(), database: facts.database() }
+    }
+
+    /// Sorts rows as a reader would: `%9` before `%10`, whatever their words are.
+    pub fn in_reading_order<'r>(
+        &self,
+        relation: RelationId,
+        mut rows: Vec<&'r [Word]>,
+    ) -> Vec<&'r [Word]> {
+        let columns = &self.database.program()[relation].columns;
+        let cell = |(column, word): (&Column, &Word)| match column.ty {
+            Type::Int | Type::Lanes => (String::new(), *word as i64),
+            ty => {
+                let mut text = self.database.show(ty, *word);
+                let number =
+                    text.split_off(text.trim_end_matches(|it: char| it.is_ascii_digit()).len());
+                (text, number.parse().unwrap_or(-1))
+            }
+        };
+        rows.sort_by_cached_key(|row| columns.iter().zip(*row).map(cell).collect::<Vec<_>>());
+        rows
+    }
+
     /// Why the first fact with these cells holds, or why none does. A run of more than `depth`
     /// steps through one recursion is folded.
     pub fn fact(
@@ -38,7 +67,7 @@ impl Explainer<'_> {
         cells: &[Option<Word>],
         depth: usize,
     ) -> Result<Explanation, Diagnostic> {
-        let rows = self.database.matching(relation, cells)?;
+        let rows = self.in_reading_order(relation, self.database.matching(relation, cells)?);
         let derivation = rows.first().map(|row| self.database.why(relation, row)).transpose()?;
         let mut explanation = match derivation.flatten() {
             Some(derivation) => self.why(&derivation, depth),
@@ -48,6 +77,9 @@ impl Explainer<'_> {
             let pattern = self.database.show_fact(relation, cells);
             let note = format!("this is the first of {} facts {pattern}", rows.len());
             explanation.report.notes.push(note);
+        }
+        if explanation.report.labels.iter().all(|label| label.span.source != SourceId::MIR) {
+            explanation.report.notes.push(format!("in the function {}", self.function.name()));
         }
         explanation.json["function"] = json!(self.function.name());
         explanation.json["matches"] = json!(rows.len());
