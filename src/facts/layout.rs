@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Cfg;
 use super::lanes::{LaneGroups, parts};
 use crate::mir::{Function, Inst, Instruction, Operand, Reg, VReg};
-use crate::target::{Flag, PhysReg};
+use crate::target::{Flag, LaneMask, PhysReg};
 
 /// What is known of a function before any rule runs. Each part is worked out when first needed.
 pub struct Layout<'a> {
@@ -16,7 +16,16 @@ pub struct Layout<'a> {
     lane_groups: OnceCell<LaneGroups>,
     positions: OnceCell<Vec<u32>>,
     usage: OnceCell<Vec<Usage>>,
-    physical_writes: OnceCell<FxHashMap<Reg, Vec<Inst>>>,
+    physical: OnceCell<FxHashMap<Reg, Touches>>,
+    is_ssa: OnceCell<bool>,
+    is_allocated: OnceCell<bool>,
+}
+
+/// The instructions that name one physical unit, in file order.
+#[derive(Default)]
+struct Touches {
+    all: Vec<(Inst, bool)>,
+    writers: Vec<Inst>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,7 +50,9 @@ impl<'a> Layout<'a> {
             lane_groups: OnceCell::new(),
             positions: OnceCell::new(),
             usage: OnceCell::new(),
-            physical_writes: OnceCell::new(),
+            physical: OnceCell::new(),
+            is_ssa: OnceCell::new(),
+            is_allocated: OnceCell::new(),
         }
     }
 
@@ -105,22 +116,50 @@ impl<'a> Layout<'a> {
         self.usage(reg).reads
     }
 
-    /// The nearest earlier instruction of the same block that names a part of `reg` as a def.
-    pub fn last_write(&self, inst: Inst, reg: PhysReg) -> Option<Inst> {
-        let writes = self.physical_writes.get_or_init(|| {
-            let mut writes: FxHashMap<Reg, Vec<Inst>> = FxHashMap::default();
+    pub fn is_ssa(&self) -> bool {
+        let function = self.function;
+        *self.is_ssa.get_or_init(|| function.property("isSSA") != Some("false") && function.is_ssa())
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        *self.is_allocated.get_or_init(|| self.function.is_allocated())
+    }
+
+    fn physical(&self, unit: PhysReg) -> Option<&Touches> {
+        let all = self.physical.get_or_init(|| {
+            let mut all: FxHashMap<Reg, Touches> = FxHashMap::default();
             for inst in self.code() {
-                let defs = self.function.regs(inst).filter(|operand| operand.is_def);
-                for def in defs.filter(|def| def.reg.as_physical().is_some()) {
-                    for (unit, _) in parts(self.function, def) {
-                        writes.entry(unit).or_default().push(inst);
+                for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some()) {
+                    for (unit, lanes) in parts(self.function, operand) {
+                        let touches = all.entry(unit).or_default();
+                        let keeps_old = operand.reads() || lanes != LaneMask::of_dwords(0, 1);
+                        match touches.all.last_mut() {
+                            Some((last, reads)) if *last == inst => *reads |= keeps_old,
+                            _ if keeps_old || operand.is_def => touches.all.push((inst, keeps_old)),
+                            _ => {}
+                        }
+                        touches.writers.extend(operand.is_def.then_some(inst));
                     }
                 }
             }
-            writes
+            all
         });
+        all.get(&unit.into())
+    }
+
+    /// The instructions from this one to the end of its block that read or write a 32-bit unit,
+    /// each with whether it needs the unit's old value.
+    pub fn touches_from(&self, inst: Inst, unit: PhysReg) -> impl Iterator<Item = (Inst, bool)> {
+        let all = self.physical(unit).map_or(&[][..], |touches| &touches.all);
+        let earlier = all.partition_point(|&(other, _)| self.position(other) < self.position(inst));
+        let block = self.function[inst].block();
+        all[earlier..].iter().copied().take_while(move |&(it, _)| self.function[it].block() == block)
+    }
+
+    /// The nearest earlier instruction of the same block that names a part of `reg` as a def.
+    pub fn last_write(&self, inst: Inst, reg: PhysReg) -> Option<Inst> {
         let last = |(unit, _): (PhysReg, _)| {
-            let writers = writes.get(&unit.into())?;
+            let writers = &self.physical(unit)?.writers;
             let earlier = writers.partition_point(|&it| self.position(it) < self.position(inst));
             writers[..earlier].last().copied()
         };

@@ -67,10 +67,8 @@ fn target(name: &str) -> Option<Call<Word>> {
         "attribute" => {
             |host, a| Some(host.symbol(host.text(a[0], |it| host.function().attribute(it))?))
         }
-        "is_ssa" => |host, _| {
-            holds(host.function().property("isSSA") != Some("false") && host.function().is_ssa())
-        },
-        "is_allocated" => |host, _| holds(host.function().is_allocated()),
+        "is_ssa" => |host, _| holds(host.layout.is_ssa()),
+        "is_allocated" => |host, _| holds(host.layout.is_allocated()),
         "scratch_descriptor" => |host, _| {
             let name = host.function().info("scratchRSrcReg")?.strip_prefix('$')?;
             Some(reg_word(PhysReg::by_name(name)?.into()))

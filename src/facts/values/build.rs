@@ -183,10 +183,7 @@ impl Builder<'_> {
                 Some(self.values.tuple(&dwords))
             }
         };
-        let whole = known.unwrap_or_else(|| {
-            let dwords: Dwords = (0..count).map(|_| self.values.unknown()).collect();
-            self.values.tuple(&dwords)
-        });
+        let whole = known.unwrap_or_else(|| self.values.opaque(bits));
         let is_high = |reg: PhysReg| reg.name().ends_with("hi16");
         let high = offset % 32 != 0 || bits == 16 && operand.reg.as_physical().is_some_and(is_high);
         if bits == 16 { self.values.half(whole, high) } else { whole }

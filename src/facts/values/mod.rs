@@ -144,6 +144,12 @@ impl Values {
         (self.bits(value) >= 32).then(|| self.tuple(piece))
     }
 
+    /// A value that equals no other.
+    pub fn opaque(&mut self, bits: u32) -> Id {
+        let dwords: Dwords = (0..bits.div_ceil(32).max(1)).map(|_| self.unknown()).collect();
+        self.tuple(&dwords)
+    }
+
     fn unknown(&mut self) -> Id {
         self.unknowns += 1;
         self.graph.add(Node::new(Kind::Unknown(self.unknowns), &[]))

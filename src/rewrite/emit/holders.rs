@@ -1,0 +1,132 @@
+//! Finds an operand that holds a value where the new code will stand.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use super::{Emitter, Part, Parts, Source, Stop, refuse, whole};
+use crate::facts::Facts;
+use crate::facts::values::Id;
+use crate::mir::{Instruction, Operand, RegOperand};
+use crate::target::{Bank, Flag, PhysReg, RegClass};
+
+/// A constant may be in thousands of registers; only the first few are looked at.
+const MAX_HOLDERS: usize = 16;
+
+/// The registers with one def that hold each class of the e-graph, found when first needed.
+#[derive(Default)]
+pub struct Holders(OnceCell<Index>);
+
+struct Index {
+    by_class: FxHashMap<Id, Vec<RegOperand>>,
+    /// Exec is written by hand somewhere, so dominance does not show which lanes a def filled.
+    has_free_exec: bool,
+}
+
+impl Index {
+    fn new(facts: &Facts<'_>) -> Index {
+        let (function, values) = (facts.function(), facts.host().values());
+        let mut index = Index { by_class: FxHashMap::default(), has_free_exec: false };
+        for inst in facts.layout().code() {
+            for (at, operand) in function[inst].operands.iter().enumerate() {
+                let Some(operand) = operand.as_reg() else { continue };
+                let is_exec = operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()));
+                index.has_free_exec |= is_exec && operand.is_def && !function[inst].name().starts_with("SI_");
+                let is_fixed = operand.reg.as_virtual().and_then(|reg| facts.layout().only_def(reg)).is_some();
+                let is_new = if operand.is_def { !operand.dead } else { operand.sub.is_some() && !operand.undef };
+                if let Some(value) = values.operand(inst, at).filter(|_| is_fixed && is_new) {
+                    let holder = RegOperand::read(operand.reg).with_sub(operand.sub);
+                    let list = index.by_class.entry(values.class(value)).or_default();
+                    if list.len() < MAX_HOLDERS && !list.contains(&holder) {
+                        list.push(holder);
+                    }
+                }
+            }
+        }
+        index
+    }
+}
+
+/// An operand of another instruction, without the flags that were true only there.
+pub(super) fn reused(operand: &Operand) -> Operand {
+    match operand {
+        Operand::Reg(old) => {
+            let undef = old.undef && !old.is_def;
+            RegOperand { undef, renamable: old.renamable, ..RegOperand::read(old.reg).with_sub(old.sub) }.into()
+        }
+        other => other.clone(),
+    }
+}
+
+impl Emitter<'_> {
+    /// `wanted` is the class that would need no copy.
+    pub(super) fn parts(&mut self, source: Source, wanted: Option<RegClass>) -> Result<Parts, Stop> {
+        let value = match source {
+            Source::Parts(parts) => return Ok(parts),
+            Source::Value(value) => value,
+            Source::Number(number) => {
+                let bits = wanted.map_or(32, |class| class.bits().clamp(32, 64));
+                let value = self.facts.host().values_mut().number(number, bits);
+                return Ok(whole(Part { operand: Operand::Imm(number), value }));
+            }
+        };
+        if let Some(operand) = self.holder(value, wanted) {
+            return Ok(whole(Part { operand, value }));
+        }
+        let dwords = self.facts.host().values().dwords(value);
+        let part = |(at, &value)| Some((at, Part { operand: self.holder(value, None)?, value }));
+        let parts: Option<Parts> = (0..).zip(&dwords).map(part).collect();
+        parts.map_or_else(|| refuse("no register holds one of its operands at this point"), Ok)
+    }
+
+    fn holder(&self, value: Id, wanted: Option<RegClass>) -> Option<Operand> {
+        let values = self.facts.host().values();
+        let holding = |id, inst: &Instruction, results: bool| -> Vec<Operand> {
+            let operands = inst.operands.iter().enumerate().filter(|&(at, operand)| {
+                let is_result = operand.as_reg().is_some_and(|reg| reg.is_def && reg.reg.as_virtual().is_some());
+                let is_plain = !operand.as_reg().is_some_and(|reg| reg.implicit && reg.reg.as_virtual().is_some());
+                is_plain && is_result == results && values.operand(id, at).is_some_and(|own| values.same(own, value))
+            });
+            let is_use = |operand: &&Operand| results || operand.as_reg().is_none_or(|reg| !reg.is_def);
+            operands.map(|(_, operand)| operand).filter(is_use).map(reused).collect()
+        };
+        let mut near: Vec<Operand> = self.roots.iter().flat_map(|&(id, root)| holding(id, root, false)).collect();
+        near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
+        near.retain(|operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg)));
+        let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
+        if let Some(operand) = near.iter().find(|operand| fits(operand)) {
+            return Some(operand.clone());
+        }
+        let index = self.holders.0.get_or_init(|| Index::new(self.facts));
+        let far = index.by_class.get(&values.class(value)).into_iter().flatten();
+        let far = far.filter(|holder| self.is_available(holder, index)).map(|&holder| Operand::Reg(holder));
+        let constant = values.constant(value).map(Operand::Imm);
+        let inline = constant.clone().filter(|it| it.as_imm().is_some_and(super::legalize::is_inline));
+        let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
+        let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
+        best.or(constant).or_else(|| values.symbolic(value).cloned())
+    }
+
+    /// Whether a root other than the last writes the register, or the only def of it is a root.
+    pub(super) fn is_stale(&self, operand: &RegOperand) -> bool {
+        let is_fixed = self.is_single_def(operand.reg);
+        let writers = &self.roots[..self.roots.len().saturating_sub(usize::from(!is_fixed))];
+        let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.is_def);
+        defs.any(|def| super::registers::overlap(def.reg, operand.reg))
+    }
+
+    /// A def lower in the same block counts: the dependence graph then moves it up.
+    fn is_available(&self, holder: &RegOperand, index: &Index) -> bool {
+        let (layout, cfg) = (self.facts.layout(), self.facts.cfg());
+        let Some(def) = holder.reg.as_virtual().and_then(|reg| layout.only_def(reg)) else { return false };
+        let Some(home) = self.function[def].block() else { return false };
+        let exec_at = |inst| layout.last_write(inst, PhysReg::exec());
+        let has_lanes = match self.function.bank(holder.reg) {
+            // Lanes that left a loop early saw an older value of a scalar than it ends with.
+            Bank::Sgpr => !cfg.leaves_loop(home, self.block),
+            _ => !index.has_free_exec || home == self.block && exec_at(def) == exec_at(self.anchor),
+        };
+        let is_below_end = home == self.block && self.function[def].has(Flag::Terminator);
+        has_lanes && !is_below_end && cfg.dominates(home, self.block) && !self.is_stale(holder)
+    }
+}

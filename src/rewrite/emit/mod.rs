@@ -1,0 +1,303 @@
+//! Turns the `emit` block of one match into instructions that llc accepts.
+//!
+//! Every result goes to a new register first, and the roots' own results are written last, so the
+//! code never overwrites what it has yet to read.
+
+mod finish;
+mod holders;
+mod instruction;
+mod legalize;
+mod registers;
+
+use std::collections::BTreeMap;
+
+pub(super) use holders::Holders;
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::{self, Expr, Piece, Place, Statement, StatementKind, Word};
+
+use super::candidate::Draft;
+use super::{Candidate, Verdict};
+use crate::datalog::Bindings;
+use crate::facts::values::Id;
+use crate::facts::{Facts, words};
+use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, RegOperand};
+use crate::target::{PhysReg, RegClass};
+
+/// One solution of a rewrite's clauses.
+pub(super) struct Match<'m> {
+    pub rewrite: usize,
+    pub bindings: Bindings,
+    pub roots: Vec<Word>,
+    /// Where the one root is a proposed instruction: its candidate, and its place in that code.
+    pub parent: Option<(&'m Candidate, usize)>,
+}
+
+enum Stop {
+    Error(Diagnostic),
+    /// The code cannot be written here, for this reason.
+    Refused(String),
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Stop {
+        Stop::Error(error)
+    }
+}
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, Stop> {
+    Err(Stop::Refused(reason.into()))
+}
+
+/// An operand, with its value in the e-graph.
+#[derive(Clone)]
+struct Part {
+    operand: Operand,
+    value: Id,
+}
+
+/// A value in one or more operands, by the dword at which each starts.
+type Parts = BTreeMap<u32, Part>;
+
+/// What an argument of the rule's text evaluates to.
+enum Source {
+    Number(i64),
+    Parts(Parts),
+    /// Any register that holds this will do.
+    Value(Id),
+}
+
+struct Emitter<'e> {
+    facts: &'e Facts<'e>,
+    function: &'e Function,
+    holders: &'e Holders,
+    /// In block order, each with its number in the e-graph.
+    roots: Vec<(Inst, &'e Instruction)>,
+    /// The instruction of the function in whose place the code goes.
+    anchor: Inst,
+    block: Block,
+    /// The parent's code above the root.
+    above: &'e [Draft],
+    code: Vec<Draft>,
+    temporaries: Vec<RegClass>,
+    /// The rule's own new values.
+    variables: Vec<Parts>,
+    /// By the root's place in `roots`, and the result's number.
+    results: BTreeMap<(usize, usize), Parts>,
+    /// Physical registers that the rule writes by name.
+    targets: Vec<PhysReg>,
+}
+
+/// `None` for a match whose roots lie in different blocks.
+pub(super) fn emit(facts: &Facts<'_>, holders: &Holders, found: Match<'_>) -> Result<Option<Candidate>, Diagnostic> {
+    let Match { rewrite: index, mut bindings, roots, parent } = found;
+    let (function, layout) = (facts.function(), facts.layout());
+    let rewrite = &facts.rules().program.rewrites[index];
+    let mut real: Vec<Inst> = match parent {
+        Some((parent, _)) => parent.roots.clone(),
+        None => roots.iter().filter_map(|&root| facts.host().real(root)).collect(),
+    };
+    real.sort_unstable_by_key(|&root| layout.position(root));
+    let before = rewrite.emit.before.as_ref().map(|it| facts.database().eval(it, &mut bindings));
+    let before = before.transpose()?.flatten().and_then(|word| facts.host().real(word));
+    let anchor = parent.map(|(parent, _)| parent.anchor).or(real.first().copied()).or(before);
+    let Some((anchor, block)) = anchor.and_then(|it| Some((it, function[it].block()?))) else {
+        return Ok(None);
+    };
+    if real.iter().any(|&root| function[root].block() != Some(block)) || parent.is_none() && real.len() < roots.len() {
+        return Ok(None);
+    }
+    let mut emitter = Emitter {
+        facts,
+        function,
+        holders,
+        roots: match parent {
+            Some((parent, at)) => vec![(parent.code[at].proposal, &*parent.code[at].inst)],
+            None => real.iter().map(|&root| (root, &function[root])).collect(),
+        },
+        anchor,
+        block,
+        above: parent.map_or(&[], |(parent, at)| &parent.code[..at]),
+        code: Vec::new(),
+        temporaries: parent.map(|(parent, _)| parent.temporaries.clone()).unwrap_or_default(),
+        variables: vec![Parts::new(); rewrite.emit.temporaries.len()],
+        results: BTreeMap::new(),
+        targets: Vec::new(),
+    };
+    let mut candidate = Candidate {
+        rewrites: parent.iter().flat_map(|(parent, _)| &parent.rewrites).copied().chain([index]).collect(),
+        roots: real,
+        anchor,
+        verdict: Verdict::Open,
+        time_before: 0.0,
+        time_after: 0.0,
+        block,
+        code: Vec::new(),
+        temporaries: Vec::new(),
+        equalities: Vec::new(),
+        is_pinned: false,
+        gain: 0,
+    };
+    let built = emitter.run(&rewrite.emit.statements, &mut bindings);
+    let below = parent.map_or(&[][..], |(parent, at)| &parent.code[at + 1..]);
+    match built.and_then(|()| emitter.finish(&mut candidate, below)) {
+        Ok(()) => {}
+        Err(Stop::Refused(reason)) => candidate.verdict = Verdict::Unbuildable(reason),
+        Err(Stop::Error(error)) => return Err(error),
+    }
+    Ok(Some(candidate))
+}
+
+impl Emitter<'_> {
+    fn run(&mut self, statements: &[Statement], bindings: &mut Bindings) -> Result<(), Stop> {
+        for statement in statements {
+            match &statement.kind {
+                StatementKind::Instruction { targets, opcode, arguments } => {
+                    self.instruction(targets, opcode, arguments, bindings)?;
+                }
+                StatementKind::Copy { target, source } => {
+                    let source = self.source(source, bindings)?;
+                    let class = self.stated_class(target, bindings)?;
+                    let mut parts = self.parts(source, class)?;
+                    if let Some(class) = class {
+                        parts = whole(self.in_register(parts, Some(class))?);
+                    }
+                    self.assign(target, parts, bindings)?;
+                }
+                StatementKind::For { body, binds, statements } => {
+                    let mut solutions = self.facts.database().solutions(body, bindings)?;
+                    let key = |it: &Bindings| -> Vec<_> { binds.iter().map(|&var| it.get(var).map(Word::cast_signed)).collect() };
+                    solutions.sort_by_cached_key(key);
+                    solutions.dedup_by(|a, b| key(a) == key(b));
+                    for solution in &mut solutions {
+                        self.run(statements, solution)?;
+                    }
+                }
+                StatementKind::Block(_) => return refuse("new blocks cannot be made here"),
+            }
+        }
+        Ok(())
+    }
+
+    fn word(&self, expr: &Expr, bindings: &mut Bindings) -> Result<Word, Stop> {
+        let word = self.facts.database().eval(expr, bindings)?;
+        word.map_or_else(|| refuse("an expression of its `emit` is undefined"), Ok)
+    }
+
+    /// The first dword of a piece, and how many it has.
+    fn range(&self, piece: &Piece, bindings: &mut Bindings) -> Result<(u32, u32), Stop> {
+        match (self.word(&piece.at, bindings)?, self.word(&piece.dwords, bindings)?) {
+            (at @ 0..32, dwords @ 1..=32) => Ok((at as u32, dwords as u32)),
+            (at, dwords) => refuse(format!("no register has a piece [{}, {}]", at as i64, dwords as i64)),
+        }
+    }
+
+    fn stated_class(&self, target: &rules::Target, bindings: &mut Bindings) -> Result<Option<RegClass>, Stop> {
+        let Some(class) = &target.class else { return Ok(None) };
+        let name = self.facts.host().symbol_text(self.word(class, bindings)?);
+        RegClass::by_name(&name).map_or_else(|| refuse(format!("there is no register class `{name}`")), |it| Ok(Some(it)))
+    }
+
+    /// The root and the number of the result that a place names.
+    fn result_key(&self, place: &Place, bindings: &mut Bindings) -> Result<Option<(usize, usize)>, Stop> {
+        let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
+            (0..root.results().count()).map(move |index| (id, (at, index)))
+        });
+        let found = match place {
+            Place::Result { inst, index } => {
+                let wanted = (words::inst_of(self.word(inst, bindings)?), self.word(index, bindings)? as usize);
+                results.find(|&(id, (_, index))| (id, index) == wanted)
+            }
+            Place::Value(value) => {
+                let wanted = Some(words::value_of(self.word(value, bindings)?));
+                results.find(|&(id, (_, index))| self.facts.host().values().operand(id, index) == wanted)
+            }
+            _ => None,
+        };
+        Ok(found.map(|(_, key)| key))
+    }
+
+    fn source(&mut self, operand: &rules::Operand, bindings: &mut Bindings) -> Result<Source, Stop> {
+        let (place, piece, undef) = match operand {
+            rules::Operand::Read { place, piece, undef } => (place, piece, *undef),
+            rules::Operand::Immediate(expr) => return Ok(Source::Number(self.word(expr, bindings)? as i64)),
+            rules::Operand::Block(expr) => {
+                let block = words::block_of(self.word(expr, bindings)?);
+                return Ok(self.opaque(Operand::Block(block), 32));
+            }
+            rules::Operand::Text(expr) => {
+                let text = self.facts.host().symbol_text(self.word(expr, bindings)?);
+                return Ok(self.opaque(Operand::Other(text.into()), 32));
+            }
+            rules::Operand::Label(_) => return refuse("new blocks cannot be made here"),
+        };
+        let mut source = match place {
+            Place::Temporary(index) if !self.variables[*index].is_empty() => {
+                Source::Parts(self.variables[*index].clone())
+            }
+            Place::Value(value) => Source::Value(words::value_of(self.word(value, bindings)?)),
+            Place::Register(reg) => {
+                let operand = RegOperand::read(words::reg_of(self.word(reg, bindings)?));
+                self.opaque(operand.into(), self.function.bits(&operand))
+            }
+            _ => match self.result_key(place, bindings)?.and_then(|key| self.results.get(&key)) {
+                Some(parts) => Source::Parts(parts.clone()),
+                None => return refuse("its `emit` reads a value before it assigns it"),
+            },
+        };
+        if let Some(piece) = piece {
+            let (at, dwords) = self.range(piece, bindings)?;
+            let parts = self.parts(source, None)?;
+            source = Source::Parts(self.slice(&parts, at, dwords)?);
+        }
+        if undef {
+            let mut parts = self.parts(source, None)?;
+            parts.values_mut().filter_map(|it| it.operand.as_reg_mut()).for_each(|it| it.undef = true);
+            source = Source::Parts(parts);
+        }
+        Ok(source)
+    }
+
+    /// An operand about whose value the e-graph is told nothing.
+    fn opaque(&self, operand: Operand, bits: u32) -> Source {
+        Source::Parts(whole(Part { operand, value: self.facts.host().values_mut().opaque(bits) }))
+    }
+
+    fn assign(&mut self, target: &rules::Target, parts: Parts, bindings: &mut Bindings) -> Result<(), Stop> {
+        let range = target.piece.as_ref().map(|piece| self.range(piece, bindings)).transpose()?;
+        if range.is_some_and(|(_, dwords)| dwords != self.width(&parts)) {
+            return refuse("its `emit` assigns a piece from a value of another width");
+        }
+        let key = self.result_key(&target.place, bindings)?;
+        let old = match (&target.place, key) {
+            (Place::Discard, _) => return Ok(()),
+            (Place::Register(reg), _) => {
+                let reg = self.physical_target(reg, bindings)?;
+                return self.write(RegOperand::write(reg), parts).map(drop);
+            }
+            (Place::Temporary(index), _) => std::mem::take(&mut self.variables[*index]),
+            (_, Some(key)) => self.results.remove(&key).unwrap_or_default(),
+            _ => return refuse("its `emit` assigns a value that is no result of a root"),
+        };
+        let new = match range {
+            Some((at, dwords)) => self.overlay(old, at, dwords, parts)?,
+            None => parts,
+        };
+        match (&target.place, key) {
+            (Place::Temporary(index), _) => self.variables[*index] = new,
+            (_, key) => self.results.extend(key.map(|key| (key, new))),
+        }
+        Ok(())
+    }
+
+    fn physical_target(&mut self, reg: &Expr, bindings: &mut Bindings) -> Result<PhysReg, Stop> {
+        let Reg::Physical(reg) = words::reg_of(self.word(reg, bindings)?) else {
+            return refuse("its `emit` writes a virtual register that is no result of a root");
+        };
+        self.targets.push(reg);
+        Ok(reg)
+    }
+}
+
+fn whole(part: Part) -> Parts {
+    Parts::from([(0, part)])
+}

@@ -1,0 +1,210 @@
+//! One round: from the candidates of a snapshot to the next function.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::PassId;
+
+use super::budget::Budget;
+use super::commit::{Commit, Entry};
+use super::extract::{Choice, extract};
+use super::gain::{DECISIVE, Scale};
+use super::order::{BlockGraph, Order};
+use super::search::{Signature, search, signature};
+use super::tidy::Tidy;
+use super::{Candidate, Objective, Verdict};
+use crate::facts::values::Step;
+use crate::facts::{Facts, words};
+use crate::mir::{Block, Function, Inst};
+
+/// How many rounds that change nothing may look for cheaper stand-ins for declined candidates.
+const MAX_RETRIES: u32 = 3;
+
+/// What the rounds of one pass remember.
+pub(super) struct History<'h> {
+    budget: Budget<'h>,
+    objective: Objective,
+    /// Instructions from this number on were made by the pass.
+    first_new: usize,
+    /// The candidates that cost too many registers, by rewrites and roots.
+    declined: FxHashMap<(Vec<usize>, Vec<Inst>), Verdict>,
+    has_new_declined: bool,
+    retries: u32,
+    /// What was inserted above which instruction, so that it is not inserted there again.
+    inserted: FxHashSet<(Inst, Signature)>,
+    /// The instruction above which each inserted one went.
+    anchors: FxHashMap<Inst, Inst>,
+}
+
+impl<'h> History<'h> {
+    pub fn new(input: &'h Facts<'h>, objective: Objective) -> History<'h> {
+        History {
+            budget: Budget::new(input),
+            objective,
+            first_new: input.function().inst_count(),
+            declined: FxHashMap::default(),
+            has_new_declined: false,
+            retries: 0,
+            inserted: FxHashSet::default(),
+            anchors: FxHashMap::default(),
+        }
+    }
+
+    pub fn try_again(&mut self) -> bool {
+        self.retries += 1;
+        self.has_new_declined && self.retries <= MAX_RETRIES
+    }
+
+    fn insertion(&self, candidate: &Candidate) -> (Inst, Signature) {
+        (*self.anchors.get(&candidate.anchor).unwrap_or(&candidate.anchor), signature(candidate))
+    }
+
+    fn record(&mut self, entry: &Entry<'_>) {
+        let candidate = &*entry.candidate;
+        match candidate.verdict {
+            Verdict::TooCostly { .. } => {
+                self.declined.insert((candidate.rewrites.clone(), candidate.roots.clone()), candidate.verdict.clone());
+                self.has_new_declined = true;
+            }
+            Verdict::Applied if candidate.roots.is_empty() => {
+                let (anchor, signature) = self.insertion(candidate);
+                self.anchors.extend(entry.code.iter().map(|&inst| (inst, anchor)));
+                self.inserted.insert((anchor, signature));
+            }
+            _ => {}
+        }
+    }
+}
+
+pub struct Round<'r> {
+    /// Of the function as the round found it.
+    pub facts: &'r Facts<'r>,
+    /// From 0.
+    pub number: usize,
+    pub candidates: Vec<Candidate>,
+}
+
+impl<'r> Round<'r> {
+    pub(super) fn search(facts: &'r Facts<'r>, pass: PassId, number: usize) -> Result<Round<'r>, Diagnostic> {
+        Ok(Round { facts, number, candidates: search(facts, pass)? })
+    }
+
+    /// Gives every candidate its verdict. Returns the new function if any was applied.
+    pub(super) fn decide(&mut self, history: &mut History<'_>) -> Result<Option<Function>, Diagnostic> {
+        history.has_new_declined = false;
+        let facts = self.facts;
+        let mut by_block: BTreeMap<Block, Vec<&mut Candidate>> = BTreeMap::new();
+        for candidate in self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open)) {
+            appraise(facts, history, candidate)?;
+            if matches!(candidate.verdict, Verdict::Open) {
+                by_block.entry(candidate.block).or_default().push(candidate);
+            }
+        }
+        let mut result: Option<Function> = None;
+        let mut tidy = Tidy::default();
+        for (block, candidates) in by_block {
+            let graph = BlockGraph::new(facts, block)?;
+            let chosen = choose(facts, &graph, candidates)?;
+            if chosen.is_empty() {
+                continue;
+            }
+            let function = result.get_or_insert_with(|| facts.function().clone());
+            let mut entries = Vec::new();
+            for candidate in chosen {
+                let code = candidate.instantiate(function, facts.function().vreg_count());
+                let is_required = candidate.gain >= DECISIVE / 2;
+                entries.push(Entry { candidate, code, is_required, is_turned: false });
+            }
+            let budget = Some(&history.budget).filter(|_| history.objective == Objective::Occupancy);
+            Commit { facts, graph: &graph, block, budget }.run(&mut entries, function, &mut tidy)?;
+            entries.iter().for_each(|entry| history.record(entry));
+        }
+        let mut result = result.filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
+        if let Some(function) = &mut result {
+            tidy.finish(function);
+        }
+        Ok(result)
+    }
+
+    /// The lines of code of each of these candidates.
+    pub fn code<'c>(&self, candidates: impl IntoIterator<Item = &'c Candidate>) -> Vec<Vec<String>> {
+        let mut scratch = self.facts.function().clone();
+        let lines = |candidate: &Candidate| {
+            let code = candidate.instantiate(&mut scratch, self.facts.function().vreg_count());
+            code.into_iter().map(|inst| scratch.inst_text(inst)).collect()
+        };
+        candidates.into_iter().map(lines).collect()
+    }
+
+    /// The uses of equalities that bear on the operands of a candidate's roots.
+    pub fn steps(&self, candidate: &Candidate) -> Vec<Step> {
+        let (function, values) = (self.facts.function(), self.facts.host().values());
+        let operands = |&root: &Inst| {
+            let uses = function[root].results().count()..function[root].operands.len();
+            uses.map(move |at| (root, at))
+        };
+        values.steps_behind(candidate.roots.iter().flat_map(operands).filter_map(|(root, at)| values.operand(root, at)))
+    }
+}
+
+/// Weighs a candidate, and closes it if it is not worth trying.
+fn appraise(facts: &Facts<'_>, history: &History<'_>, candidate: &mut Candidate) -> Result<(), Diagnostic> {
+    Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
+    let required = facts.rows("must_expand")?;
+    let required = candidate.roots.iter().filter(|&&root| required.contains(&[words::inst_word(root)])).count();
+    candidate.gain += DECISIVE * required as i64;
+    if candidate.roots.is_empty() {
+        candidate.gain = DECISIVE;
+        if history.inserted.contains(&history.insertion(candidate)) {
+            candidate.verdict = Verdict::NoGain;
+        }
+    } else if let Some(verdict) = history.declined.get(&(candidate.rewrites.clone(), candidate.roots.clone())) {
+        candidate.verdict = verdict.clone();
+    } else if candidate.gain <= 0 {
+        // A rewrite that costs the same fires once, so that two such cannot undo each other.
+        let is_first = candidate.roots.iter().all(|root| root.index() < history.first_new);
+        if is_first && candidate.time_after <= candidate.time_before + 1e-6 {
+            candidate.gain = (candidate.gain + (1 << 15)).max(1);
+        } else {
+            candidate.verdict = Verdict::NoGain;
+        }
+    }
+    Ok(())
+}
+
+/// The best set among a block's candidates that can each be ordered.
+fn choose<'c>(facts: &Facts<'_>, graph: &BlockGraph, candidates: Vec<&'c mut Candidate>) -> Result<Vec<&'c mut Candidate>, Diagnostic> {
+    let order = Order::new(facts, graph);
+    let (mut chosen, mut rivals) = (Vec::new(), Vec::new());
+    for candidate in candidates {
+        match order.obstacle(candidate) {
+            _ if candidate.roots.is_empty() => chosen.push(candidate),
+            Some(path) => candidate.verdict = Verdict::Blocked(path),
+            None => rivals.push(candidate),
+        }
+    }
+    let keys = facts.database().program().relation("extraction_order");
+    let mut roots = Vec::new();
+    for &root in rivals.iter().flat_map(|candidate| &candidate.roots).collect::<FxHashSet<_>>() {
+        let rows = keys.map(|keys| facts.database().matching(keys, &[Some(words::inst_word(root)), None]));
+        let key = rows.transpose()?.and_then(|rows| rows.first().map(|row| row[1] as i64));
+        roots.push((key, facts.layout().position(root), root));
+    }
+    roots.sort_unstable();
+    let places: FxHashMap<Inst, u32> = roots.iter().map(|&(.., root)| root).zip(0..).collect();
+    let choice = |candidate: &&mut Candidate| {
+        let mut roots: super::extract::Roots = candidate.roots.iter().map(|root| places[root]).collect();
+        roots.sort_unstable();
+        Choice { roots, gain: candidate.gain }
+    };
+    let best = extract(&rivals.iter().map(choice).collect::<Vec<_>>(), roots.len());
+    for (index, candidate) in rivals.into_iter().enumerate() {
+        candidate.verdict = Verdict::Outdone;
+        if best.binary_search(&index).is_ok() {
+            chosen.push(candidate);
+        }
+    }
+    chosen.sort_by_key(|candidate| facts.layout().position(candidate.anchor));
+    Ok(chosen)
+}

@@ -1,0 +1,98 @@
+//! After a round: removes what only the old roots needed, and the kill flags that are now wrong.
+
+use rustc_hash::FxHashSet;
+
+use crate::facts::parts;
+use crate::mir::{Block, Function, Inst, Instruction, Reg, VReg};
+use crate::target::Flag;
+
+/// Whether an instruction does nothing but compute its results.
+pub(super) fn is_pure(inst: &Instruction) -> bool {
+    let effects = [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Call, Flag::Terminator];
+    let is_lost = |reg: Reg| reg.as_physical().is_some_and(|it| !it.is_constant());
+    !effects.into_iter().any(|flag| inst.has(flag))
+        && inst.bundled.is_empty()
+        && inst.results().next().is_some()
+        && !inst.regs().any(|it| it.is_def && !it.dead && is_lost(it.reg))
+}
+
+#[derive(Default)]
+pub(super) struct Tidy {
+    /// Registers and units whose last use may be another one now.
+    reread: FxHashSet<Reg>,
+    /// Registers that a removed instruction named.
+    dropped: Vec<VReg>,
+}
+
+impl Tidy {
+    /// An instruction is new, or stands in a new place.
+    pub fn moved(&mut self, function: &Function, inst: Inst) {
+        let uses = function.regs(inst).filter(|operand| !operand.is_def);
+        self.reread.extend(uses.flat_map(|operand| parts(function, operand)).map(|(reg, _)| reg));
+    }
+
+    pub fn removed(&mut self, function: &Function, inst: Inst) {
+        self.dropped.extend(function[inst].regs().filter_map(|operand| operand.reg.as_virtual()));
+    }
+
+    pub fn finish(mut self, function: &mut Function) {
+        let mut reads = vec![0u32; function.vreg_count()];
+        let mut defs = vec![(0u32, Inst::default()); function.vreg_count()];
+        let (mut debug, mut kills) = (Vec::new(), Vec::new());
+        for inst in function.insts() {
+            if function[inst].is_debug() {
+                debug.push(inst);
+                continue;
+            }
+            for member in std::iter::once(inst).chain(function[inst].bundled.iter().copied()) {
+                for (at, operand) in function[member].regs().enumerate() {
+                    if operand.killed && parts(function, operand).iter().any(|(reg, _)| self.reread.contains(reg)) {
+                        kills.push((member, at));
+                    }
+                    match operand.reg {
+                        Reg::Virtual(reg) if operand.is_def => defs[reg.index()] = (defs[reg.index()].0 + 1, inst),
+                        Reg::Virtual(reg) => reads[reg.index()] += 1,
+                        _ => {}
+                    }
+                }
+            }
+        }
+        for (inst, at) in kills {
+            function.edit(inst).regs_mut().skip(at).take(1).for_each(|operand| operand.killed = false);
+        }
+        let gone = self.remove_dead(function, &mut reads, &mut defs);
+        for inst in debug {
+            let is_gone = |reg: Reg| reg.as_virtual().is_some_and(|reg| gone.contains(&reg));
+            if function[inst].regs().any(|operand| is_gone(operand.reg)) {
+                for operand in function.edit(inst).regs_mut().filter(|operand| is_gone(operand.reg)) {
+                    (operand.reg, operand.sub, operand.undef) = (Reg::None, None, false);
+                }
+            }
+        }
+    }
+
+    /// Returns the registers that have no def any more.
+    fn remove_dead(&mut self, function: &mut Function, reads: &mut [u32], defs: &mut [(u32, Inst)]) -> FxHashSet<VReg> {
+        let (mut dead, mut gone) = (FxHashSet::default(), FxHashSet::default());
+        let mut blocks: Vec<Block> = Vec::new();
+        while let Some(reg) = self.dropped.pop() {
+            let (count, def) = defs[reg.index()];
+            let named = |is_def| function[def].regs().filter(move |it| it.is_def == is_def).filter_map(|it| it.reg.as_virtual());
+            if count == 0 {
+                gone.insert(reg);
+            } else if count == 1 && is_pure(&function[def]) && named(true).all(|it| reads[it.index()] == 0) && dead.insert(def) {
+                named(false).for_each(|it| reads[it.index()] -= 1);
+                named(true).for_each(|it| defs[it.index()].0 -= 1);
+                self.removed(function, def);
+                blocks.extend(function[def].block());
+            }
+        }
+        blocks.sort_unstable();
+        blocks.dedup();
+        for block in blocks {
+            let kept = function[block].insts().iter().copied().filter(|inst| !dead.contains(inst));
+            function.set_insts(block, kept.collect());
+        }
+        gone
+    }
+}
