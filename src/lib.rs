@@ -10,7 +10,9 @@ mod explain;
 pub mod facts;
 mod llvm;
 pub mod mir;
+pub mod pass;
 mod report;
+pub mod rewrite;
 pub mod target;
 pub mod verify;
 

@@ -118,7 +118,9 @@ impl<'a> Layout<'a> {
 
     pub fn is_ssa(&self) -> bool {
         let function = self.function;
-        *self.is_ssa.get_or_init(|| function.property("isSSA") != Some("false") && function.is_ssa())
+        *self
+            .is_ssa
+            .get_or_init(|| function.property("isSSA") != Some("false") && function.is_ssa())
     }
 
     pub fn is_allocated(&self) -> bool {
@@ -129,7 +131,8 @@ impl<'a> Layout<'a> {
         let all = self.physical.get_or_init(|| {
             let mut all: FxHashMap<Reg, Touches> = FxHashMap::default();
             for inst in self.code() {
-                for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some()) {
+                for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some())
+                {
                     for (unit, lanes) in parts(self.function, operand) {
                         let touches = all.entry(unit).or_default();
                         let keeps_old = operand.reads() || lanes != LaneMask::of_dwords(0, 1);
@@ -153,7 +156,10 @@ impl<'a> Layout<'a> {
         let all = self.physical(unit).map_or(&[][..], |touches| &touches.all);
         let earlier = all.partition_point(|&(other, _)| self.position(other) < self.position(inst));
         let block = self.function[inst].block();
-        all[earlier..].iter().copied().take_while(move |&(it, _)| self.function[it].block() == block)
+        all[earlier..]
+            .iter()
+            .copied()
+            .take_while(move |&(it, _)| self.function[it].block() == block)
     }
 
     /// The nearest earlier instruction of the same block that names a part of `reg` as a def.

@@ -33,10 +33,22 @@ impl<'b> Budget<'b> {
     }
 
     /// `None` for a block that the input did not have.
-    fn tracker<'f>(&self, meter: Meter<'f>, function: &Function, block: Block) -> Result<Option<DownwardTracker<'f>>, Diagnostic> {
+    fn tracker<'f>(
+        &self,
+        meter: Meter<'f>,
+        function: &Function,
+        block: Block,
+    ) -> Result<Option<DownwardTracker<'f>>, Diagnostic> {
         let liveness = self.input.liveness()?;
         let is_known = block.index() < self.input.function().block_count();
-        let new = || DownwardTracker::new(meter, function[block].insts(), liveness.live_in(block), liveness.live_out(block));
+        let new = || {
+            DownwardTracker::new(
+                meter,
+                function[block].insts(),
+                liveness.live_in(block),
+                liveness.live_out(block),
+            )
+        };
         Ok(is_known.then(new))
     }
 
@@ -47,7 +59,11 @@ impl<'b> Budget<'b> {
         let function = self.input.function();
         let (meter, mut peak) = (Meter::new(function), Pressure::default());
         for &block in function.layout() {
-            peak = peak.max(self.tracker(meter, function, block)?.map(DownwardTracker::peak).unwrap_or_default());
+            peak = peak.max(
+                self.tracker(meter, function, block)?
+                    .map(DownwardTracker::peak)
+                    .unwrap_or_default(),
+            );
         }
         Ok(*self.baseline.get_or_init(|| self.cost(peak)))
     }
@@ -56,14 +72,21 @@ impl<'b> Budget<'b> {
         if self.input.layout().is_allocated() {
             return Ok(None);
         }
-        let Some(mut tracker) = self.tracker(Meter::new(function), function, block)? else { return Ok(None) };
+        let Some(mut tracker) = self.tracker(Meter::new(function), function, block)? else {
+            return Ok(None);
+        };
         let points: Vec<(Inst, Pressure)> = std::iter::from_fn(|| tracker.advance()).collect();
-        let after = self.cost(points.iter().fold(Pressure::default(), |peak, &(_, at)| peak.max(at)));
+        let after =
+            self.cost(points.iter().fold(Pressure::default(), |peak, &(_, at)| peak.max(at)));
         if after <= self.cost(Pressure::default()) {
             return Ok(None);
         }
         let before = self.baseline()?;
         let over = points.into_iter().filter(|&(_, pressure)| self.cost(pressure) > before);
-        Ok((after > before).then(|| Excess { insts: over.map(|(inst, _)| inst).collect(), before, after }))
+        Ok((after > before).then(|| Excess {
+            insts: over.map(|(inst, _)| inst).collect(),
+            before,
+            after,
+        }))
     }
 }

@@ -57,7 +57,10 @@ pub enum Verdict {
     /// It does not fit with what else was applied in this round. The next one looks again.
     Postponed,
     /// It is legal, but its registers would make the function this much worse.
-    TooCostly { before: Cost, after: Cost },
+    TooCostly {
+        before: Cost,
+        after: Cost,
+    },
 }
 
 impl Candidate {
@@ -77,8 +80,11 @@ impl Candidate {
         let add = |draft: &Instruction| {
             let mut inst = draft.clone();
             for operand in inst.regs_mut() {
-                if let Some(at) = operand.reg.as_virtual().and_then(|it| it.index().checked_sub(known)) {
-                    let reg = fresh[at].get_or_insert_with(|| function.add_vreg(self.temporaries[at]));
+                if let Some(at) =
+                    operand.reg.as_virtual().and_then(|it| it.index().checked_sub(known))
+                {
+                    let reg =
+                        fresh[at].get_or_insert_with(|| function.add_vreg(self.temporaries[at]));
                     operand.reg = Reg::Virtual(*reg);
                 }
             }

@@ -32,12 +32,20 @@ pub(super) struct Entry<'e> {
 
 impl Commit<'_> {
     /// Gives each entry its verdict.
-    pub fn run(&self, entries: &mut [Entry<'_>], function: &mut Function, tidy: &mut Tidy) -> Result<(), Diagnostic> {
+    pub fn run(
+        &self,
+        entries: &mut [Entry<'_>],
+        function: &mut Function,
+        tidy: &mut Tidy,
+    ) -> Result<(), Diagnostic> {
         // What is pinned was checked against the old order, so it goes first.
-        entries.sort_by_key(|entry| !(entry.candidate.is_pinned || entry.candidate.roots.is_empty()));
+        entries
+            .sort_by_key(|entry| !(entry.candidate.is_pinned || entry.candidate.roots.is_empty()));
         for attempt in 0.. {
             let moved = self.arrange(entries, function);
-            let is_optional = |entry: &Entry<'_>| !entry.is_required && matches!(entry.candidate.verdict, Verdict::Applied);
+            let is_optional = |entry: &Entry<'_>| {
+                !entry.is_required && matches!(entry.candidate.verdict, Verdict::Applied)
+            };
             let budget = self.budget.filter(|_| entries.iter().any(is_optional));
             match budget.map(|budget| budget.excess(function, self.block)).transpose()?.flatten() {
                 Some(excess) => self.relieve(entries, &excess, attempt),
@@ -47,7 +55,9 @@ impl Commit<'_> {
                 }
             }
         }
-        for entry in entries.iter().filter(|entry| matches!(entry.candidate.verdict, Verdict::Applied)) {
+        for entry in
+            entries.iter().filter(|entry| matches!(entry.candidate.verdict, Verdict::Applied))
+        {
             entry.code.iter().for_each(|&inst| tidy.moved(function, inst));
             entry.candidate.roots.iter().for_each(|&root| tidy.removed(function, root));
         }
@@ -60,13 +70,24 @@ impl Commit<'_> {
         let mut order = Order::new(self.facts, self.graph);
         let mut code: FxHashMap<u32, Vec<Inst>> = FxHashMap::default();
         let mut leaders: Vec<Option<u32>> = vec![None; self.graph.insts.len()];
-        for entry in entries.iter_mut().filter(|it| !matches!(it.candidate.verdict, Verdict::TooCostly { .. })) {
+        for entry in entries
+            .iter_mut()
+            .filter(|it| !matches!(it.candidate.verdict, Verdict::TooCostly { .. }))
+        {
             // A load goes up, to start early. A store goes down, to where its data is.
-            let has_results = entry.candidate.roots.iter().any(|&root| old[root].results().next().is_some());
-            entry.candidate.verdict = match order.contract(entry.candidate, has_results != entry.is_turned) {
+            let has_results =
+                entry.candidate.roots.iter().any(|&root| old[root].results().next().is_some());
+            entry.candidate.verdict = match order
+                .contract(entry.candidate, has_results != entry.is_turned)
+            {
                 Ok(node) => {
                     let list = code.entry(node).or_default();
-                    let at = if entry.candidate.roots.is_empty() && leaders[node as usize].is_some() { 0 } else { list.len() };
+                    let at = if entry.candidate.roots.is_empty() && leaders[node as usize].is_some()
+                    {
+                        0
+                    } else {
+                        list.len()
+                    };
                     list.splice(at..at, entry.code.iter().copied());
                     for &root in &entry.candidate.roots {
                         leaders[self.graph.node(self.facts, root) as usize] = Some(node);
@@ -83,13 +104,17 @@ impl Commit<'_> {
         for &inst in old[self.block].insts() {
             match (old[inst].is_debug(), above) {
                 (false, _) => above = Some(self.graph.node(self.facts, inst)),
-                (true, Some(node)) => debug.entry(leaders[node as usize].unwrap_or(node)).or_default().push(inst),
+                (true, Some(node)) => {
+                    debug.entry(leaders[node as usize].unwrap_or(node)).or_default().push(inst)
+                }
                 (true, None) => insts.push(inst),
             }
         }
         for node in &order.nodes {
             insts.extend(code.get(node).into_iter().flatten());
-            insts.extend(leaders[*node as usize].is_none().then(|| self.graph.insts[*node as usize]));
+            insts.extend(
+                leaders[*node as usize].is_none().then(|| self.graph.insts[*node as usize]),
+            );
             insts.extend(debug.get(node).into_iter().flatten());
         }
         function.set_insts(self.block, insts);
@@ -102,7 +127,8 @@ impl Commit<'_> {
     fn relieve(&self, entries: &mut [Entry<'_>], excess: &Excess, attempt: u32) {
         let layout = self.facts.layout();
         let known = self.facts.function().inst_count();
-        let (old, new): (Vec<Inst>, Vec<Inst>) = excess.insts.iter().partition(|inst| inst.index() < known);
+        let (old, new): (Vec<Inst>, Vec<Inst>) =
+            excess.insts.iter().partition(|inst| inst.index() < known);
         let mut points: Vec<u32> = old.into_iter().map(|inst| layout.position(inst)).collect();
         points.sort_unstable();
         let new: rustc_hash::FxHashSet<Inst> = new.into_iter().collect();
@@ -113,20 +139,28 @@ impl Commit<'_> {
         let is_guilty = |entry: &Entry<'_>| {
             let (top, bottom) = extent(entry);
             let next = points.get(points.partition_point(|&point| point < top));
-            next.is_some_and(|&point| point <= bottom) || entry.code.iter().any(|inst| new.contains(inst))
+            next.is_some_and(|&point| point <= bottom)
+                || entry.code.iter().any(|inst| new.contains(inst))
         };
-        let is_optional = |entry: &&mut Entry<'_>| !entry.is_required && matches!(entry.candidate.verdict, Verdict::Applied);
+        let is_optional = |entry: &&mut Entry<'_>| {
+            !entry.is_required && matches!(entry.candidate.verdict, Verdict::Applied)
+        };
         let mut suspects: Vec<&mut Entry<'_>> = entries.iter_mut().filter(is_optional).collect();
-        let is_last_resort = attempt >= MAX_ATTEMPTS || !suspects.iter().any(|entry| is_guilty(entry));
+        let is_last_resort =
+            attempt >= MAX_ATTEMPTS || !suspects.iter().any(|entry| is_guilty(entry));
         if !is_last_resort {
             suspects.retain(|entry| is_guilty(entry));
             // The longest move holds its registers over the most points.
-            suspects.sort_by_key(|entry| (!entry.is_turned, std::cmp::Reverse(extent(entry).1 - extent(entry).0)));
-            suspects.truncate((1 << (attempt / 2)).max(suspects.len() >> (4 - (attempt / 2).min(4))));
+            suspects.sort_by_key(|entry| {
+                (!entry.is_turned, std::cmp::Reverse(extent(entry).1 - extent(entry).0))
+            });
+            suspects
+                .truncate((1 << (attempt / 2)).max(suspects.len() >> (4 - (attempt / 2).min(4))));
         }
         for entry in suspects {
             if is_last_resort || std::mem::replace(&mut entry.is_turned, true) {
-                entry.candidate.verdict = Verdict::TooCostly { before: excess.before, after: excess.after };
+                entry.candidate.verdict =
+                    Verdict::TooCostly { before: excess.before, after: excess.after };
             }
         }
     }

@@ -60,7 +60,8 @@ struct State {
 
 impl Sweep<'_> {
     fn run(&self, roots: &[u32]) -> Vec<usize> {
-        let beam = BEAMS.iter().find(|&&(most, _)| roots.len() <= most).map_or(1, |&(_, beam)| beam);
+        let beam =
+            BEAMS.iter().find(|&&(most, _)| roots.len() <= most).map_or(1, |&(_, beam)| beam);
         let mut trails: Vec<(usize, Option<usize>)> = Vec::new();
         let mut states = vec![State::default()];
         let mut places: FxHashMap<Roots, usize> = FxHashMap::default();
@@ -81,9 +82,13 @@ impl Sweep<'_> {
                     for &index in &self.starting[root as usize] {
                         let Choice { roots, gain } = &self.choices[index];
                         if !roots.iter().any(|root| state.taken.contains(root)) {
-                            let mut taken: Roots = state.taken.iter().chain(&roots[1..]).copied().collect();
+                            let mut taken: Roots =
+                                state.taken.iter().chain(&roots[1..]).copied().collect();
                             taken.sort_unstable();
-                            offer(State { taken, gain: state.gain + i128::from(*gain), ..state }, Some(index));
+                            offer(
+                                State { taken, gain: state.gain + i128::from(*gain), ..state },
+                                Some(index),
+                            );
                         }
                     }
                 }
@@ -92,7 +97,9 @@ impl Sweep<'_> {
             places.clear();
             if next.len() > beam {
                 // A state that has taken more has less left to earn.
-                let spent = |state: &State| state.taken.iter().map(|&it| i128::from(self.shares[it as usize])).sum::<i128>();
+                let spent = |state: &State| {
+                    state.taken.iter().map(|&it| i128::from(self.shares[it as usize])).sum::<i128>()
+                };
                 next.sort_by_cached_key(|(state, _)| spent(state) - state.gain);
                 next.truncate(beam);
             }
@@ -105,7 +112,8 @@ impl Sweep<'_> {
             };
             states = next.into_iter().map(link).collect();
         }
-        let links = std::iter::successors(states.first().and_then(|it| it.trail), |&at| trails[at].1);
+        let links =
+            std::iter::successors(states.first().and_then(|it| it.trail), |&at| trails[at].1);
         links.map(|at| trails[at].0).collect()
     }
 }
@@ -139,7 +147,8 @@ mod tests {
             };
             let choices: Vec<Choice> = (0..24).map(choice).collect();
             let chosen = extract(&choices, count as usize);
-            let mut roots: Vec<u32> = chosen.iter().flat_map(|&at| choices[at].roots.clone()).collect();
+            let mut roots: Vec<u32> =
+                chosen.iter().flat_map(|&at| choices[at].roots.clone()).collect();
             roots.sort_unstable();
             assert!(roots.windows(2).all(|pair| pair[0] != pair[1]), "seed {seed}");
             let gain: i64 = chosen.iter().map(|&at| choices[at].gain).sum();

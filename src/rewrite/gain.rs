@@ -38,7 +38,8 @@ impl Scale<'_> {
         let after = candidate.instructions().map(time).sum::<f64>();
         let saved = roots().filter(|it| is_memory(it)).count() as i64
             - candidate.instructions().filter(|it| is_memory(it)).count() as i64;
-        let bonus = if self.objective == Objective::Instructions { saved * (DECISIVE >> 8) } else { 0 };
+        let bonus =
+            if self.objective == Objective::Instructions { saved * (DECISIVE >> 8) } else { 0 };
         let gain = ((before - after) * 256.0).round() / 256.0 * TIME_UNIT;
         candidate.gain = bonus + gain as i64 - self.tie_break(candidate);
         (candidate.time_before, candidate.time_after) = (before, after);
@@ -48,8 +49,10 @@ impl Scale<'_> {
     fn tie_break(&self, candidate: &Candidate) -> i64 {
         let real = candidate.instructions().filter(|inst| !is_copy(inst));
         let operands: usize = real.map(|inst| inst.operands.len()).sum();
-        let dwords: u32 = candidate.temporaries.iter().map(|class| class.dwords()).max().unwrap_or(0);
-        let position = |root: Option<&_>| root.map_or(0, |&root| self.facts.layout().position(root));
+        let dwords: u32 =
+            candidate.temporaries.iter().map(|class| class.dwords()).max().unwrap_or(0);
+        let position =
+            |root: Option<&_>| root.map_or(0, |&root| self.facts.layout().position(root));
         let distance = position(candidate.roots.last()) - position(candidate.roots.first());
         (128 * (operands as i64 + i64::from(dwords)) + i64::from(distance.min(127))).min(1 << 15)
     }
@@ -59,7 +62,10 @@ impl Scale<'_> {
         // The coalescer removes a copy within the scalar or the vector registers.
         let mut kinds = inst.regs().filter(|it| !it.implicit).map(|it| bank(it.reg) == Bank::Sgpr);
         let first = kinds.next();
-        if is_copy(inst) && !self.facts.layout().is_allocated() && kinds.all(|kind| Some(kind) == first) {
+        if is_copy(inst)
+            && !self.facts.layout().is_allocated()
+            && kinds.all(|kind| Some(kind) == first)
+        {
             return 0.0;
         }
         let issued = issue_time(target, inst) + if is_memory(inst) { MEMORY_SLOTS } else { 0 };
@@ -74,13 +80,22 @@ impl Scale<'_> {
         let (function, layout) = (self.facts.function(), self.facts.layout());
         let kept: Vec<VReg> = candidate.inputs(function).collect();
         let weight = |block| loop_weight(self.facts.cfg().loop_depth(block)) as f64;
-        let operands = |inst| function[inst].regs().filter(|it| it.reads()).filter_map(|it| it.reg.as_virtual());
+        let operands = |inst: Inst| {
+            function[inst].regs().filter(|it| it.reads()).filter_map(|it| it.reg.as_virtual())
+        };
         let mut pending: Vec<(VReg, f64, u32)> = Vec::new();
-        pending.extend(candidate.roots.iter().flat_map(|&root| operands(root)).map(|reg| (reg, 1.0, 0)));
+        pending.extend(
+            candidate.roots.iter().flat_map(|&root| operands(root)).map(|reg| (reg, 1.0, 0)),
+        );
         let mut shares = FxHashMap::default();
         while let Some((reg, share, depth)) = pending.pop() {
-            let def = layout.only_def(reg).filter(|def| !kept.contains(&reg) && !candidate.roots.contains(def));
-            let Some(def) = def.filter(|&def| is_pure(&function[def]) && !function[def].is_phi()) else { continue };
+            let def = layout
+                .only_def(reg)
+                .filter(|def| !kept.contains(&reg) && !candidate.roots.contains(def));
+            let Some(def) = def.filter(|&def| is_pure(&function[def]) && !function[def].is_phi())
+            else {
+                continue;
+            };
             let share = share / f64::from(layout.reads(reg).max(1));
             let total: &mut f64 = shares.entry(def).or_default();
             *total = (*total + share).min(1.0);

@@ -26,7 +26,6 @@ pub use round::Round;
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::PassId;
 
-use crate::datalog::RuleSet;
 use crate::facts::Facts;
 use crate::mir::Function;
 use round::History;
@@ -42,28 +41,31 @@ pub enum Objective {
     Occupancy,
     /// As few memory instructions as are legal, whatever registers that takes.
     Instructions,
+    /// One round of the rewrite with this index, whatever it costs: for testing a rule.
+    Only(usize),
 }
 
 /// Returns the rewritten function, or `None` if nothing fired. `observe` sees every round.
 pub fn rewrite(
-    function: &Function,
-    rules: &RuleSet,
+    input: &Facts<'_>,
     pass: PassId,
     objective: Objective,
     observe: &mut dyn FnMut(&Round<'_>),
 ) -> Result<Option<Function>, Diagnostic> {
-    let input = Facts::new(function, rules);
-    let mut history = History::new(&input, objective);
+    let rules = input.rules();
+    let mut history = History::new(input, objective);
     let mut result: Option<Function> = None;
     for number in 0..MAX_ROUNDS {
         let outcome = {
             let later = result.as_ref().map(|function| Facts::new(function, rules));
-            let mut round = Round::search(later.as_ref().unwrap_or(&input), pass, number)?;
+            let mut round =
+                Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
             let outcome = round.decide(&mut history)?;
             observe(&round);
             outcome
         };
         match outcome {
+            outcome if matches!(objective, Objective::Only(_)) => return Ok(outcome),
             Some(function) => result = Some(function),
             None if history.try_again() => {}
             None => break,

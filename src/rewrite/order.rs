@@ -34,9 +34,16 @@ const DOWN: usize = 1;
 impl BlockGraph {
     pub fn new(facts: &Facts<'_>, block: Block) -> Result<BlockGraph, Diagnostic> {
         let function = facts.function();
-        let insts: Vec<Inst> = function[block].insts().iter().copied().filter(|&it| !function[it].is_debug()).collect();
+        let insts: Vec<Inst> = function[block]
+            .insts()
+            .iter()
+            .copied()
+            .filter(|&it| !function[it].is_debug())
+            .collect();
         let mut edges = [vec![Vec::new(); insts.len()], vec![Vec::new(); insts.len()]];
-        for edge in Dependences::new(function, &insts, facts.memory_order(block)?.iter().copied()).edges() {
+        for edge in
+            Dependences::new(function, &insts, facts.memory_order(block)?.iter().copied()).edges()
+        {
             edges[UP][edge.to as usize].push((edge.from, edge.cause));
             edges[DOWN][edge.from as usize].push((edge.to, edge.cause));
         }
@@ -74,7 +81,8 @@ impl<'o> Order<'o> {
     pub fn new(facts: &'o Facts<'o>, graph: &'o BlockGraph) -> Order<'o> {
         let nodes: Vec<u32> = (0..graph.insts.len() as u32).collect();
         // Which def of a register's parts comes first is written in their `undef` flags.
-        let writes_part = |&inst: &Inst| facts.function().regs(inst).any(|it| it.is_def && it.sub.is_some());
+        let writes_part =
+            |&inst: &Inst| facts.function().regs(inst).any(|it| it.is_def && it.sub.is_some());
         Order {
             facts,
             graph,
@@ -96,8 +104,12 @@ impl<'o> Order<'o> {
     fn ends(&self, candidate: &Candidate) -> (Vec<u32>, Vec<(u32, Cause)>) {
         let (facts, function) = (self.facts, self.facts.function());
         let def = |reg| {
-            let def = facts.layout().only_def(reg).filter(|&def| function[def].block() == Some(candidate.block))?;
-            (!candidate.roots.contains(&def)).then(|| (self.graph.node(facts, def), Cause::Flow(Reg::Virtual(reg))))
+            let def = facts
+                .layout()
+                .only_def(reg)
+                .filter(|&def| function[def].block() == Some(candidate.block))?;
+            (!candidate.roots.contains(&def))
+                .then(|| (self.graph.node(facts, def), Cause::Flow(Reg::Virtual(reg))))
         };
         let roots = candidate.roots.iter().map(|&root| self.graph.node(facts, root));
         (roots.collect(), candidate.inputs(function).filter_map(def).collect())
@@ -105,7 +117,13 @@ impl<'o> Order<'o> {
 
     /// What depends on the roots (`DOWN`), or what they depend on (`UP`), between two places.
     /// Fails with the path if it comes back to a root.
-    fn walk(&self, roots: &[u32], defs: &[(u32, Cause)], way: usize, bounds: (u32, u32)) -> Result<Reached, Vec<Link>> {
+    fn walk(
+        &self,
+        roots: &[u32],
+        defs: &[(u32, Cause)],
+        way: usize,
+        bounds: (u32, u32),
+    ) -> Result<Reached, Vec<Link>> {
         let mut reached = Reached::default();
         let mut pending = std::collections::VecDeque::from_iter(roots.iter().copied());
         while let Some(node) = pending.pop_front() {
@@ -116,7 +134,8 @@ impl<'o> Order<'o> {
                 let added = self.extra[way].get(&member).into_iter().flatten();
                 let wanted = if Some(&node) == roots.first() { defs } else { &[] };
                 for &(other, cause) in own.chain(added).chain(wanted) {
-                    let (from, to) = (self.graph.insts[other as usize], self.graph.insts[member as usize]);
+                    let (from, to) =
+                        (self.graph.insts[other as usize], self.graph.insts[member as usize]);
                     let (next, link) = (self.leaders[other as usize], Link { from, to, cause });
                     if next == node || !(bounds.0..=bounds.1).contains(&self.place(next)) {
                         continue;
@@ -127,7 +146,9 @@ impl<'o> Order<'o> {
                             (node, link)
                         });
                     } else if !is_root {
-                        let back = std::iter::successors(Some((node, link)), |(at, _)| reached.get(at).copied());
+                        let back = std::iter::successors(Some((node, link)), |(at, _)| {
+                            reached.get(at).copied()
+                        });
                         return Err(back.map(|(_, link)| link).collect());
                     }
                 }
@@ -154,7 +175,9 @@ impl<'o> Order<'o> {
         let Some(&leader) = roots.first() else {
             let anchor = self.graph.node(self.facts, candidate.anchor);
             if defs.iter().any(|&(def, _)| self.place(def) >= self.place(anchor)) {
-                return Err(Verdict::Unbuildable("an operand is defined below the place for it".into()));
+                return Err(Verdict::Unbuildable(
+                    "an operand is defined below the place for it".into(),
+                ));
             }
             self.is_fixed[anchor as usize] = true;
             return Ok(anchor);
@@ -174,7 +197,14 @@ impl<'o> Order<'o> {
     }
 
     /// Between the roots, what they need goes above them and what needs them goes below.
-    fn gather(&mut self, roots: &[u32], defs: &[(u32, Cause)], bounds: (u32, u32), high: bool, is_pinned: bool) -> Result<(), Verdict> {
+    fn gather(
+        &mut self,
+        roots: &[u32],
+        defs: &[(u32, Cause)],
+        bounds: (u32, u32),
+        high: bool,
+        is_pinned: bool,
+    ) -> Result<(), Verdict> {
         let (top, bottom) = bounds;
         let above = self.walk(roots, defs, UP, bounds).map_err(Verdict::Blocked)?;
         let below = self.walk(roots, &[], DOWN, bounds).map_err(Verdict::Blocked)?;
@@ -182,9 +212,12 @@ impl<'o> Order<'o> {
         let latest = below.keys().map(|&node| self.place(node)).min().unwrap_or(bottom + 1);
         let cut = if high { earliest.min(latest) } else { earliest.max(latest) };
         let risers = above.keys().filter(|&&node| self.place(node) >= cut);
-        let movers: Vec<u32> = risers.chain(below.keys().filter(|&&node| self.place(node) < cut)).copied().collect();
+        let movers: Vec<u32> =
+            risers.chain(below.keys().filter(|&&node| self.place(node) < cut)).copied().collect();
         let span = top as usize..=bottom as usize;
-        if is_pinned && !movers.is_empty() || self.nodes[span.clone()].iter().any(|&it| self.is_fixed[it as usize]) {
+        if is_pinned && !movers.is_empty()
+            || self.nodes[span.clone()].iter().any(|&it| self.is_fixed[it as usize])
+        {
             return Err(Verdict::Postponed);
         }
         let rank = |node: u32| {

@@ -64,7 +64,10 @@ impl<'h> History<'h> {
         let candidate = &*entry.candidate;
         match candidate.verdict {
             Verdict::TooCostly { .. } => {
-                self.declined.insert((candidate.rewrites.clone(), candidate.roots.clone()), candidate.verdict.clone());
+                self.declined.insert(
+                    (candidate.rewrites.clone(), candidate.roots.clone()),
+                    candidate.verdict.clone(),
+                );
                 self.has_new_declined = true;
             }
             Verdict::Applied if candidate.roots.is_empty() => {
@@ -86,16 +89,25 @@ pub struct Round<'r> {
 }
 
 impl<'r> Round<'r> {
-    pub(super) fn search(facts: &'r Facts<'r>, pass: PassId, number: usize) -> Result<Round<'r>, Diagnostic> {
-        Ok(Round { facts, number, candidates: search(facts, pass)? })
+    pub(super) fn search(
+        facts: &'r Facts<'r>,
+        pass: PassId,
+        objective: Objective,
+        number: usize,
+    ) -> Result<Round<'r>, Diagnostic> {
+        Ok(Round { facts, number, candidates: search(facts, pass, objective)? })
     }
 
     /// Gives every candidate its verdict. Returns the new function if any was applied.
-    pub(super) fn decide(&mut self, history: &mut History<'_>) -> Result<Option<Function>, Diagnostic> {
+    pub(super) fn decide(
+        &mut self,
+        history: &mut History<'_>,
+    ) -> Result<Option<Function>, Diagnostic> {
         history.has_new_declined = false;
         let facts = self.facts;
         let mut by_block: BTreeMap<Block, Vec<&mut Candidate>> = BTreeMap::new();
-        for candidate in self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open)) {
+        for candidate in self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open))
+        {
             appraise(facts, history, candidate)?;
             if matches!(candidate.verdict, Verdict::Open) {
                 by_block.entry(candidate.block).or_default().push(candidate);
@@ -116,11 +128,17 @@ impl<'r> Round<'r> {
                 let is_required = candidate.gain >= DECISIVE / 2;
                 entries.push(Entry { candidate, code, is_required, is_turned: false });
             }
-            let budget = Some(&history.budget).filter(|_| history.objective == Objective::Occupancy);
-            Commit { facts, graph: &graph, block, budget }.run(&mut entries, function, &mut tidy)?;
+            let budget =
+                Some(&history.budget).filter(|_| history.objective == Objective::Occupancy);
+            Commit { facts, graph: &graph, block, budget }.run(
+                &mut entries,
+                function,
+                &mut tidy,
+            )?;
             entries.iter().for_each(|entry| history.record(entry));
         }
-        let mut result = result.filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
+        let mut result = result
+            .filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
         if let Some(function) = &mut result {
             tidy.finish(function);
         }
@@ -128,7 +146,10 @@ impl<'r> Round<'r> {
     }
 
     /// The lines of code of each of these candidates.
-    pub fn code<'c>(&self, candidates: impl IntoIterator<Item = &'c Candidate>) -> Vec<Vec<String>> {
+    pub fn code<'c>(
+        &self,
+        candidates: impl IntoIterator<Item = &'c Candidate>,
+    ) -> Vec<Vec<String>> {
         let mut scratch = self.facts.function().clone();
         let lines = |candidate: &Candidate| {
             let code = candidate.instantiate(&mut scratch, self.facts.function().vreg_count());
@@ -144,22 +165,39 @@ impl<'r> Round<'r> {
             let uses = function[root].results().count()..function[root].operands.len();
             uses.map(move |at| (root, at))
         };
-        values.steps_behind(candidate.roots.iter().flat_map(operands).filter_map(|(root, at)| values.operand(root, at)))
+        values.steps_behind(
+            candidate
+                .roots
+                .iter()
+                .flat_map(operands)
+                .filter_map(|(root, at)| values.operand(root, at)),
+        )
     }
 }
 
 /// Weighs a candidate, and closes it if it is not worth trying.
-fn appraise(facts: &Facts<'_>, history: &History<'_>, candidate: &mut Candidate) -> Result<(), Diagnostic> {
+fn appraise(
+    facts: &Facts<'_>,
+    history: &History<'_>,
+    candidate: &mut Candidate,
+) -> Result<(), Diagnostic> {
     Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
     let required = facts.rows("must_expand")?;
-    let required = candidate.roots.iter().filter(|&&root| required.contains(&[words::inst_word(root)])).count();
-    candidate.gain += DECISIVE * required as i64;
+    let required = candidate
+        .roots
+        .iter()
+        .filter(|&&root| required.contains(&[words::inst_word(root)]))
+        .count();
+    let is_forced = matches!(history.objective, Objective::Only(_));
+    candidate.gain += DECISIVE * (required + usize::from(is_forced)) as i64;
     if candidate.roots.is_empty() {
         candidate.gain = DECISIVE;
         if history.inserted.contains(&history.insertion(candidate)) {
             candidate.verdict = Verdict::NoGain;
         }
-    } else if let Some(verdict) = history.declined.get(&(candidate.rewrites.clone(), candidate.roots.clone())) {
+    } else if let Some(verdict) =
+        history.declined.get(&(candidate.rewrites.clone(), candidate.roots.clone()))
+    {
         candidate.verdict = verdict.clone();
     } else if candidate.gain <= 0 {
         // A rewrite that costs the same fires once, so that two such cannot undo each other.
@@ -174,7 +212,11 @@ fn appraise(facts: &Facts<'_>, history: &History<'_>, candidate: &mut Candidate)
 }
 
 /// The best set among a block's candidates that can each be ordered.
-fn choose<'c>(facts: &Facts<'_>, graph: &BlockGraph, candidates: Vec<&'c mut Candidate>) -> Result<Vec<&'c mut Candidate>, Diagnostic> {
+fn choose<'c>(
+    facts: &Facts<'_>,
+    graph: &BlockGraph,
+    candidates: Vec<&'c mut Candidate>,
+) -> Result<Vec<&'c mut Candidate>, Diagnostic> {
     let order = Order::new(facts, graph);
     let (mut chosen, mut rivals) = (Vec::new(), Vec::new());
     for candidate in candidates {
@@ -187,14 +229,16 @@ fn choose<'c>(facts: &Facts<'_>, graph: &BlockGraph, candidates: Vec<&'c mut Can
     let keys = facts.database().program().relation("extraction_order");
     let mut roots = Vec::new();
     for &root in rivals.iter().flat_map(|candidate| &candidate.roots).collect::<FxHashSet<_>>() {
-        let rows = keys.map(|keys| facts.database().matching(keys, &[Some(words::inst_word(root)), None]));
+        let rows =
+            keys.map(|keys| facts.database().matching(keys, &[Some(words::inst_word(root)), None]));
         let key = rows.transpose()?.and_then(|rows| rows.first().map(|row| row[1] as i64));
         roots.push((key, facts.layout().position(root), root));
     }
     roots.sort_unstable();
     let places: FxHashMap<Inst, u32> = roots.iter().map(|&(.., root)| root).zip(0..).collect();
     let choice = |candidate: &&mut Candidate| {
-        let mut roots: super::extract::Roots = candidate.roots.iter().map(|root| places[root]).collect();
+        let mut roots: super::extract::Roots =
+            candidate.roots.iter().map(|root| places[root]).collect();
         roots.sort_unstable();
         Choice { roots, gain: candidate.gain }
     };

@@ -7,10 +7,12 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
 use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{Clause, ClauseKind, Expr, Literal, LiteralKind, PassId, Rewrite, Var, Word};
+use wavelog_grammar::rules::{
+    Clause, ClauseKind, Expr, Literal, LiteralKind, PassId, Rewrite, Var, Word,
+};
 
 use super::emit::{Holders, Match, emit};
-use super::{Candidate, Verdict};
+use super::{Candidate, Objective, Verdict};
 use crate::datalog::Bindings;
 use crate::facts::Facts;
 use crate::facts::values::{Matches, Term};
@@ -23,9 +25,16 @@ const MAX_CHAIN: usize = 4;
 /// Candidates that build on others are limited to this many for each that does not.
 const MAX_GROWTH: usize = 16;
 
-pub(super) fn search(facts: &Facts<'_>, pass: PassId) -> Result<Vec<Candidate>, Diagnostic> {
+pub(super) fn search(
+    facts: &Facts<'_>,
+    pass: PassId,
+    objective: Objective,
+) -> Result<Vec<Candidate>, Diagnostic> {
     let all = facts.rules().program.rewrites.iter().enumerate();
     let mut rewrites: Vec<(usize, &Rewrite)> = all.filter(|(_, it)| it.pass == pass).collect();
+    if let Objective::Only(only) = objective {
+        rewrites.retain(|&(index, _)| index == only);
+    }
     rewrites.sort_by_key(|(_, rewrite)| &rewrite.name);
     let mut search = Search { facts, candidates: Vec::new(), seen: FxHashSet::default() };
     let (mut fresh, mut limit) = (0..0, usize::MAX);
@@ -84,7 +93,11 @@ impl Search<'_, '_> {
             let parent = parent.map(|(parent, at)| (&self.candidates[parent], at));
             let found = Match { rewrite: index, bindings, roots, parent };
             if let Some(candidate) = emit(self.facts, holders, found)?
-                && self.seen.insert((candidate.roots.clone(), candidate.anchor, signature(&candidate)))
+                && self.seen.insert((
+                    candidate.roots.clone(),
+                    candidate.anchor,
+                    signature(&candidate),
+                ))
             {
                 self.candidates.push(candidate);
             }
@@ -97,7 +110,8 @@ impl Search<'_, '_> {
         let program = &self.facts.rules().program;
         let mut rules = vec![Matches::default(); program.rewrites.len()];
         let mut values = self.facts.host().values_mut();
-        let built = self.candidates[first..].iter().filter(|it| matches!(it.verdict, Verdict::Open));
+        let built =
+            self.candidates[first..].iter().filter(|it| matches!(it.verdict, Verdict::Open));
         for candidate in built {
             let matches = &mut rules[candidate.rewrites[candidate.rewrites.len() - 1]];
             for &(old, new) in &candidate.equalities {
@@ -158,14 +172,16 @@ fn chainable_root(facts: &Facts<'_>, rewrite: &Rewrite) -> Option<Var> {
     let mut is_asked = false;
     for literal in literals(rewrite) {
         literal.each_atom(true, &mut |atom, _, _| {
-            is_asked |= Some(atom.relation) != listing && atom.arguments.iter().any(|it| mentions(it, root));
+            is_asked |= Some(atom.relation) != listing
+                && atom.arguments.iter().any(|it| mentions(it, root));
         });
     }
     (!is_asked).then_some(root)
 }
 
 fn mentions(expr: &Expr, var: Var) -> bool {
-    matches!(expr, Expr::Var(own) if *own == var) || expr.children().iter().any(|it| mentions(it, var))
+    matches!(expr, Expr::Var(own) if *own == var)
+        || expr.children().iter().any(|it| mentions(it, var))
 }
 
 /// Whether a nested pattern of the rewrite can match what other rewrites propose.
@@ -175,7 +191,9 @@ fn matches_alternatives(facts: &Facts<'_>, rewrite: &Rewrite) -> bool {
     let mut pending: Vec<&Literal> = literals(rewrite).collect();
     while let Some(literal) = pending.pop() {
         match &literal.kind {
-            LiteralKind::In(_, Choices::Many(builtin, _)) if Some(*builtin) == producer => return true,
+            LiteralKind::In(_, Choices::Many(builtin, _)) if Some(*builtin) == producer => {
+                return true;
+            }
             LiteralKind::Group(_, body) => pending.extend(body),
             _ => {}
         }

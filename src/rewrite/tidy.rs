@@ -46,11 +46,15 @@ impl Tidy {
             }
             for member in std::iter::once(inst).chain(function[inst].bundled.iter().copied()) {
                 for (at, operand) in function[member].regs().enumerate() {
-                    if operand.killed && parts(function, operand).iter().any(|(reg, _)| self.reread.contains(reg)) {
+                    if operand.killed
+                        && parts(function, operand).iter().any(|(reg, _)| self.reread.contains(reg))
+                    {
                         kills.push((member, at));
                     }
                     match operand.reg {
-                        Reg::Virtual(reg) if operand.is_def => defs[reg.index()] = (defs[reg.index()].0 + 1, inst),
+                        Reg::Virtual(reg) if operand.is_def => {
+                            defs[reg.index()] = (defs[reg.index()].0 + 1, inst)
+                        }
                         Reg::Virtual(reg) => reads[reg.index()] += 1,
                         _ => {}
                     }
@@ -58,13 +62,19 @@ impl Tidy {
             }
         }
         for (inst, at) in kills {
-            function.edit(inst).regs_mut().skip(at).take(1).for_each(|operand| operand.killed = false);
+            function
+                .edit(inst)
+                .regs_mut()
+                .skip(at)
+                .take(1)
+                .for_each(|operand| operand.killed = false);
         }
         let gone = self.remove_dead(function, &mut reads, &mut defs);
         for inst in debug {
             let is_gone = |reg: Reg| reg.as_virtual().is_some_and(|reg| gone.contains(&reg));
             if function[inst].regs().any(|operand| is_gone(operand.reg)) {
-                for operand in function.edit(inst).regs_mut().filter(|operand| is_gone(operand.reg)) {
+                for operand in function.edit(inst).regs_mut().filter(|operand| is_gone(operand.reg))
+                {
                     (operand.reg, operand.sub, operand.undef) = (Reg::None, None, false);
                 }
             }
@@ -72,15 +82,29 @@ impl Tidy {
     }
 
     /// Returns the registers that have no def any more.
-    fn remove_dead(&mut self, function: &mut Function, reads: &mut [u32], defs: &mut [(u32, Inst)]) -> FxHashSet<VReg> {
+    fn remove_dead(
+        &mut self,
+        function: &mut Function,
+        reads: &mut [u32],
+        defs: &mut [(u32, Inst)],
+    ) -> FxHashSet<VReg> {
         let (mut dead, mut gone) = (FxHashSet::default(), FxHashSet::default());
         let mut blocks: Vec<Block> = Vec::new();
         while let Some(reg) = self.dropped.pop() {
             let (count, def) = defs[reg.index()];
-            let named = |is_def| function[def].regs().filter(move |it| it.is_def == is_def).filter_map(|it| it.reg.as_virtual());
+            let named = |is_def| {
+                function[def]
+                    .regs()
+                    .filter(move |it| it.is_def == is_def)
+                    .filter_map(|it| it.reg.as_virtual())
+            };
             if count == 0 {
                 gone.insert(reg);
-            } else if count == 1 && is_pure(&function[def]) && named(true).all(|it| reads[it.index()] == 0) && dead.insert(def) {
+            } else if count == 1
+                && is_pure(&function[def])
+                && named(true).all(|it| reads[it.index()] == 0)
+                && dead.insert(def)
+            {
                 named(false).for_each(|it| reads[it.index()] -= 1);
                 named(true).for_each(|it| defs[it.index()].0 -= 1);
                 self.removed(function, def);

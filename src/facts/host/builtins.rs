@@ -69,6 +69,9 @@ fn target(name: &str) -> Option<Call<Word>> {
         }
         "is_ssa" => |host, _| holds(host.layout.is_ssa()),
         "is_allocated" => |host, _| holds(host.layout.is_allocated()),
+        "registers_are_final" => {
+            |host, _| holds(host.function().property("noVRegs") == Some("true"))
+        }
         "scratch_descriptor" => |host, _| {
             let name = host.function().info("scratchRSrcReg")?.strip_prefix('$')?;
             Some(reg_word(PhysReg::by_name(name)?.into()))
@@ -164,6 +167,13 @@ fn values(name: &str) -> Option<Call<Word>> {
         "constant" => |host, a| int(host.values().constant(value_of(a[0]))?),
         "base" => |host, a| Some(value_word(host.values().split(value_of(a[0])).0)),
         "displacement" => |host, a| int(host.values().split(value_of(a[0])).1),
+        "writer" => |host, a| {
+            let position = |inst| host.layout.position(inst);
+            let mut real =
+                producers(host, value_of(a[1])).into_iter().filter_map(|it| host.real(it));
+            let reader = host.placed(a[0])?;
+            Some(inst_word(real.rfind(|&it| position(it) < position(reader)).unwrap_or(reader)))
+        },
         "zero" => |host, _| Some(value_word(host.values_mut().number(0, 32))),
         _ => return None,
     })

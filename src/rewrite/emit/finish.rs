@@ -22,8 +22,11 @@ impl Emitter<'_> {
             let (id, root) = self.roots[root];
             let Some(&result) = root.results().nth(index) else { continue };
             let mut values = self.facts.host().values_mut();
-            let dwords: Vec<_> = parts.values().flat_map(|part| values.dwords(part.value)).collect();
-            candidate.equalities.extend(values.operand(id, index).map(|old| (old, values.tuple(&dwords))));
+            let dwords: Vec<_> =
+                parts.values().flat_map(|part| values.dwords(part.value)).collect();
+            candidate
+                .equalities
+                .extend(values.operand(id, index).map(|old| (old, values.tuple(&dwords))));
             drop(values);
             let result = RegOperand { early_clobber: false, tied_def: None, ..result };
             if !self.rename(result, &parts, is_alone) {
@@ -33,7 +36,9 @@ impl Emitter<'_> {
         self.check_clobbers()?;
         candidate.code = [self.above, &self.code, below].concat();
         let is_new = |operand: &RegOperand| self.temporary(operand.reg).is_some();
-        if candidate.instructions().flat_map(Instruction::regs).any(is_new) && self.facts.layout().is_allocated() {
+        if candidate.instructions().flat_map(Instruction::regs).any(is_new)
+            && self.facts.layout().is_allocated()
+        {
             return refuse("it needs a new register, and registers are already allocated");
         }
         candidate.is_pinned = self.names_other_registers(candidate);
@@ -43,19 +48,33 @@ impl Emitter<'_> {
 
     /// Lets the instruction that made a new register write the result itself, if that is safe.
     fn rename(&mut self, result: RegOperand, parts: &Parts, is_alone: bool) -> bool {
-        let only = parts.get(&0).filter(|_| parts.len() == 1).and_then(|part| part.operand.as_reg());
-        let Some(new) = only.filter(|it| it.sub.is_none() && self.temporary(it.reg).is_some()) else {
+        let only =
+            parts.get(&0).filter(|_| parts.len() == 1).and_then(|part| part.operand.as_reg());
+        let Some(new) = only.filter(|it| it.sub.is_none() && self.temporary(it.reg).is_some())
+        else {
             return false;
         };
-        let made = |(at, draft): (usize, &Draft)| Some((at, draft.inst.results().position(|it| it.reg == new.reg)?));
+        let made = |(at, draft): (usize, &Draft)| {
+            Some((at, draft.inst.results().position(|it| it.reg == new.reg)?))
+        };
         let Some((at, index)) = self.code.iter().enumerate().find_map(made) else { return false };
         let maker = &self.code[at].inst;
-        let allowed = maker.opcode.and_then(|opcode| self.function.target().operand_class(opcode, index));
-        let is_early = maker.results().any(|it| it.early_clobber) || maker.opcode.is_some_and(|it| it.info().operands.iter().any(|it| it.tied_to.is_some()));
-        let is_read = self.code.iter().flat_map(|it| it.inst.regs()).any(|it| it.reg == new.reg && !it.is_def);
+        let allowed =
+            maker.opcode.and_then(|opcode| self.function.target().operand_class(opcode, index));
+        let is_early = maker.results().any(|it| it.early_clobber)
+            || maker
+                .opcode
+                .is_some_and(|it| it.info().operands.iter().any(|it| it.tied_to.is_some()));
+        let is_read = self
+            .code
+            .iter()
+            .flat_map(|it| it.inst.regs())
+            .any(|it| it.reg == new.reg && !it.is_def);
         let is_safe = match self.is_single_def(result.reg) {
             true => is_alone && (!is_read || self.fits(&result, self.class(new.reg))),
-            false => is_alone && at + 1 == self.code.len() && !is_early && maker.name() != "REG_SEQUENCE",
+            false => {
+                is_alone && at + 1 == self.code.len() && !is_early && maker.name() != "REG_SEQUENCE"
+            }
         };
         if !is_safe || !self.fits(&result, allowed) || self.bits(&result) != self.bits(new) {
             return false;
@@ -78,9 +97,14 @@ impl Emitter<'_> {
         below: &[Draft],
     ) -> Result<(), Stop> {
         for (at, &(_, root)) in self.roots.iter().enumerate() {
-            let defs = root.regs().enumerate().filter(|(index, it)| it.is_def && !results.contains_key(&(at, *index)));
+            let defs = root
+                .regs()
+                .enumerate()
+                .filter(|(index, it)| it.is_def && !results.contains_key(&(at, *index)));
             for (_, def) in defs.filter(|(_, def)| !def.dead) {
-                let reads = |inst: &Instruction| inst.regs().filter(|it| !it.is_def && overlap(it.reg, def.reg)).count();
+                let reads = |inst: &Instruction| {
+                    inst.regs().filter(|it| !it.is_def && overlap(it.reg, def.reg)).count()
+                };
                 let is_used = match def.reg {
                     _ if below.iter().any(|draft| reads(&draft.inst) > 0) => true,
                     Reg::Virtual(reg) => {
@@ -88,14 +112,23 @@ impl Emitter<'_> {
                         self.facts.layout().reads(reg) as usize > by_roots
                     }
                     Reg::Physical(reg) => {
-                        let is_repeated = def.implicit && self.code.iter().any(|it| it.inst.opcode == root.opcode);
-                        !is_repeated && !self.is_meant(reg, def.implicit) && self.is_needed_below(reg)?
+                        let is_repeated = def.implicit
+                            && self.code.iter().any(|it| it.inst.opcode == root.opcode);
+                        !is_repeated
+                            && !self.is_meant(reg, def.implicit)
+                            && self.is_needed_below(reg)?
                     }
                     Reg::None => false,
                 };
                 if is_used {
-                    let name = if self.temporary(def.reg).is_some() { "a value".into() } else { self.function.reg_name(def.reg) };
-                    return refuse(format!("{name} is still needed, and its `emit` does not write it"));
+                    let name = if self.temporary(def.reg).is_some() {
+                        "a value".into()
+                    } else {
+                        self.function.reg_name(def.reg)
+                    };
+                    return refuse(format!(
+                        "{name} is still needed, and its `emit` does not write it"
+                    ));
                 }
             }
         }
@@ -106,7 +139,8 @@ impl Emitter<'_> {
     /// as a def only to warn that it may change it for a while.
     fn is_meant(&self, reg: PhysReg, is_implicit: bool) -> bool {
         let is_named = self.targets.iter().any(|target| target.overlaps(reg));
-        let is_plain = self.roots.iter().all(|(_, root)| root.has(Flag::Valu) && !root.has(Flag::Compare));
+        let is_plain =
+            self.roots.iter().all(|(_, root)| root.has(Flag::Valu) && !root.has(Flag::Compare));
         is_named || is_implicit && is_plain && reg.overlaps(PhysReg::exec())
     }
 
@@ -119,10 +153,18 @@ impl Emitter<'_> {
         for (unit, _) in reg.units().filter(|_| !reg.is_constant()) {
             // Code without roots goes above its anchor.
             let is_replaced = |inst| is_root(inst) || inst == self.anchor && !self.roots.is_empty();
-            let needed = match layout.touches_from(self.anchor, unit).find(|&(inst, _)| !is_replaced(inst)) {
+            let needed = match layout
+                .touches_from(self.anchor, unit)
+                .find(|&(inst, _)| !is_replaced(inst))
+            {
                 _ if unit.overlaps(PhysReg::exec()) || unit == PhysReg::mode() => true,
                 Some((inst, reads)) => reads || layout.position(inst) < last,
-                None => self.facts.liveness()?.live_out(self.block).iter().any(|&(reg, _)| reg == unit.into()),
+                None => self
+                    .facts
+                    .liveness()?
+                    .live_out(self.block)
+                    .iter()
+                    .any(|&(reg, _)| reg == unit.into()),
             };
             if needed {
                 return Ok(true);
@@ -135,15 +177,23 @@ impl Emitter<'_> {
     fn check_clobbers(&mut self) -> Result<(), Stop> {
         for at in 0..self.code.len() {
             let defs = self.code[at].inst.regs().enumerate().filter(|(_, it)| it.is_def);
-            let defs: Vec<_> = defs.filter_map(|(index, it)| Some((index, it.reg.as_physical()?))).collect();
+            let defs: Vec<_> =
+                defs.filter_map(|(index, it)| Some((index, it.reg.as_physical()?))).collect();
             for (index, reg) in defs.into_iter().filter(|(_, reg)| !reg.overlaps(PhysReg::exec())) {
                 let names = |it: &RegOperand| overlap(it.reg, reg.into());
-                let was_written = self.roots.iter().flat_map(|(_, root)| root.regs()).any(|it| it.is_def && names(it));
+                let was_written = self
+                    .roots
+                    .iter()
+                    .flat_map(|(_, root)| root.regs())
+                    .any(|it| it.is_def && names(it));
                 let is_needed = self.is_needed_below(reg)?;
                 if is_needed && !was_written {
                     return refuse(format!("it would overwrite ${}, which is live", reg.name()));
                 }
-                let is_read = self.code[at + 1..].iter().flat_map(|it| it.inst.regs()).any(|it| !it.is_def && names(it));
+                let is_read = self.code[at + 1..]
+                    .iter()
+                    .flat_map(|it| it.inst.regs())
+                    .any(|it| !it.is_def && names(it));
                 if let Some(def) = Rc::make_mut(&mut self.code[at].inst).regs_mut().nth(index) {
                     def.dead = !is_needed && !is_read && def.implicit || def.dead;
                 }
@@ -158,7 +208,8 @@ impl Emitter<'_> {
             let mut all = candidate.roots.iter().flat_map(|&root| self.function[root].regs());
             all.any(|it| it.is_def == wanted.is_def && overlap(it.reg, wanted.reg))
         };
-        let is_variable = |it: &&RegOperand| it.reg.as_physical().is_some_and(|reg| !reg.is_constant());
+        let is_variable =
+            |it: &&RegOperand| it.reg.as_physical().is_some_and(|reg| !reg.is_constant());
         !candidate.instructions().flat_map(Instruction::regs).filter(is_variable).all(named)
     }
 }

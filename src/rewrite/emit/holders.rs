@@ -30,10 +30,17 @@ impl Index {
         for inst in facts.layout().code() {
             for (at, operand) in function[inst].operands.iter().enumerate() {
                 let Some(operand) = operand.as_reg() else { continue };
-                let is_exec = operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()));
-                index.has_free_exec |= is_exec && operand.is_def && !function[inst].name().starts_with("SI_");
-                let is_fixed = operand.reg.as_virtual().and_then(|reg| facts.layout().only_def(reg)).is_some();
-                let is_new = if operand.is_def { !operand.dead } else { operand.sub.is_some() && !operand.undef };
+                let is_exec =
+                    operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()));
+                index.has_free_exec |=
+                    is_exec && operand.is_def && !function[inst].name().starts_with("SI_");
+                let is_fixed =
+                    operand.reg.as_virtual().and_then(|reg| facts.layout().only_def(reg)).is_some();
+                let is_new = if operand.is_def {
+                    !operand.dead
+                } else {
+                    operand.sub.is_some() && !operand.undef
+                };
                 if let Some(value) = values.operand(inst, at).filter(|_| is_fixed && is_new) {
                     let holder = RegOperand::read(operand.reg).with_sub(operand.sub);
                     let list = index.by_class.entry(values.class(value)).or_default();
@@ -52,7 +59,12 @@ pub(super) fn reused(operand: &Operand) -> Operand {
     match operand {
         Operand::Reg(old) => {
             let undef = old.undef && !old.is_def;
-            RegOperand { undef, renamable: old.renamable, ..RegOperand::read(old.reg).with_sub(old.sub) }.into()
+            RegOperand {
+                undef,
+                renamable: old.renamable,
+                ..RegOperand::read(old.reg).with_sub(old.sub)
+            }
+            .into()
         }
         other => other.clone(),
     }
@@ -60,7 +72,11 @@ pub(super) fn reused(operand: &Operand) -> Operand {
 
 impl Emitter<'_> {
     /// `wanted` is the class that would need no copy.
-    pub(super) fn parts(&mut self, source: Source, wanted: Option<RegClass>) -> Result<Parts, Stop> {
+    pub(super) fn parts(
+        &mut self,
+        source: Source,
+        wanted: Option<RegClass>,
+    ) -> Result<Parts, Stop> {
         let value = match source {
             Source::Parts(parts) => return Ok(parts),
             Source::Value(value) => value,
@@ -83,14 +99,22 @@ impl Emitter<'_> {
         let values = self.facts.host().values();
         let holding = |id, inst: &Instruction, results: bool| -> Vec<Operand> {
             let operands = inst.operands.iter().enumerate().filter(|&(at, operand)| {
-                let is_result = operand.as_reg().is_some_and(|reg| reg.is_def && reg.reg.as_virtual().is_some());
-                let is_plain = !operand.as_reg().is_some_and(|reg| reg.implicit && reg.reg.as_virtual().is_some());
-                is_plain && is_result == results && values.operand(id, at).is_some_and(|own| values.same(own, value))
+                let is_result = operand
+                    .as_reg()
+                    .is_some_and(|reg| reg.is_def && reg.reg.as_virtual().is_some());
+                let is_plain = !operand
+                    .as_reg()
+                    .is_some_and(|reg| reg.implicit && reg.reg.as_virtual().is_some());
+                is_plain
+                    && is_result == results
+                    && values.operand(id, at).is_some_and(|own| values.same(own, value))
             });
-            let is_use = |operand: &&Operand| results || operand.as_reg().is_none_or(|reg| !reg.is_def);
+            let is_use =
+                |operand: &&Operand| results || operand.as_reg().is_none_or(|reg| !reg.is_def);
             operands.map(|(_, operand)| operand).filter(is_use).map(reused).collect()
         };
-        let mut near: Vec<Operand> = self.roots.iter().flat_map(|&(id, root)| holding(id, root, false)).collect();
+        let mut near: Vec<Operand> =
+            self.roots.iter().flat_map(|&(id, root)| holding(id, root, false)).collect();
         near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
         near.retain(|operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg)));
         let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
@@ -99,9 +123,12 @@ impl Emitter<'_> {
         }
         let index = self.holders.0.get_or_init(|| Index::new(self.facts));
         let far = index.by_class.get(&values.class(value)).into_iter().flatten();
-        let far = far.filter(|holder| self.is_available(holder, index)).map(|&holder| Operand::Reg(holder));
+        let far = far
+            .filter(|holder| self.is_available(holder, index))
+            .map(|&holder| Operand::Reg(holder));
         let constant = values.constant(value).map(Operand::Imm);
-        let inline = constant.clone().filter(|it| it.as_imm().is_some_and(super::legalize::is_inline));
+        let inline =
+            constant.clone().filter(|it| it.as_imm().is_some_and(super::legalize::is_inline));
         let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
         let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
         best.or(constant).or_else(|| values.symbolic(value).cloned())
@@ -118,7 +145,9 @@ impl Emitter<'_> {
     /// A def lower in the same block counts: the dependence graph then moves it up.
     fn is_available(&self, holder: &RegOperand, index: &Index) -> bool {
         let (layout, cfg) = (self.facts.layout(), self.facts.cfg());
-        let Some(def) = holder.reg.as_virtual().and_then(|reg| layout.only_def(reg)) else { return false };
+        let Some(def) = holder.reg.as_virtual().and_then(|reg| layout.only_def(reg)) else {
+            return false;
+        };
         let Some(home) = self.function[def].block() else { return false };
         let exec_at = |inst| layout.last_write(inst, PhysReg::exec());
         let has_lanes = match self.function.bank(holder.reg) {

@@ -29,7 +29,9 @@ impl Emitter<'_> {
         bindings: &mut Bindings,
     ) -> Result<(), Stop> {
         let target = self.function.target();
-        let Some(opcode) = words::opcode_of(self.word(opcode, bindings)?) else { return refuse("an opcode is unknown") };
+        let Some(opcode) = words::opcode_of(self.word(opcode, bindings)?) else {
+            return refuse("an opcode is unknown");
+        };
         let (info, name) = (opcode.info(), opcode.name());
         if !target.supports(opcode) {
             return refuse(format!("{} has no {name}", target.cpu()));
@@ -38,27 +40,48 @@ impl Emitter<'_> {
             return refuse(format!("{name} has only {} results", info.defs));
         }
         let mut arguments = self.sort_arguments(opcode, arguments, bindings)?;
+        // `OPCODE(..root)` with nothing to its left keeps the root's results.
+        let heir = self
+            .roots
+            .iter()
+            .position(|(id, _)| targets.is_empty() && arguments.inherited.first() == Some(id));
         let mut uses = Vec::new();
-        for (index, given) in std::mem::take(&mut arguments.given).into_iter().enumerate().skip(info.defs) {
-            let source = given.map_or_else(|| self.default_source(opcode, index, &arguments.inherited), Ok)?;
+        for (index, given) in
+            std::mem::take(&mut arguments.given).into_iter().enumerate().skip(info.defs)
+        {
+            let source = given
+                .map_or_else(|| self.default_source(opcode, index, &arguments.inherited), Ok)?;
             uses.push(self.operand(opcode, index, source)?);
         }
         self.share_scalar_bus(opcode, &mut uses)?;
         let mut operands = Vec::new();
         for index in 0..info.defs {
-            operands.push(self.result(opcode, index, targets.get(index), &uses, bindings)?.into());
+            let result = self.result(opcode, index, targets.get(index), &uses, bindings)?;
+            operands.push(RegOperand { dead: result.dead && heir.is_none(), ..result }.into());
         }
-        let reads = (0..info.defs).map(|_| None).chain(uses.iter().map(|part| Some(part.value))).collect();
+        let reads =
+            (0..info.defs).map(|_| None).chain(uses.iter().map(|part| Some(part.value))).collect();
         operands.extend(uses.into_iter().map(|part| part.operand));
         let mut inst = Instruction::with_implicit_operands(opcode, operands);
         inst.operands.extend(arguments.implicit.iter().map(|&it| Operand::Reg(it)));
-        if inst.has(Flag::MayRaiseFpException) && self.roots.iter().all(|(_, root)| root.has_flag("nofpexcept")) {
+        if inst.has(Flag::MayRaiseFpException)
+            && self.roots.iter().all(|(_, root)| root.has_flag("nofpexcept"))
+        {
             inst.flags.push("nofpexcept");
         }
         if inst.has(Flag::MayLoad) || inst.has(Flag::MayStore) {
             inst.memory = self.memory_operands(&inst, &arguments);
         }
-        for (target, part) in targets.iter().zip(self.push(inst, reads)) {
+        let results = self.push(inst, reads);
+        if let Some(root) = heir {
+            self.results.extend(
+                results
+                    .iter()
+                    .enumerate()
+                    .map(|(index, part)| ((root, index), whole(part.clone()))),
+            );
+        }
+        for (target, part) in targets.iter().zip(results) {
             if !matches!(target.place, Place::Register(_)) {
                 self.assign(target, whole(part), bindings)?;
             }
@@ -66,19 +89,30 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn sort_arguments(&mut self, opcode: Opcode, list: &[Argument], bindings: &mut Bindings) -> Result<Arguments, Stop> {
+    fn sort_arguments(
+        &mut self,
+        opcode: Opcode,
+        list: &[Argument],
+        bindings: &mut Bindings,
+    ) -> Result<Arguments, Stop> {
         let info = opcode.info();
         let mut sorted = Arguments::default();
         sorted.given.resize_with(info.operands.len(), || None);
         let mut next = info.defs;
         for argument in list {
             match argument {
-                Argument::Inherit(inst) => sorted.inherited.push(words::inst_of(self.word(inst, bindings)?)),
-                Argument::Named(name, operand) => match (info.operand_index(name), self.source(operand, bindings)?) {
-                    (Some(index), source) => sorted.given[index] = Some(source),
-                    (None, Source::Number(bytes @ 1..=4096)) if name == "bytes" => sorted.bytes = Some(bytes as u64),
-                    _ => return refuse(format!("{} has no operand `{name}`", opcode.name())),
-                },
+                Argument::Inherit(inst) => {
+                    sorted.inherited.push(words::inst_of(self.word(inst, bindings)?))
+                }
+                Argument::Named(name, operand) => {
+                    match (info.operand_index(name), self.source(operand, bindings)?) {
+                        (Some(index), source) => sorted.given[index] = Some(source),
+                        (None, Source::Number(bytes @ 1..=4096)) if name == "bytes" => {
+                            sorted.bytes = Some(bytes as u64)
+                        }
+                        _ => return refuse(format!("{} has no operand `{name}`", opcode.name())),
+                    }
+                }
                 Argument::Positional(operand) => {
                     if next == sorted.given.len() && info.has(Flag::Variadic) {
                         sorted.given.push(None);
@@ -95,7 +129,9 @@ impl Emitter<'_> {
                     let is_def = matches!(argument, Argument::ImplicitDef(_));
                     let reg = self.in_register(parts, None)?.operand.as_reg().copied();
                     self.targets.extend(reg.filter(|_| is_def).and_then(|it| it.reg.as_physical()));
-                    sorted.implicit.extend(reg.map(|reg| RegOperand { is_def, ..reg.as_implicit() }));
+                    sorted
+                        .implicit
+                        .extend(reg.map(|reg| RegOperand { is_def, ..reg.as_implicit() }));
                 }
             }
         }
@@ -103,17 +139,27 @@ impl Emitter<'_> {
     }
 
     /// An operand that the rule leaves out comes from `..inst`, or is 0 if it is a plain field.
-    fn default_source(&self, opcode: Opcode, index: usize, inherited: &[Inst]) -> Result<Source, Stop> {
+    fn default_source(
+        &self,
+        opcode: Opcode,
+        index: usize,
+        inherited: &[Inst],
+    ) -> Result<Source, Stop> {
         let (host, wanted) = (self.facts.host(), &opcode.info().operands[index]);
         for &donor in inherited {
             let found = host.with(words::inst_word(donor), |inst| {
                 let same_place = (inst.opcode == Some(opcode)).then_some(index);
                 let at = same_place.or_else(|| inst.opcode?.info().operand_index(wanted.name))?;
-                Some(Part { operand: reused(inst.operands.get(at)?), value: host.values().operand(donor, at)? })
+                Some(Part {
+                    operand: reused(inst.operands.get(at)?),
+                    value: host.values().operand(donor, at)?,
+                })
             });
             let is_root = self.roots.iter().any(|&(id, _)| id == donor);
             match found {
-                Some(part) if part.operand.as_reg().is_none_or(|reg| is_root && !self.is_stale(reg)) => {
+                Some(part)
+                    if part.operand.as_reg().is_none_or(|reg| is_root && !self.is_stale(reg)) =>
+                {
                     return Ok(Source::Parts(whole(part)));
                 }
                 Some(part) => return Ok(Source::Value(part.value)),
@@ -137,7 +183,9 @@ impl Emitter<'_> {
         let allowed = self.function.target().operand_class(opcode, index);
         let stated = target.map(|it| self.stated_class(it, bindings)).transpose()?.flatten();
         let mut result = match (target.map(|it| &it.place), stated) {
-            (Some(Place::Register(reg)), _) => RegOperand::write(self.physical_target(reg, bindings)?),
+            (Some(Place::Register(reg)), _) => {
+                RegOperand::write(self.physical_target(reg, bindings)?)
+            }
             (_, Some(class)) => self.fresh_of(class),
             _ => {
                 // A load may fill VGPRs or AGPRs, and a copy anything: follow what was there.
@@ -159,11 +207,15 @@ impl Emitter<'_> {
 
     /// Those of the roots that do the same kind of access, or one that is true of them all.
     fn memory_operands(&self, inst: &Instruction, arguments: &Arguments) -> Vec<MemOperand> {
-        let is_alike = |it: &&MemOperand| it.load && inst.has(Flag::MayLoad) || it.store && inst.has(Flag::MayStore);
+        let is_alike = |it: &&MemOperand| {
+            it.load && inst.has(Flag::MayLoad) || it.store && inst.has(Flag::MayStore)
+        };
         let all = || self.roots.iter().flat_map(|(_, root)| &root.memory).filter(is_alike);
         let donor = self.roots.iter().find(|(id, _)| arguments.inherited.first() == Some(id));
         let first = donor.and_then(|(_, root)| root.memory.first());
-        let (Some(bytes), Some(first)) = (arguments.bytes, first) else { return all().cloned().collect() };
+        let (Some(bytes), Some(first)) = (arguments.bytes, first) else {
+            return all().cloned().collect();
+        };
         let mut merged = first.clone();
         merged.resize(bytes);
         for other in all() {

@@ -11,25 +11,41 @@ pub(super) fn is_inline(number: i64) -> bool {
 }
 
 impl Emitter<'_> {
-    pub(super) fn operand(&mut self, opcode: Opcode, index: usize, source: Source) -> Result<Part, Stop> {
+    pub(super) fn operand(
+        &mut self,
+        opcode: Opcode,
+        index: usize,
+        source: Source,
+    ) -> Result<Part, Stop> {
         let wanted = self.function.target().operand_class(opcode, index);
         let info = opcode.info().operands.get(index);
         let parts = self.parts(source, wanted)?;
         let only = parts.get(&0).filter(|_| parts.len() == 1).cloned();
         match (only, info) {
-            (Some(part), Some(info)) if !info.accepts_register && part.operand.as_reg().is_some() => {
+            (Some(part), Some(info))
+                if !info.accepts_register && part.operand.as_reg().is_some() =>
+            {
                 match self.facts.host().values().constant(part.value) {
                     Some(number) => Ok(Part { operand: Operand::Imm(number), ..part }),
-                    None => refuse(format!("`{}` of {} must be a number", info.name, opcode.name())),
+                    None => {
+                        refuse(format!("`{}` of {} must be a number", info.name, opcode.name()))
+                    }
                 }
             }
-            (Some(part), _) if part.operand.as_reg().is_none() && opcode.name() != "COPY" && info.is_none_or(|it| it.accepts_immediate || wanted.is_none()) => {
+            (Some(part), _)
+                if part.operand.as_reg().is_none()
+                    && opcode.name() != "COPY"
+                    && info.is_none_or(|it| it.accepts_immediate || wanted.is_none()) =>
+            {
                 // Only the ALUs take a literal where a register may stand, and only of 32 bits.
                 let number = part.operand.as_imm().filter(|_| wanted.is_some());
                 let is_alu = opcode.info().has(Flag::Salu) || opcode.info().has(Flag::Valu);
-                let is_wide = wanted.is_some_and(|class| class.bits() > 32) && !opcode.name().ends_with("PSEUDO");
+                let is_wide = wanted.is_some_and(|class| class.bits() > 32)
+                    && !opcode.name().ends_with("PSEUDO");
                 match number {
-                    Some(number) if !(-16..=64).contains(&number) && (!is_alu || is_wide) => self.in_register(parts, wanted),
+                    Some(number) if !(-16..=64).contains(&number) && (!is_alu || is_wide) => {
+                        self.in_register(parts, wanted)
+                    }
                     _ => Ok(part),
                 }
             }
@@ -39,20 +55,27 @@ impl Emitter<'_> {
 
     /// Moves operands into registers until the instruction has at most one literal, and reads no
     /// more scalars than the bus carries.
-    pub(super) fn share_scalar_bus(&mut self, opcode: Opcode, uses: &mut [Part]) -> Result<(), Stop> {
+    pub(super) fn share_scalar_bus(
+        &mut self,
+        opcode: Opcode,
+        uses: &mut [Part],
+    ) -> Result<(), Stop> {
         let (info, target) = (opcode.info(), self.function.target());
         let is_vector = info.has(Flag::Valu);
         if !is_vector && !info.has(Flag::Salu) {
             return Ok(());
         }
-        let is_wide_shift = ["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"].iter().any(|it| opcode.name().starts_with(it));
+        let is_wide_shift = ["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]
+            .iter()
+            .any(|it| opcode.name().starts_with(it));
         let mut room = match is_vector {
             true if target.generation() < 10 || is_wide_shift => 1usize,
             true => 2,
             false => usize::MAX,
         };
         let is_long = [Flag::Vop3, Flag::Vop3p].into_iter().any(|flag| info.has(flag));
-        let takes_literal = !(info.has(Flag::Sdwa) || info.has(Flag::Dpp) || is_long && target.generation() < 10);
+        let takes_literal =
+            !(info.has(Flag::Sdwa) || info.has(Flag::Dpp) || is_long && target.generation() < 10);
         let on_bus = |reg: &&PhysReg| reg.overlaps(PhysReg::vcc()) || **reg == PhysReg::m0();
         room = room.saturating_sub(info.implicit_uses.iter().filter(on_bus).count());
         let class = |at: usize| target.operand_class(opcode, info.defs + at);
@@ -63,8 +86,11 @@ impl Emitter<'_> {
         for at in sources {
             let operand = &uses[at].operand;
             let is_literal = operand.as_reg().is_none() && !operand.as_imm().is_some_and(is_inline);
-            let is_null = |reg: Reg| reg.as_physical().is_some_and(|it| it.name().starts_with("sgpr_null"));
-            let is_scalar = operand.as_reg().is_some_and(|it| self.bank(it.reg) == Bank::Sgpr && !is_null(it.reg));
+            let is_null =
+                |reg: Reg| reg.as_physical().is_some_and(|it| it.name().starts_with("sgpr_null"));
+            let is_scalar = operand
+                .as_reg()
+                .is_some_and(|it| self.bank(it.reg) == Bank::Sgpr && !is_null(it.reg));
             if !is_literal && !is_scalar || carried.contains(operand) {
                 continue;
             }

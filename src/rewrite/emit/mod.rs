@@ -88,7 +88,11 @@ struct Emitter<'e> {
 }
 
 /// `None` for a match whose roots lie in different blocks.
-pub(super) fn emit(facts: &Facts<'_>, holders: &Holders, found: Match<'_>) -> Result<Option<Candidate>, Diagnostic> {
+pub(super) fn emit(
+    facts: &Facts<'_>,
+    holders: &Holders,
+    found: Match<'_>,
+) -> Result<Option<Candidate>, Diagnostic> {
     let Match { rewrite: index, mut bindings, roots, parent } = found;
     let (function, layout) = (facts.function(), facts.layout());
     let rewrite = &facts.rules().program.rewrites[index];
@@ -103,7 +107,9 @@ pub(super) fn emit(facts: &Facts<'_>, holders: &Holders, found: Match<'_>) -> Re
     let Some((anchor, block)) = anchor.and_then(|it| Some((it, function[it].block()?))) else {
         return Ok(None);
     };
-    if real.iter().any(|&root| function[root].block() != Some(block)) || parent.is_none() && real.len() < roots.len() {
+    if real.iter().any(|&root| function[root].block() != Some(block))
+        || parent.is_none() && real.len() < roots.len()
+    {
         return Ok(None);
     }
     let mut emitter = Emitter {
@@ -124,7 +130,12 @@ pub(super) fn emit(facts: &Facts<'_>, holders: &Holders, found: Match<'_>) -> Re
         targets: Vec::new(),
     };
     let mut candidate = Candidate {
-        rewrites: parent.iter().flat_map(|(parent, _)| &parent.rewrites).copied().chain([index]).collect(),
+        rewrites: parent
+            .iter()
+            .flat_map(|(parent, _)| &parent.rewrites)
+            .copied()
+            .chain([index])
+            .collect(),
         roots: real,
         anchor,
         verdict: Verdict::Open,
@@ -165,7 +176,9 @@ impl Emitter<'_> {
                 }
                 StatementKind::For { body, binds, statements } => {
                     let mut solutions = self.facts.database().solutions(body, bindings)?;
-                    let key = |it: &Bindings| -> Vec<_> { binds.iter().map(|&var| it.get(var).map(Word::cast_signed)).collect() };
+                    let key = |it: &Bindings| -> Vec<_> {
+                        binds.iter().map(|&var| it.get(var).map(Word::cast_signed)).collect()
+                    };
                     solutions.sort_by_cached_key(key);
                     solutions.dedup_by(|a, b| key(a) == key(b));
                     for solution in &mut solutions {
@@ -187,39 +200,63 @@ impl Emitter<'_> {
     fn range(&self, piece: &Piece, bindings: &mut Bindings) -> Result<(u32, u32), Stop> {
         match (self.word(&piece.at, bindings)?, self.word(&piece.dwords, bindings)?) {
             (at @ 0..32, dwords @ 1..=32) => Ok((at as u32, dwords as u32)),
-            (at, dwords) => refuse(format!("no register has a piece [{}, {}]", at as i64, dwords as i64)),
+            (at, dwords) => {
+                refuse(format!("no register has a piece [{}, {}]", at as i64, dwords as i64))
+            }
         }
     }
 
-    fn stated_class(&self, target: &rules::Target, bindings: &mut Bindings) -> Result<Option<RegClass>, Stop> {
+    fn stated_class(
+        &self,
+        target: &rules::Target,
+        bindings: &mut Bindings,
+    ) -> Result<Option<RegClass>, Stop> {
         let Some(class) = &target.class else { return Ok(None) };
         let name = self.facts.host().symbol_text(self.word(class, bindings)?);
-        RegClass::by_name(&name).map_or_else(|| refuse(format!("there is no register class `{name}`")), |it| Ok(Some(it)))
+        RegClass::by_name(&name).map_or_else(
+            || refuse(format!("there is no register class `{name}`")),
+            |it| Ok(Some(it)),
+        )
     }
 
     /// The root and the number of the result that a place names.
-    fn result_key(&self, place: &Place, bindings: &mut Bindings) -> Result<Option<(usize, usize)>, Stop> {
+    fn result_key(
+        &self,
+        place: &Place,
+        bindings: &mut Bindings,
+    ) -> Result<Option<(usize, usize)>, Stop> {
         let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
             (0..root.results().count()).map(move |index| (id, (at, index)))
         });
         let found = match place {
             Place::Result { inst, index } => {
-                let wanted = (words::inst_of(self.word(inst, bindings)?), self.word(index, bindings)? as usize);
+                let wanted = (
+                    words::inst_of(self.word(inst, bindings)?),
+                    self.word(index, bindings)? as usize,
+                );
                 results.find(|&(id, (_, index))| (id, index) == wanted)
             }
             Place::Value(value) => {
                 let wanted = Some(words::value_of(self.word(value, bindings)?));
-                results.find(|&(id, (_, index))| self.facts.host().values().operand(id, index) == wanted)
+                results.find(|&(id, (_, index))| {
+                    self.facts.host().values().operand(id, index) == wanted
+                })
             }
             _ => None,
         };
         Ok(found.map(|(_, key)| key))
     }
 
-    fn source(&mut self, operand: &rules::Operand, bindings: &mut Bindings) -> Result<Source, Stop> {
+    fn source(
+        &mut self,
+        operand: &rules::Operand,
+        bindings: &mut Bindings,
+    ) -> Result<Source, Stop> {
         let (place, piece, undef) = match operand {
             rules::Operand::Read { place, piece, undef } => (place, piece, *undef),
-            rules::Operand::Immediate(expr) => return Ok(Source::Number(self.word(expr, bindings)? as i64)),
+            rules::Operand::Immediate(expr) => {
+                return Ok(Source::Number(self.word(expr, bindings)? as i64));
+            }
             rules::Operand::Block(expr) => {
                 let block = words::block_of(self.word(expr, bindings)?);
                 return Ok(self.opaque(Operand::Block(block), 32));
@@ -251,7 +288,10 @@ impl Emitter<'_> {
         }
         if undef {
             let mut parts = self.parts(source, None)?;
-            parts.values_mut().filter_map(|it| it.operand.as_reg_mut()).for_each(|it| it.undef = true);
+            parts
+                .values_mut()
+                .filter_map(|it| it.operand.as_reg_mut())
+                .for_each(|it| it.undef = true);
             source = Source::Parts(parts);
         }
         Ok(source)
@@ -262,7 +302,12 @@ impl Emitter<'_> {
         Source::Parts(whole(Part { operand, value: self.facts.host().values_mut().opaque(bits) }))
     }
 
-    fn assign(&mut self, target: &rules::Target, parts: Parts, bindings: &mut Bindings) -> Result<(), Stop> {
+    fn assign(
+        &mut self,
+        target: &rules::Target,
+        parts: Parts,
+        bindings: &mut Bindings,
+    ) -> Result<(), Stop> {
         let range = target.piece.as_ref().map(|piece| self.range(piece, bindings)).transpose()?;
         if range.is_some_and(|(_, dwords)| dwords != self.width(&parts)) {
             return refuse("its `emit` assigns a piece from a value of another width");

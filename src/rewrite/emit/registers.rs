@@ -54,23 +54,36 @@ impl Emitter<'_> {
         match (operand.reg, self.class(operand.reg), operand.sub) {
             (Reg::Physical(reg), ..) => wanted.contains(reg),
             (_, Some(class), None) => class.is_subclass_of(wanted),
-            (_, Some(class), Some(sub)) => class.sub_class(sub).is_some_and(|it| it.is_subclass_of(wanted)),
+            (_, Some(class), Some(sub)) => {
+                class.sub_class(sub).is_some_and(|it| it.is_subclass_of(wanted))
+            }
             _ => true,
         }
     }
 
     /// A new register of `bank` if `allowed` has such, else of whatever it has.
-    pub(super) fn fresh(&mut self, allowed: Option<RegClass>, bank: Bank, dwords: u32) -> Result<RegOperand, Stop> {
+    pub(super) fn fresh(
+        &mut self,
+        allowed: Option<RegClass>,
+        bank: Bank,
+        dwords: u32,
+    ) -> Result<RegOperand, Stop> {
         let usual = |bank| self.function.target().class_for(bank, dwords);
         let class = match allowed {
             None => usual(bank),
             Some(allowed) => {
-                let within = |bank| usual(bank)?.common_subclass(allowed).filter(|it| it.is_allocatable());
+                let within =
+                    |bank| usual(bank)?.common_subclass(allowed).filter(|it| it.is_allocatable());
                 let banks = [bank, allowed.bank(), Bank::Vgpr, Bank::Sgpr];
-                banks.into_iter().find_map(within).or(Some(allowed).filter(|it| it.is_allocatable()))
+                banks
+                    .into_iter()
+                    .find_map(within)
+                    .or(Some(allowed).filter(|it| it.is_allocatable()))
             }
         };
-        let Some(class) = class else { return refuse(format!("no register class has {dwords} dwords")) };
+        let Some(class) = class else {
+            return refuse(format!("no register class has {dwords} dwords"));
+        };
         Ok(self.fresh_of(class))
     }
 
@@ -81,7 +94,12 @@ impl Emitter<'_> {
 
     /// Appends an instruction, and returns its results. `reads` has the value of each operand.
     pub(super) fn push(&mut self, mut inst: Instruction, mut reads: Vec<Option<Id>>) -> Vec<Part> {
-        let sources = || self.roots.iter().map(|&(_, root)| root).chain(self.roots.is_empty().then(|| &self.function[self.anchor]));
+        let sources = || {
+            self.roots
+                .iter()
+                .map(|&(_, root)| root)
+                .chain(self.roots.is_empty().then(|| &self.function[self.anchor]))
+        };
         inst.origins = sources().flat_map(|root| &root.origins).copied().collect();
         let mut attachments = sources().flat_map(|root| &root.attachments);
         inst.attachments.extend(attachments.find(|it| it.starts_with("debug-location")).cloned());
@@ -116,11 +134,17 @@ impl Emitter<'_> {
             Operand::Reg(whole) => {
                 let first = whole.sub.map_or(0, |sub| sub.offset_bits() / 32) + at;
                 SubReg::of_dwords(first, dwords).and_then(|sub| match whole.reg {
-                    Reg::Physical(reg) => Some(RegOperand { reg: reg.sub(sub)?.into(), ..*whole }.into()),
-                    reg => self.class(reg)?.sub_class(sub).map(|_| whole.with_sub(Some(sub)).into()),
+                    Reg::Physical(reg) => {
+                        Some(RegOperand { reg: reg.sub(sub)?.into(), ..*whole }.into())
+                    }
+                    reg => {
+                        self.class(reg)?.sub_class(sub).map(|_| whole.with_sub(Some(sub)).into())
+                    }
                 })
             }
-            Operand::Imm(number) if dwords == 1 => Some(Operand::Imm(((number >> (32 * at.min(1))) as i32).into())),
+            Operand::Imm(number) if dwords == 1 => {
+                Some(Operand::Imm(((number >> (32 * at.min(1))) as i32).into()))
+            }
             _ => None,
         };
         let value = self.facts.host().values_mut().piece(part.value, at as usize, dwords as usize);
@@ -150,19 +174,32 @@ impl Emitter<'_> {
 
     pub(super) fn slice(&self, parts: &Parts, at: u32, dwords: u32) -> Result<Parts, Stop> {
         let inside = self.within(parts, at, at + dwords)?;
-        if self.width(&inside) == dwords { Ok(inside) } else { refuse("its `emit` takes a piece that the value does not have") }
+        if self.width(&inside) == dwords {
+            Ok(inside)
+        } else {
+            refuse("its `emit` takes a piece that the value does not have")
+        }
     }
 
     /// `old`, with a range of it replaced.
-    pub(super) fn overlay(&self, old: Parts, at: u32, dwords: u32, new: Parts) -> Result<Parts, Stop> {
-        let shifted = |parts: Parts, by: u32| parts.into_iter().map(move |(at, part)| (at + by, part));
+    pub(super) fn overlay(
+        &self,
+        old: Parts,
+        at: u32,
+        dwords: u32,
+        new: Parts,
+    ) -> Result<Parts, Stop> {
+        let shifted =
+            |parts: Parts, by: u32| parts.into_iter().map(move |(at, part)| (at + by, part));
         let (low, high) = (self.within(&old, 0, at)?, self.within(&old, at + dwords, u32::MAX)?);
         Ok(shifted(low, 0).chain(shifted(new, at)).chain(shifted(high, at + dwords)).collect())
     }
 
     /// The bank that takes all the parts with the fewest copies between banks.
     fn natural_bank(&self, parts: &Parts) -> Bank {
-        let banks = parts.values().map(|part| part.operand.as_reg().map_or(Bank::Sgpr, |it| self.bank(it.reg)));
+        let banks = parts
+            .values()
+            .map(|part| part.operand.as_reg().map_or(Bank::Sgpr, |it| self.bank(it.reg)));
         let wider = |all, bank| match (all, bank) {
             (Bank::Sgpr, other) | (other, Bank::Sgpr) => other,
             _ if all == bank => all,
@@ -172,7 +209,11 @@ impl Emitter<'_> {
     }
 
     /// One register that holds the parts, and that an operand of class `wanted` may name.
-    pub(super) fn in_register(&mut self, parts: Parts, wanted: Option<RegClass>) -> Result<Part, Stop> {
+    pub(super) fn in_register(
+        &mut self,
+        parts: Parts,
+        wanted: Option<RegClass>,
+    ) -> Result<Part, Stop> {
         if let (1, Some(part)) = (parts.len(), parts.get(&0))
             && part.operand.as_reg().is_some_and(|operand| self.fits(operand, wanted))
         {
@@ -185,54 +226,80 @@ impl Emitter<'_> {
     /// Emits what puts the parts into a register.
     pub(super) fn write(&mut self, result: RegOperand, parts: Parts) -> Result<Part, Stop> {
         let (bank, dwords) = (self.bank(result.reg), self.bits(&result).div_ceil(32));
-        if parts.values().map(|part| self.dwords(part)).sum::<u32>() != dwords || self.width(&parts) != dwords {
-            return refuse(format!("its `emit` does not fill exactly the {dwords} dwords of a register"));
+        if parts.values().map(|part| self.dwords(part)).sum::<u32>() != dwords
+            || self.width(&parts) != dwords
+        {
+            return refuse(format!(
+                "its `emit` does not fill exactly the {dwords} dwords of a register"
+            ));
         }
         if bank == Bank::Sgpr && self.natural_bank(&parts) != Bank::Sgpr {
             return refuse("a scalar operand would have to come from a vector register");
         }
         let is_ssa = self.is_single_def(result.reg) && self.facts.layout().is_ssa();
         let (name, sources) = match parts.get(&0).filter(|_| parts.len() == 1) {
-            Some(part) if part.operand.as_reg().is_some() => ("COPY", vec![(part.operand.clone(), Some(part.value))]),
+            Some(part) if part.operand.as_reg().is_some() => {
+                ("COPY", vec![(part.operand.clone(), Some(part.value))])
+            }
             Some(part) if bank != Bank::Agpr && dwords <= 2 => {
-                let names = [["V_MOV_B32_e32", "V_MOV_B64_PSEUDO"], ["S_MOV_B32", "S_MOV_B64_IMM_PSEUDO"]];
+                let names =
+                    [["V_MOV_B32_e32", "V_MOV_B64_PSEUDO"], ["S_MOV_B32", "S_MOV_B64_IMM_PSEUDO"]];
                 if bank == Bank::Av {
                     let plain = self.fresh(None, Bank::Vgpr, dwords)?;
                     let part = self.write(plain, parts)?;
                     return self.write(result, super::whole(part));
                 }
-                (names[usize::from(bank == Bank::Sgpr)][dwords as usize - 1], vec![(part.operand.clone(), Some(part.value))])
+                (
+                    names[usize::from(bank == Bank::Sgpr)][dwords as usize - 1],
+                    vec![(part.operand.clone(), Some(part.value))],
+                )
             }
             None if is_ssa => ("REG_SEQUENCE", self.sequence(result, parts)?),
             _ => return refuse("a tuple can be put together only in SSA"),
         };
-        let (operands, reads): (Vec<_>, Vec<_>) = [(result.into(), None)].into_iter().chain(sources).unzip();
+        let (operands, reads): (Vec<_>, Vec<_>) =
+            [(result.into(), None)].into_iter().chain(sources).unzip();
         let pushed = self.push(Instruction::with_implicit_operands(opcode(name)?, operands), reads);
         pushed.into_iter().next().map_or_else(|| refuse("a copy has no result"), Ok)
     }
 
     /// The operands of a `REG_SEQUENCE`. A scalar tuple has no subregister at an odd place.
-    fn sequence(&mut self, result: RegOperand, parts: Parts) -> Result<Vec<(Operand, Option<Id>)>, Stop> {
+    fn sequence(
+        &mut self,
+        result: RegOperand,
+        parts: Parts,
+    ) -> Result<Vec<(Operand, Option<Id>)>, Stop> {
         let mut operands = Vec::new();
         let mut pending: Vec<(u32, Part)> = parts.into_iter().rev().collect();
         while let Some((at, part)) = pending.pop() {
             let dwords = self.dwords(&part);
-            let is_valid = |sub: &SubReg| self.class(result.reg).and_then(|it| it.sub_class(*sub)).is_some();
+            let is_valid =
+                |sub: &SubReg| self.class(result.reg).and_then(|it| it.sub_class(*sub)).is_some();
             match SubReg::of_dwords(at, dwords).filter(is_valid) {
                 Some(sub) => {
-                    let is_virtual = part.operand.as_reg().is_some_and(|it| it.reg.as_virtual().is_some());
+                    let is_virtual =
+                        part.operand.as_reg().is_some_and(|it| it.reg.as_virtual().is_some());
                     let part = if is_virtual {
                         part
                     } else {
-                        let bank = if self.bank(result.reg) == Bank::Sgpr { Bank::Sgpr } else { Bank::Vgpr };
+                        let bank = if self.bank(result.reg) == Bank::Sgpr {
+                            Bank::Sgpr
+                        } else {
+                            Bank::Vgpr
+                        };
                         let own = self.fresh(None, bank, dwords)?;
                         self.write(own, super::whole(part))?
                     };
-                    operands.extend([(part.operand, Some(part.value)), (Operand::SubRegIndex(sub), None)]);
+                    operands.extend([
+                        (part.operand, Some(part.value)),
+                        (Operand::SubRegIndex(sub), None),
+                    ]);
                 }
                 None if dwords > 1 => {
                     for index in (0..dwords).rev() {
-                        pending.extend(self.cut(&part, index, 1)?.into_values().map(|it| (at + index, it)));
+                        pending.extend(
+                            self.cut(&part, index, 1)?.into_values().map(|it| (at + index, it)),
+                        );
                     }
                 }
                 None => return refuse("its `emit` puts a piece past the end of a register"),

@@ -1,0 +1,100 @@
+//! Runs passes by name.
+//!
+//! A pass is the rewrites and lints that the rules put in it. `schedule` is the one pass whose
+//! work is a search in Rust. Whatever a pass does not change is printed as it was read.
+
+use rayon::prelude::*;
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::PassId;
+
+use crate::datalog::RuleSet;
+use crate::explain::Explainer;
+use crate::facts::Facts;
+use crate::mir::{Function, Module};
+use crate::rewrite::{self, Objective, Round};
+
+/// Reads and prints, and changes no byte.
+pub const NONE: &str = "none";
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub objective: Objective,
+}
+
+/// What a pass did to one function.
+#[derive(Default)]
+pub struct Outcome {
+    /// `None` if nothing changed.
+    pub function: Option<Function>,
+    /// What the pass's lints found.
+    pub reports: Vec<Diagnostic>,
+}
+
+/// The pass of that name; `None` for `none`.
+pub fn find(rules: &RuleSet, name: &str) -> Result<Option<PassId>, Diagnostic> {
+    match rules.program.pass(name) {
+        None if name != NONE => {
+            let names: Vec<&str> =
+                rules.program.passes.iter().map(|pass| pass.name.as_str()).collect();
+            let error = Diagnostic::error(format!("there is no pass `{name}`"));
+            Err(error.help(format!("the passes are {NONE}, {}", names.join(", "))))
+        }
+        found => Ok(found),
+    }
+}
+
+/// Runs a pass on every function, in parallel, and mends what llc could not read back. Returns
+/// whether anything changed, and the lints' reports. After an error the module is as it was.
+pub fn run(
+    module: &mut Module,
+    rules: &RuleSet,
+    pass: PassId,
+    options: &Options,
+) -> Result<(bool, Vec<Diagnostic>), Diagnostic> {
+    let one = |function| run_on(function, rules, pass, options, &mut |_| {});
+    let outcomes: Vec<Result<Outcome, Diagnostic>> = match &module.functions[..] {
+        [only] => vec![one(only)],
+        several => several.par_iter().map(one).collect(),
+    };
+    let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let (mut changed, mut reports) = (false, Vec::new());
+    for (function, outcome) in module.functions.iter_mut().zip(outcomes) {
+        reports.extend(outcome.reports);
+        if let Some(new) = outcome.function {
+            (*function, changed) = (new, true);
+        }
+    }
+    module.mend();
+    Ok((changed, reports))
+}
+
+/// `observe` sees each round of rewriting, with every candidate and its verdict.
+pub fn run_on(
+    function: &Function,
+    rules: &RuleSet,
+    pass: PassId,
+    options: &Options,
+    observe: &mut dyn FnMut(&Round<'_>),
+) -> Result<Outcome, Diagnostic> {
+    let facts = Facts::new(function, rules);
+    check_input(&facts, &rules.program[pass].name)?;
+    let reports = Explainer::new(&facts).lints(pass)?;
+    let function = rewrite::rewrite(&facts, pass, options.objective, observe)?;
+    Ok(Outcome { function, reports })
+}
+
+fn check_input(facts: &Facts<'_>, pass: &str) -> Result<(), Diagnostic> {
+    let (function, host) = (facts.function(), facts.host());
+    let refuse = |reason: &str| {
+        let error =
+            Diagnostic::error(format!("`{pass}` cannot run on `{}`: {reason}", function.name()));
+        error.label(function.span(), "this function")
+    };
+    if !function.cpu_is_named() {
+        return Err(refuse("the file names no CPU").help("give one, as in `--cpu gfx942`"));
+    }
+    match facts.rows("refusal")?.iter().find(|row| row[0] == host.symbol(pass)) {
+        Some(row) => Err(refuse(&host.symbol_text(row[1]))),
+        None => Ok(()),
+    }
+}
