@@ -13,6 +13,7 @@ pub mod mir;
 pub mod pass;
 mod report;
 pub mod rewrite;
+mod schedule;
 pub mod target;
 pub mod verify;
 

@@ -9,7 +9,7 @@ use super::{Candidate, Job};
 use crate::assembly::{Assembly, Figures};
 
 /// How much estimated time a candidate may give up for fewer spills or more waves.
-const TIME_TOLERANCE: f64 = 1.02;
+pub(super) const TIME_TOLERANCE: f64 = 1.02;
 
 pub struct Choice {
     pub assembly: Assembly,

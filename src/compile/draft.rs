@@ -59,7 +59,20 @@ impl Draft {
 
     /// What `pass` made of this draft, which leaves it at `point`.
     pub fn after(&self, pass: &str, module: Module, point: Point) -> Draft {
-        let next = Draft::of(module, point);
+        self.after_editing(pass, module, point, |text| text)
+    }
+
+    /// The same, with a last change to the text that leaves the machine functions alone.
+    pub fn after_editing(
+        &self,
+        pass: &str,
+        mut module: Module,
+        point: Point,
+        edit: impl FnOnce(String) -> String,
+    ) -> Draft {
+        module.mend();
+        let text = edit(module.print()).into();
+        let next = Draft { text, module: Arc::new(module), point, steps: Vec::new() };
         let (before, after) = (self.text.clone(), next.text.clone());
         let step = Step { pass: pass.to_owned(), before, after, objection: OnceLock::new() };
         Draft { steps: self.steps.iter().cloned().chain([Arc::new(step)]).collect(), ..next }

@@ -76,7 +76,7 @@ impl<'a> Job<'a> {
         time.map_or_else(|error| self.give_up("cannot estimate time", error), Some)
     }
 
-    fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+    pub(super) fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_or_else(|error| self.give_up("dropped a candidate", error), Some)
     }
 

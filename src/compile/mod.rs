@@ -6,11 +6,13 @@
 //! - Once llc has compiled the input by itself, nothing fails: a candidate that goes wrong is
 //!   dropped with a warning.
 
+mod budget;
 mod candidates;
 mod choose;
 mod draft;
 mod input;
 mod job;
+mod pursuit;
 
 use wavelog_grammar::Diagnostic;
 

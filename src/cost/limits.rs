@@ -56,7 +56,7 @@ impl Limits {
         if let Some(count) = request("amdgpu-num-vgpr") {
             vgprs = vgprs.min(count.saturating_mul(1 + u32::from(target.unified_vgprs())));
         }
-        if !target.unified_vgprs() || function.attribute("amdgpu-agpr-alloc") == Some("0") {
+        if !target.unified_vgprs() {
             vgprs = vgprs.min(ADDRESSABLE_VGPRS);
         }
         let sgprs = target.max_sgprs(floor).min(request("amdgpu-num-sgpr").unwrap_or(u32::MAX));

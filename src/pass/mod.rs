@@ -12,13 +12,16 @@ use crate::explain::Explainer;
 use crate::facts::Facts;
 use crate::mir::{Function, Module};
 use crate::rewrite::{self, Objective, Round};
+use crate::schedule;
 
 /// Reads and prints, and changes no byte.
 pub const NONE: &str = "none";
+const SCHEDULE: &str = "schedule";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub objective: Objective,
+    pub schedule: schedule::Options,
 }
 
 /// What a pass did to one function.
@@ -79,7 +82,14 @@ pub fn run_on(
     let facts = Facts::new(function, rules);
     check_input(&facts, &rules.program[pass].name)?;
     let reports = Explainer::new(&facts).lints(pass)?;
-    let function = rewrite::rewrite(&facts, pass, options.objective, observe)?;
+    let mut function = rewrite::rewrite(&facts, pass, options.objective, observe)?;
+    if rules.program[pass].name == SCHEDULE {
+        let rewritten = function.as_ref().map(|function| Facts::new(function, rules));
+        let scheduled =
+            schedule::schedule(rewritten.as_ref().unwrap_or(&facts), &options.schedule)?;
+        drop(rewritten);
+        function = Some(scheduled);
+    }
     Ok(Outcome { function, reports })
 }
 

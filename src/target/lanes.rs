@@ -28,6 +28,16 @@ impl LaneMask {
         self.0 & other.0 != 0
     }
 
+    /// The numbers of the 32-bit registers that these lanes touch.
+    pub fn parts(self) -> impl Iterator<Item = u32> {
+        let mut rest = (self.0 | self.0 >> 1) & 0x5555_5555_5555_5555;
+        std::iter::from_fn(move || {
+            let part = (rest != 0).then(|| rest.trailing_zeros() / 2)?;
+            rest &= rest - 1;
+            Some(part)
+        })
+    }
+
     /// How many 32-bit registers these lanes touch.
     pub fn dwords(self) -> u32 {
         ((self.0 | self.0 >> 1) & 0x5555_5555_5555_5555).count_ones()

@@ -206,6 +206,15 @@ fn blocks(name: &str) -> Option<Call<Word>> {
         "post_dominates" => {
             |host, a| holds(host.layout.cfg().post_dominates(block_of(a[0]), block_of(a[1])))
         }
+        "leaves_loop" => {
+            |host, a| holds(host.layout.cfg().leaves_loop(block_of(a[0]), block_of(a[1])))
+        }
+        "region_of" => |host, a| host.places().region[host.placed(a[0])?.index()].map(inst_word),
+        "flow_position" => |host, a| {
+            let inst = host.placed(a[0])?;
+            let rank = host.places().rank[host.function()[inst].block()?.index()];
+            Some(Word::from(rank) << 32 | Word::from(host.layout.position(inst)))
+        },
         "loop_depth" => |host, a| int(host.layout.cfg().loop_depth(block_of(a[0]))),
         "loop_header" => |host, a| {
             Some(block_word(host.layout.cfg().loops_around(block_of(a[0])).next()?.header))
@@ -241,6 +250,7 @@ fn memory(name: &str) -> Option<Call<Word>> {
 
 fn many(name: &str) -> Option<Call<Vec<Word>>> {
     Some(match name {
+        "parts" => |_, a| Some(LaneMask(a[0]).parts().map(Word::from).collect()),
         "producer" => |host, a| Some(producers(host, value_of(a[0]))),
         "definition" => |host, a| {
             let all = producers(host, value_of(a[0])).into_iter();

@@ -4,6 +4,7 @@ use wavelog_grammar::rules::Word;
 
 use super::FunctionHost;
 use super::memory::has_effect;
+use super::regions::{special_rows, version_rows};
 use super::words::{block_word, inst_word, opcode_word, reg_word};
 use crate::facts::lanes::parts;
 use crate::mir::{Block, Inst, Reg, RegOperand};
@@ -45,6 +46,8 @@ pub(super) fn fill(host: &FunctionHost<'_>, name: &str, cells: &mut Vec<Word>) -
                 code(block).for_each(|inst| register_rows(host, name, block, inst, cells));
             }
         }
+        "region_reads" | "region_leaves" => version_rows(host, name == "region_reads", cells),
+        "special_operand" => special_rows(host, cells),
         "listed_live_in" => {
             for block in blocks() {
                 for live_in in function[block].live_ins() {

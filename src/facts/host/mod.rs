@@ -4,6 +4,7 @@ mod builtins;
 mod inputs;
 mod memory;
 mod names;
+mod regions;
 pub mod words;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
@@ -21,6 +22,7 @@ use crate::mir::{Function, Inst, Instruction};
 use crate::target::{Opcode, PhysReg};
 use builtins::Builtin;
 use memory::Accesses;
+use regions::Places;
 
 pub struct FunctionHost<'a> {
     pub(super) layout: Layout<'a>,
@@ -36,6 +38,7 @@ pub struct FunctionHost<'a> {
     /// Instructions that rewrites have proposed, each with the real one that it would replace.
     proposals: RefCell<Vec<(Rc<Instruction>, Inst)>>,
     accesses: OnceCell<Accesses>,
+    places: OnceCell<Places>,
     /// Where an opcode has the operand of a name.
     operand_places: RefCell<FxHashMap<(Opcode, Word), Option<u16>>>,
 }
@@ -61,12 +64,17 @@ impl<'a> FunctionHost<'a> {
             failure: OnceCell::new(),
             proposals: RefCell::default(),
             accesses: OnceCell::new(),
+            places: OnceCell::new(),
             operand_places: RefCell::default(),
         })
     }
 
     fn function(&self) -> &'a Function {
         self.layout.function
+    }
+
+    fn places(&self) -> &Places {
+        self.places.get_or_init(|| Places::new(self))
     }
 
     pub fn symbol(&self, text: &str) -> Word {

@@ -1,0 +1,83 @@
+//! Ordering instructions for the fewest spills, the most waves and the least time.
+//!
+//! Invariants:
+//! - Instructions move only inside their region, and in an order that respects its dependences.
+//!   Recomputing a value elsewhere needs the consent of `rules/schedule.rules`.
+//! - Budgets count steps, and regions are searched independently with their own seeds, so the
+//!   result is the same on every run and for any number of threads.
+//! - Counts of consumers and estimates of time only guide; a wrong one cannot break a program.
+
+mod apply;
+mod bound;
+mod order;
+mod plan;
+mod region;
+mod remat;
+mod rules;
+mod search;
+mod timing;
+
+pub use plan::{Aim, Plan, Planner};
+
+use wavelog_grammar::Diagnostic;
+
+use crate::cost::Pressure;
+use crate::facts::Facts;
+use crate::mir::Function;
+use region::Regions;
+
+/// How regions are ordered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// Local search from several starting orders; at effort 0, the list scheduler alone.
+    #[default]
+    Search,
+    /// Groups of instructions around the slow loads, ordered by latency and pressure.
+    Blocks,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub strategy: Strategy,
+    /// From 0 to 3.
+    pub effort: u8,
+    /// Whether instructions may be added to gain waves or avoid spills.
+    pub may_lengthen: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { strategy: Strategy::Search, effort: 1, may_lengthen: true }
+    }
+}
+
+impl Options {
+    fn recomputes(&self) -> bool {
+        self.may_lengthen && self.strategy == Strategy::Search && self.effort > 0
+    }
+}
+
+/// The function of `facts`, scheduled.
+pub fn schedule(facts: &Facts<'_>, options: &Options) -> Result<Function, Diagnostic> {
+    let planner = Planner::new(facts, *options)?;
+    let mut best: Option<Plan> = None;
+    for (aim, _) in planner.aims() {
+        let plan = planner.plan(aim)?;
+        let is_reached = plan.cost.occupancy >= aim.waves;
+        best = best.into_iter().chain([plan]).min_by_key(|plan| plan.cost);
+        if is_reached {
+            break;
+        }
+    }
+    Ok(best.map_or_else(|| facts.function().clone(), |plan| plan.function))
+}
+
+/// A peak that no order of the function's instructions, as they are, can get below. `vgpr`
+/// includes the AGPRs.
+pub fn lower_bound(facts: &Facts<'_>) -> Result<Pressure, Diagnostic> {
+    let regions = Regions::new(facts, &rules::memory_order(facts)?)?;
+    Ok(bound::floor_of_all(&regions).pressure())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,168 @@
+//! Regions: the runs of instructions that are reordered, each as a self-contained problem.
+//!
+//! A region's instructions are its nodes, numbered in input order. An order is a permutation
+//! of the nodes.
+
+mod lists;
+mod values;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use wavelog_grammar::Diagnostic;
+
+pub use lists::Lists;
+pub use values::{Load, Values};
+
+use super::timing::{Context, Op};
+use crate::cost::{DownwardTracker, Meter, Work, issue_time, loop_weight};
+use crate::dependence::{Cause, Dependences, ends_region};
+use crate::facts::Facts;
+use crate::mir::{Block, Function, Inst};
+use crate::target::Flag;
+use values::OpenValues;
+
+pub struct Region {
+    pub block: Block,
+    /// Its place in the block's list, with the debug instructions inside it.
+    pub span: Range<usize>,
+    pub insts: Vec<Inst>,
+    /// How often it is taken to run.
+    pub weight: u64,
+    /// Its author asked for a particular interleaving, so it keeps the order that it has.
+    pub frozen: bool,
+    pub predecessors: Lists,
+    pub successors: Lists,
+    /// For each node, the nodes whose results it reads.
+    pub inputs: Lists,
+    pub values: Values,
+    pub ops: Vec<Op>,
+}
+
+/// A function, cut into regions.
+#[derive(Default)]
+pub struct Regions {
+    /// In file order.
+    pub all: Vec<Region>,
+    /// The peak and the work of the instructions between regions.
+    pub fixed_peak: Load,
+    pub fixed_work: Work,
+}
+
+/// For each instruction, those that it must follow because of memory.
+pub type MemoryOrder = FxHashMap<Inst, Vec<Inst>>;
+
+impl Region {
+    pub fn len(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn nodes(&self) -> Range<u32> {
+        0..self.len() as u32
+    }
+
+    pub fn input_order(&self) -> Vec<u32> {
+        self.nodes().collect()
+    }
+
+    /// Whether an order has every node once, after its predecessors.
+    pub fn allows(&self, order: &[u32]) -> bool {
+        let mut placed = vec![false; self.len()];
+        let mut place = |&node: &u32| {
+            self.predecessors[node].iter().all(|&before| placed[before as usize])
+                && !std::mem::replace(&mut placed[node as usize], true)
+        };
+        order.len() == self.len() && order.iter().all(&mut place)
+    }
+}
+
+impl Regions {
+    pub fn new(facts: &Facts<'_>, memory: &MemoryOrder) -> Result<Regions, Diagnostic> {
+        let function = facts.function();
+        let meter = Meter::new(function);
+        let mut context = Context::new(function);
+        let mut regions = Regions::default();
+        for &block in function.layout() {
+            let list = function[block].insts();
+            let weight = loop_weight(facts.cfg().loop_depth(block));
+            let live = facts.liveness()?;
+            let mut tracker =
+                DownwardTracker::new(meter, list, live.live_in(block), live.live_out(block));
+            let mut start = 0;
+            for run in list.split_inclusive(|&inst| ends_region(function, inst)) {
+                let boundary = run.last().copied().filter(|&inst| ends_region(function, inst));
+                let span = start..start + run.len() - usize::from(boundary.is_some());
+                start += run.len();
+                let real = list[span.clone()].iter().filter(|&&inst| !function[inst].is_debug());
+                let insts: Vec<Inst> = real.copied().collect();
+                if !insts.is_empty() {
+                    let open = OpenValues::new(function, &insts, tracker.live());
+                    for _ in &insts {
+                        tracker.advance();
+                    }
+                    let values = open.close(tracker.live());
+                    let mut region = build(function, (block, span, weight), insts, values, memory);
+                    context.enter(&mut region);
+                    regions.all.push(region);
+                }
+                if let Some((inst, during)) = boundary.and_then(|_| tracker.advance()) {
+                    let time = u64::from(issue_time(function.target(), &function[inst]));
+                    regions.fixed_peak = regions.fixed_peak.max(during.into());
+                    regions.fixed_work.issued += weight * time;
+                    regions.fixed_work.length += time;
+                    context.pass(inst);
+                }
+            }
+        }
+        Ok(regions)
+    }
+}
+
+fn build(
+    function: &Function,
+    (block, span, weight): (Block, Range<usize>, u64),
+    insts: Vec<Inst>,
+    values: Values,
+    memory: &MemoryOrder,
+) -> Region {
+    let pairs = insts.iter().flat_map(|&inst| {
+        memory.get(&inst).into_iter().flatten().map(move |&earlier| (earlier, inst))
+    });
+    let graph = Dependences::new(function, &insts, pairs);
+    let mut edges: Vec<(u32, u32)> =
+        graph.edges().iter().map(|edge| (edge.from, edge.to)).collect();
+    // The two halves of a 32-bit register are one value, so their writes keep their order.
+    for value in &values.all {
+        edges.extend(value.readers.iter().filter_map(|&reader| Some((value.producer?, reader))));
+    }
+    order_effects(function, &insts, &mut edges);
+    let flows = graph.edges().iter().filter(|edge| matches!(edge.cause, Cause::Flow(_)));
+    let directs =
+        |&inst: &Inst| matches!(function[inst].name(), "SCHED_GROUP_BARRIER" | "IGLP_OPT");
+    Region {
+        block,
+        span,
+        weight,
+        frozen: insts.iter().any(directs),
+        predecessors: Lists::new(insts.len(), edges.iter().map(|&(from, to)| (to, from))),
+        successors: Lists::new(insts.len(), edges.iter().copied()),
+        inputs: Lists::new(insts.len(), flows.map(|edge| (edge.to, edge.from))),
+        values,
+        ops: insts.iter().map(|&inst| Op::new(function, inst)).collect(),
+        insts,
+    }
+}
+
+/// Side effects keep their order, and what may raise an exception stays between the same two.
+fn order_effects(function: &Function, insts: &[Inst], edges: &mut Vec<(u32, u32)>) {
+    let (mut last, mut raising) = (None, Vec::new());
+    for (node, &inst) in (0..).zip(insts) {
+        let has = |flag| function.bundle(inst).any(|member| member.has(flag));
+        if has(Flag::SideEffects) {
+            edges.extend(raising.drain(..).chain(last.replace(node)).map(|from| (from, node)));
+        } else if has(Flag::MayRaiseFpException) && !function[inst].has_flag("nofpexcept") {
+            edges.extend(last.map(|from| (from, node)));
+            raising.push(node);
+        }
+    }
+}

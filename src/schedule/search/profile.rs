@@ -1,0 +1,72 @@
+//! Register pressure along an order, kept up to date window by window.
+
+use crate::schedule::order::Ledger;
+use crate::schedule::region::{Load, Region};
+
+pub struct Profile<'a> {
+    region: &'a Region,
+    /// The registers live below each place, and needed at it.
+    below: Vec<Load>,
+    pub during: Vec<Load>,
+    /// The place of each value's last reader; past the end if it is live out.
+    last_read: Vec<u32>,
+    /// For each value, the latest trial that met it.
+    met: Vec<u64>,
+    trial: u64,
+    /// `below` and `during` of the latest trial, last place first.
+    tried: Vec<(Load, Load)>,
+}
+
+impl<'a> Profile<'a> {
+    pub fn new(region: &'a Region, order: &[u32]) -> Profile<'a> {
+        let values = &region.values;
+        let mut ledger = Ledger::new(region);
+        let (during, below) = order.iter().map(|&node| (ledger.place(node), ledger.live)).unzip();
+        let mut last_read: Vec<u32> =
+            values.all.iter().map(|value| if value.live_out { u32::MAX } else { 0 }).collect();
+        for (place, &node) in (0..).zip(order) {
+            for &at in &values.read_by[node] {
+                last_read[at as usize] = last_read[at as usize].max(place);
+            }
+        }
+        let met = vec![0; values.all.len()];
+        Profile { region, below, during, last_read, met, trial: 0, tried: Vec::new() }
+    }
+
+    /// The change in the sum of `price` if `window` stood at `start`.
+    pub fn try_window(&mut self, start: usize, window: &[u32], price: impl Fn(Load) -> i64) -> i64 {
+        let (values, end) = (&self.region.values, start + window.len());
+        self.trial += 1;
+        self.tried.clear();
+        let mut live = self.below[end - 1];
+        let mut change = 0;
+        for (&node, &old) in window.iter().zip(&self.during[start..end]).rev() {
+            let (results, below) = (&values.results[node as usize], live);
+            live -= results.kept;
+            for &at in &values.read_by[node] {
+                if (self.last_read[at as usize] as usize) < end
+                    && std::mem::replace(&mut self.met[at as usize], self.trial) != self.trial
+                {
+                    live += values.all[at as usize].size;
+                }
+            }
+            let during = (below + results.dead).max(live + results.early);
+            change += price(during) - price(old);
+            self.tried.push((below, during));
+        }
+        change
+    }
+
+    /// Keeps the window that was tried last.
+    pub fn commit(&mut self, start: usize, window: &[u32]) {
+        for ((place, &node), &(below, during)) in (start..).zip(window).zip(self.tried.iter().rev())
+        {
+            (self.below[place], self.during[place]) = (below, during);
+            for &at in &self.region.values.read_by[node] {
+                if self.met[at as usize] == self.trial {
+                    self.last_read[at as usize] = place as u32;
+                }
+            }
+        }
+    }
+}
