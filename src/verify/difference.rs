@@ -13,11 +13,12 @@ pub struct Difference {
 
 #[derive(Clone, Debug)]
 pub enum Kind {
-    /// A side that has no operation does not write the dword.
+    /// A side that does not write the dword names its nearest store.
     Memory {
         address: u64,
         lane: u8,
         values: [u32; 2],
+        written: [bool; 2],
     },
     Policy {
         address: u64,
@@ -35,7 +36,6 @@ pub enum Kind {
     /// An access of the first function, and a later one that now comes before it.
     Reordered {
         later: usize,
-        lanes: Option<[usize; 2]>,
     },
     NotLiveIn {
         block: usize,
@@ -83,8 +83,30 @@ fn compare_events(
     }
     for (first, second) in ours.stores.iter().zip(&theirs.stores) {
         let difference = compare_stores(first, second, ours.epoch, background, excused);
-        if difference.is_some() {
-            return difference;
+        if let Some(mut difference) = difference {
+            if let Kind::Memory { address, lane, .. } = difference.kind {
+                for (op, (stores, event)) in
+                    difference.ops.iter_mut().zip([(first, ours), (second, theirs)])
+                {
+                    let distance = |&(dword, other): &(u64, u8)| {
+                        (
+                            dword.abs_diff(address >> 2) > 64,
+                            other != lane,
+                            dword.abs_diff(address >> 2),
+                            other,
+                            dword,
+                        )
+                    };
+                    let nearest = || {
+                        stores
+                            .iter()
+                            .min_by_key(|(key, _)| distance(key))
+                            .map_or(event.op, |it| it.1.op as usize)
+                    };
+                    *op = Some(op.unwrap_or_else(nearest));
+                }
+            }
+            return Some(difference);
         }
     }
     if let Some((first, second)) =
@@ -126,7 +148,7 @@ fn compare_stores(
         let (address, undefined) = (dword << 2, sides[0].map_or(0, |stored| stored.undefined));
         *excused |= values[0] != values[1];
         let kind = if (values[0] ^ values[1]) & !undefined != 0 {
-            Kind::Memory { address, lane, values }
+            Kind::Memory { address, lane, values, written: sides.map(|side| side.is_some()) }
         } else if undefined == 0 && sides[1].is_some_and(|stored| stored.policy != known.policy) {
             Kind::Policy { address, lane }
         } else {

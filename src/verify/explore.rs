@@ -10,6 +10,7 @@ use super::slice::Slices;
 use super::state::{State, Values};
 use super::steering::{Answer, Course, History};
 use super::trial::{Outcome, Plan, Trial};
+use super::work_items::WorkItemId;
 
 /// A past run that later ones can follow part of the way.
 struct Route {
@@ -37,6 +38,7 @@ pub struct Explorer<'a> {
     slices: Slices<'a>,
     /// The extremes, and the neighbours of the functions' constants.
     edges: Rc<[u32]>,
+    work_items: Rc<[WorkItemId]>,
     /// The lowest index and the number of elements of each indexed access.
     index_ranges: Vec<(u32, u32)>,
 }
@@ -66,6 +68,7 @@ impl<'a> Explorer<'a> {
             predecessors,
             slices: Slices::new(program),
             edges: edges(programs),
+            work_items: WorkItemId::all(program.function).into(),
             index_ranges,
         }
     }
@@ -186,12 +189,15 @@ impl<'a> Explorer<'a> {
             seed: rng.u64(..),
             alignment: if range.is_some() && rng.u8(..4) != 0 {
                 1
+            } else if self.runs <= 2 {
+                4
             } else {
                 [1, 4, 4, 16][rng.usize(..4)]
             },
             uniform: rng.u8(..8) == 0,
             values,
             exec: exec.max(1),
+            work_items: self.work_items.clone(),
             shifts: Vec::new(),
         }
     }

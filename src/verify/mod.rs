@@ -23,6 +23,7 @@ mod state;
 mod steering;
 mod trace;
 mod trial;
+mod work_items;
 
 use wavelog_grammar::Diagnostic;
 

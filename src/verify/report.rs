@@ -38,22 +38,41 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
     let ops = difference.ops;
     let both = |text: &dyn Fn(usize) -> String| [text(0), text(1)];
     let (message, labels) = match difference.kind {
-        Kind::Memory { address, lane, values } => (
-            format!("lane {lane} leaves {:#010x} at {} before, and {:#010x} after", values[0], place(address), values[1]),
-            both(&|side| match ops[1 - side] {
-                Some(_) => format!("stores {:#010x}", values[side]),
-                None => format!("stores {:#010x}; the other function stores nothing there by then", values[side]),
-            }),
-        ),
+        Kind::Memory { address, lane, values, written } => {
+            let left = both(&|side| {
+                if written[side] { format!("{:#010x}", values[side]) } else { "nothing".to_owned() }
+            });
+            let is_store =
+                |side: usize| ops[side].is_some_and(|op| programs[side].access(op).is_some());
+            (
+                format!(
+                    "lane {lane} stores {} at {} before, and {} after",
+                    left[0],
+                    place(address),
+                    left[1]
+                ),
+                both(&|side| match (written[side], is_store(side)) {
+                    (true, _) => format!("stores {}", left[side]),
+                    (false, true) => "the nearest store".to_owned(),
+                    (false, false) => "nothing is stored up to here".to_owned(),
+                }),
+            )
+        }
         Kind::Policy { address, lane } => (
-            format!("lane {lane} stores to {} with another cache policy or descriptor", place(address)),
+            format!(
+                "lane {lane} stores to {} with another cache policy or descriptor",
+                place(address)
+            ),
             both(&|_| "this store".to_owned()),
         ),
         Kind::Operand { input, lane, values } => {
             let name = ops[0].map_or_else(String::new, |op| input_name(&programs[0], op, input));
             let lane = lane.map_or_else(String::new, |lane| format!(" in lane {lane}"));
             (
-                format!("{name} is {:#010x}{lane} before, and {:#010x} after", values[0], values[1]),
+                format!(
+                    "{name} is {:#010x}{lane} before, and {:#010x} after",
+                    values[0], values[1]
+                ),
                 both(&|side| format!("sees {:#010x}", values[side])),
             )
         }
@@ -61,16 +80,19 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
             format!("lane {} is on in only one of them", (masks[0] ^ masks[1]).trailing_zeros()),
             both(&|side| format!("exec is {:#x}", masks[side])),
         ),
-        Kind::Effect => ("the side effects are not the same, in order".to_owned(), both(&|_| "this comes next".to_owned())),
-        Kind::Endless => ("only the first one ends".to_owned(), both(&|_| "this comes next".to_owned())),
+        Kind::Effect => (
+            "the side effects are not the same, in order".to_owned(),
+            both(&|_| "this comes next".to_owned()),
+        ),
+        Kind::Endless => {
+            ("only the first one ends".to_owned(), both(&|_| "this comes next".to_owned()))
+        }
         Kind::Misaligned => (
             "an LDS access needs more alignment than its address has".to_owned(),
             both(&|_| "this access".to_owned()),
         ),
-        Kind::Reordered { lanes, .. } => (
-            lanes.map_or("two accesses that may overlap have traded places".to_owned(), |[one, other]| {
-                format!("two accesses have traded places, and lane {one} of one meets lane {other} of the other")
-            }),
+        Kind::Reordered { .. } => (
+            "two accesses that may overlap have traded places".to_owned(),
             both(&|_| "this came first".to_owned()),
         ),
         Kind::NotLiveIn { block, reg } => {
@@ -86,7 +108,7 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
         Diagnostic::error(format!("`{}` changes its meaning: {message}", function.name()));
     let mut places = vec![(0, ops[0], labels[0].as_str()), (1, ops[1], labels[1].as_str())];
     match difference.kind {
-        Kind::Reordered { later, .. } => {
+        Kind::Reordered { later } => {
             places.push((0, Some(later), "this came second, and now comes first"))
         }
         Kind::NotLiveIn { block, .. } => {

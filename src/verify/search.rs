@@ -4,12 +4,13 @@ use rustc_hash::FxHashSet;
 use wavelog_grammar::{Diagnostic, Severity};
 
 use super::change::{Change, fingerprint};
-use super::difference::Difference;
+use super::difference::{Difference, Kind};
 use super::explore::Explorer;
 use super::order::Orders;
 use super::program::Program;
 use super::trial::{Bench, Outcome};
 use super::{Coverage, Options, Verdict, live_ins, report};
+use crate::target::Flag;
 
 /// The usual budget, in steps: this many, and this many more for each operation.
 const STEPS: u64 = 24_000;
@@ -66,9 +67,14 @@ pub fn search(programs: &[Program; 2], change: Change, options: &Options) -> Ver
         }
         explorer.record(plan, trial);
     }
-    if let Some((difference, known)) = orders.unexplained(&programs[0]) {
+    // An image's descriptor can point anywhere, so it takes no search to overlap with one.
+    let is_image = |op| programs[0].instruction(op).is_some_and(|it| it.has(Flag::Image));
+    if let Some([first, later]) =
+        orders.unexplained().min_by_key(|ops| !ops.iter().copied().any(is_image))
+    {
+        let difference = Difference { ops: [Some(first), None], kind: Kind::Reordered { later } };
         let diagnostic = replayable(programs, &difference, false, explorer.runs, options);
-        if known {
+        if is_image(first) || is_image(later) {
             return Verdict::Different(diagnostic);
         }
         let reason = "two accesses have traded places, and neither an alias fact nor their addresses keep them apart";

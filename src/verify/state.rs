@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::hash;
+use super::work_items::WorkItemId;
 
 /// Names one dword of input: of a physical register, or of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +40,7 @@ pub struct State {
     /// Whether vector registers start with one value in all lanes.
     pub uniform: bool,
     pub exec: u64,
+    pub work_items: Rc<[WorkItemId]>,
     /// Amounts added to single inputs, to bring two addresses together.
     pub shifts: Vec<(Cell, u32)>,
 }
@@ -69,6 +71,8 @@ impl State {
         let value = self.shape(bits as u32, place);
         let value = if number & 1 == 0 { value & !(self.alignment - 1) } else { value };
         let shifts = self.shifts.iter().filter(|shift| shift.0 == cell);
-        shifts.fold(value, |value, shift| value.wrapping_add(shift.1))
+        let value = shifts.fold(value, |value, shift| value.wrapping_add(shift.1));
+        let Cell::Vector(vgpr) = cell else { return value };
+        self.work_items.iter().filter(|id| id.vgpr == vgpr).fold(value, |value, id| id.fit(value))
     }
 }

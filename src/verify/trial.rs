@@ -6,12 +6,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::alias::{Aliases, Overlap};
+use super::alias::Aliases;
 use super::change::Change;
 use super::difference::{Agreement, Difference, compare};
-use super::lanes;
+
 use super::machine::{self, Background, Limits, Storage, World};
-use super::program::{Part, Program, Stability};
+use super::program::{Program, Stability};
 use super::state::State;
 use super::steering::{Course, History, Steering};
 use super::trace::Trace;
@@ -40,8 +40,8 @@ pub enum Outcome {
 
 /// A trial that needs more corrections than this is given up.
 const CORRECTIONS: usize = 12;
-/// A waterfall loop takes a dozen steps for each lane where its pseudo took one.
-const GROWTH: u64 = 1024;
+/// A waterfall loop runs once for each lane, and takes the place of operations that were not new.
+const WATERFALL: u64 = 4 * 64;
 
 pub struct Bench<'a> {
     pub programs: &'a [Program<'a>; 2],
@@ -104,16 +104,8 @@ impl<'a> Bench<'a> {
         loop {
             let before = self.run(0, &mut world, self.limits);
             world.steering.replay();
-            let [first, second] = self.programs.each_ref().map(|program| program.ops.len() as u64);
-            let grown = second.saturating_sub(first) + if self.change.arithmetic { 16 } else { 0 };
-            let allowance =
-                (grown * (1 + before.visits.len() as u64)).min(self.limits.fuel) * GROWTH / 16;
-            let fuel = if before.finished { 4 * before.steps + 2 * second + allowance } else { 0 };
-            let after = self.run(
-                1,
-                &mut world,
-                Limits { leads: false, fuel: fuel.max(before.steps), ..self.limits },
-            );
+            let limits = Limits { leads: false, fuel: self.fuel_to_match(&before), ..self.limits };
+            let after = self.run(1, &mut world, limits);
             let meaningful = before.finished && before.missed_element.is_none();
             let outcome = match compare(&before, &after, &world.background) {
                 Agreement::Exact if meaningful => Outcome::Agreed,
@@ -135,84 +127,28 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// The steps within which the second function must do what the first has done.
+    fn fuel_to_match(&self, trace: &Trace) -> u64 {
+        let [before, after] = self.programs;
+        let new_ops = after.ops.len().saturating_sub(before.ops.len())
+            + after.blocks.len().saturating_sub(before.blocks.len());
+        // Each new operation may run in each visit, and in a new loop once for each lane.
+        let again = (new_ops as u64 * trace.visits.len() as u64).min(self.limits.fuel);
+        let loops = if after.blocks.len() > before.blocks.len() { WATERFALL } else { 1 };
+        if trace.finished {
+            4 * trace.steps + 2 * after.ops.len() as u64 + again * loops
+        } else {
+            trace.steps
+        }
+    }
+
     /// Returns whether there was anything to put right.
     fn correct(&mut self, world: &mut World, trace: &Trace) -> bool {
         if let Some(site) = world.steering.doubtful_site().filter(|_| self.change.arithmetic) {
             self.pinned[site] = true;
             return true;
         }
-        let broke_facts = self.mark_overlaps(trace, &mut world.overlapping);
+        let broke_facts = self.aliases.mark_broken(trace, &mut world.overlapping);
         std::mem::take(&mut world.background.revised) || broke_facts
-    }
-
-    /// Marks the accesses that met where the alias facts say that they cannot: the load of such
-    /// a pair, or both stores, become undefined. Returns whether there were new ones.
-    fn mark_overlaps(&mut self, trace: &Trace, marked: &mut FxHashMap<usize, u64>) -> bool {
-        /// An operation that has touched a dword: in which lanes, which bytes, and when last.
-        struct User {
-            op: usize,
-            lanes: u64,
-            bytes: u8,
-            visit: usize,
-        }
-        let program = &self.programs[0];
-        // The loads of each dword, and its stores.
-        let mut users: FxHashMap<u64, [Vec<User>; 2]> = FxHashMap::default();
-        let mut news = false;
-        for touch in &trace.touches {
-            let Some(access) = program.access(touch.op) else { continue };
-            let (op, visit) = (touch.op, touch.visit);
-            for (lane, part) in lanes::each(touch.lanes & lanes::first(touch.count))
-                .flat_map(|lane| access.parts.iter().map(move |part| (lane, part)))
-            {
-                let address = part.address(trace.address(touch, lane));
-                let span = ((1u8 << part.bytes) - 1) << (address & 3);
-                let lanes = if access.vector { 1 << lane } else { u64::MAX };
-                for (at, bytes) in
-                    [(0, span & 15), (1, span >> 4)].into_iter().filter(|it| it.1 != 0)
-                {
-                    let lists = users.entry(Part::dword(address, at)).or_default();
-                    for (list, stored) in
-                        lists.iter().zip([false, true]).filter(|it| it.1 || access.store)
-                    {
-                        for user in list
-                            .iter()
-                            .filter(|user| user.lanes & lanes != 0 && user.bytes & bytes != 0)
-                        {
-                            let overlap = self.aliases.overlap(user.op, op);
-                            if overlap == Overlap::Never
-                                || overlap == Overlap::NotInOneVisit && user.visit == visit
-                            {
-                                let victims = [(user.op, access.store), (op, stored)];
-                                for (victim, _) in victims.into_iter().filter(|victim| victim.1) {
-                                    let known = marked.entry(victim).or_default();
-                                    let lanes =
-                                        if program.access(victim).is_some_and(|it| it.vector) {
-                                            user.lanes & lanes
-                                        } else {
-                                            1
-                                        };
-                                    news |= lanes & !*known != 0;
-                                    *known |= lanes;
-                                }
-                            }
-                        }
-                    }
-                    let list = &mut lists[usize::from(access.store)];
-                    match list.iter_mut().rev().find(|user| user.op == op) {
-                        Some(user) => {
-                            *user = User {
-                                op,
-                                lanes: user.lanes | lanes,
-                                bytes: user.bytes | bytes,
-                                visit,
-                            }
-                        }
-                        None => list.push(User { op, lanes, bytes, visit }),
-                    }
-                }
-            }
-        }
-        news
     }
 }

@@ -3,6 +3,7 @@
 //! These are assumptions about the state, not permissions: a state that breaks one is undefined.
 //! They are read here from the memory operands and the embedded IR, apart from any rule.
 
+mod broken;
 mod metadata;
 mod pointers;
 
@@ -15,7 +16,7 @@ use crate::mir::MemOperand;
 
 /// How two accesses relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Overlap {
+enum Overlap {
     Possible,
     /// They are apart as long as the IR values that they name stay the same.
     NotInOneVisit,
@@ -36,13 +37,14 @@ impl<'a> Aliases<'a> {
     }
 
     /// For two memory operations, one a store, that run in this order.
-    pub fn overlap(&mut self, first: usize, second: usize) -> Overlap {
-        if let Some(&known) = self.known.get(&(first, second)) {
-            return known;
-        }
-        let overlap = self.work_out(first, second).unwrap_or(Overlap::Possible);
-        self.known.insert((first, second), overlap);
-        overlap
+    pub fn keeps_apart(&mut self, [first, second]: [usize; 2], in_one_visit: bool) -> bool {
+        let known = self.known.get(&(first, second)).copied();
+        let overlap = known.unwrap_or_else(|| {
+            let overlap = self.work_out(first, second).unwrap_or(Overlap::Possible);
+            self.known.insert((first, second), overlap);
+            overlap
+        });
+        overlap == Overlap::Never || overlap == Overlap::NotInOneVisit && in_one_visit
     }
 
     fn work_out(&mut self, first: usize, second: usize) -> Option<Overlap> {

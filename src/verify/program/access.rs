@@ -136,8 +136,11 @@ impl Decoder<'_> {
             vector: !inst.has(Flag::Smem),
             region,
             address: Address::Wide { base: Source::ZERO, offset: Source::ZERO },
-            // llc prints a merged negative offset as unsigned.
-            constant: inst.immediate("offset").map_or(0, |offset| (offset as i32).into()),
+            // llc prints a large LDS offset as negative, and a merged negative one as unsigned.
+            constant: match inst.immediate("offset").unwrap_or(0) {
+                offset if inst.has(Flag::Ds) => offset & 0xffff,
+                offset => (offset as i32).into(),
+            },
             parts: Vec::new(),
             cache_policy: inst.immediate("cpol").unwrap_or(0) as u32,
             ordered: inst.memory.iter().any(|it| it.volatile || it.atomic.is_some()),

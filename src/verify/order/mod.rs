@@ -1,0 +1,109 @@
+//! Finds memory accesses that have traded places, and states in which that matters.
+//!
+//! Random addresses rarely meet. So when a store and another access have swapped, and neither a
+//! fact nor the pattern of their addresses keeps them apart, one input after another is shifted
+//! until the two overlap. The verdict then comes from an ordinary trial of that state.
+
+mod distances;
+mod overlap;
+mod swaps;
+
+use std::collections::BTreeMap;
+
+use self::distances::Distances;
+use self::overlap::Target;
+use self::swaps::swapped;
+use super::lanes;
+use super::program::Address;
+use super::state::Values;
+use super::trial::{Bench, Outcome, Plan, Trial};
+
+/// How often an overlap is sought for one pair.
+const ATTEMPTS: u32 = 6;
+/// A pattern counts once so many runs on unrestricted values have kept to it.
+const SIGHTINGS: u32 = 3;
+
+/// What is known of two operations that have swapped.
+#[derive(Default)]
+struct Pair {
+    distances: Distances,
+    /// Whether it is sure to be these two, and not others with the same addresses.
+    certain: bool,
+    may_meet: bool,
+    sightings: u32,
+    last_run: u32,
+    attempts: u32,
+}
+
+#[derive(Default)]
+pub struct Orders {
+    pairs: BTreeMap<[usize; 2], Pair>,
+    runs: u32,
+}
+
+impl Orders {
+    /// Looks at the accesses of a trial that found no difference. It stops shifting inputs when
+    /// the bench's work reaches `budget`.
+    pub fn examine(
+        &mut self,
+        bench: &mut Bench,
+        plan: &Plan,
+        trial: &Trial,
+        budget: u64,
+    ) -> Option<Outcome> {
+        let (program, trace) = (&bench.programs[0], &trial.traces[0]);
+        self.runs += 1;
+        for (places, certain) in swapped(bench.programs, &trial.traces) {
+            let [first, second] = places.map(|at| &trace.touches[at]);
+            let ops = [first.op, second.op];
+            let defined = !first.undefined & !second.undefined & lanes::first(program.wave_size);
+            let shared = first.lanes & second.lanes & defined;
+            let [Some(one), Some(other)] = ops.map(|op| program.access(op)) else { continue };
+            if shared == 0 || bench.aliases.keeps_apart(ops, first.visit == second.visit) {
+                continue;
+            }
+            let pair = self.pairs.entry(ops).or_default();
+            for lane in lanes::each(shared) {
+                pair.distances
+                    .include(trace.address(second, lane).wrapping_sub(trace.address(first, lane)));
+            }
+            let hashed = [one, other].iter().any(|it| matches!(it.address, Address::Hashed { .. }));
+            pair.certain |= certain;
+            pair.may_meet =
+                pair.distances.vary() && (hashed || !pair.distances.separate(one, other));
+            if std::mem::replace(&mut pair.last_run, self.runs) == self.runs {
+                continue;
+            }
+            pair.sightings += u32::from(matches!(plan.state.values, Values::Any));
+            if !pair.may_meet || pair.attempts >= ATTEMPTS {
+                continue;
+            }
+            pair.attempts += 1;
+            if hashed || bench.work >= budget {
+                continue;
+            }
+            let lane = lanes::each(shared)
+                .nth(pair.attempts as usize - 1)
+                .unwrap_or(lanes::lowest(shared));
+            if let Some(plan) = Target::new(trace, places, lane).close(bench, plan, trace, budget)
+                && let outcome @ Outcome::Differed { .. } = bench.trial(&plan).outcome
+            {
+                return Some(outcome);
+            }
+        }
+        None
+    }
+
+    /// Whether some pair needs looking at again.
+    pub fn has_doubts(&self) -> bool {
+        let in_doubt = |pair: &Pair| {
+            if pair.may_meet { pair.attempts < ATTEMPTS } else { pair.sightings < SIGHTINGS }
+        };
+        self.pairs.values().any(in_doubt)
+    }
+
+    /// The swapped pairs that nothing keeps apart, although no overlap was found.
+    pub fn unexplained(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.pairs.iter().filter(|(_, pair)| pair.may_meet && pair.certain).map(|(&ops, _)| ops)
+    }
+}
