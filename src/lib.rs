@@ -1,5 +1,6 @@
 //! A declarative pass engine for LLVM's AMDGPU Machine IR.
 
+mod advice;
 mod assembly;
 mod cli;
 mod compile;
@@ -11,6 +12,7 @@ pub mod facts;
 mod llvm;
 pub mod mir;
 pub mod pass;
+mod profile;
 mod report;
 pub mod rewrite;
 mod schedule;

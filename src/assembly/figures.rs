@@ -29,6 +29,14 @@ pub struct Figures {
     pub memory: u32,
 }
 
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Measure {
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// `None` if llvm-mca could not estimate it.
+    pub time: Option<f64>,
+}
+
 /// Each instruction, without its comment, with the loop depth of its block.
 pub(super) fn instructions(body: &str) -> impl Iterator<Item = (&str, i32)> {
     let mut depth = 0;

@@ -16,13 +16,13 @@ use wavelog_grammar::Diagnostic;
 
 use crate::llvm::Encoding;
 use crate::target::Target;
-pub use figures::Figures;
+pub use figures::{Figures, Measure};
 
 #[derive(Debug)]
 pub struct Assembly {
     text: String,
     pub encoding: Encoding,
-    pub target: Target,
+
     pub functions: Vec<Compiled>,
     by_name: FxHashMap<String, usize>,
 }
@@ -120,7 +120,7 @@ impl Assembly {
             });
         }
         let by_name = functions.iter().map(|it| it.name.clone()).zip(0..).collect();
-        Ok(Assembly { text, encoding, target, functions, by_name })
+        Ok(Assembly { text, encoding, functions, by_name })
     }
 
     pub fn text(&self) -> &str {
@@ -129,6 +129,17 @@ impl Assembly {
 
     pub fn find(&self, name: &str) -> Option<&Compiled> {
         self.by_name.get(name).map(|&at| &self.functions[at])
+    }
+
+    /// Whether a function can run: it is an entry point or is referred to, or this is a library.
+    pub fn runs(&self, function: &Compiled) -> bool {
+        function.is_entry
+            || !self.functions.iter().any(|it| it.is_entry)
+            || self.text.contains(&format!(" {}@", function.name))
+    }
+
+    pub fn running_functions(&self) -> impl Iterator<Item = &Compiled> {
+        self.functions.iter().filter(|function| self.runs(function))
     }
 
     fn body(&self, function: &Compiled) -> &str {

@@ -22,11 +22,6 @@ impl Assembly {
         function.metadata.is_some() && !foreign_label && !calls
     }
 
-    /// Whether any instruction takes a function's address.
-    pub fn refers_to(&self, name: &str) -> bool {
-        self.text.contains(&format!(" {name}@"))
-    }
-
     fn label_number(&self, function: &Compiled) -> &str {
         let after = self.body(function).split_once("\n.Lfunc_end").map_or("", |it| it.1);
         after.split(':').next().unwrap_or("")

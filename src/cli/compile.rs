@@ -88,7 +88,7 @@ fn keep(folder: &Path, compilation: &Compilation, passes: &[&str]) -> Result<()>
     let failure =
         |error| Failure::message(format!("cannot write in {}: {error}", folder.display()));
     let files = |pass: &str| ["in", "out"].map(|side| folder.join(format!("{pass}.{side}.mir")));
-    fs::create_dir_all(folder).map_err(failure)?;
+    output::create_folder(folder)?;
     // An earlier run's files would pass for part of this result.
     let unused =
         passes.iter().filter(|&pass| compilation.trail.iter().all(|step| step[0] != *pass));

@@ -45,6 +45,7 @@ pub fn into_text(path: &Path, bytes: Vec<u8>) -> Result<String> {
         let cause = match error.as_bytes() {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16; save it as UTF-8".to_owned(),
             [b'B', b'C', 0xc0, 0xde, ..] => "it is LLVM bitcode, and text is needed".to_owned(),
+            [0x7f, b'E', b'L', b'F', ..] => "it is an object file".to_owned(),
             bytes => {
                 let good = &bytes[..error.utf8_error().valid_up_to()];
                 let line = 1 + good.iter().filter(|&&byte| byte == b'\n').count();

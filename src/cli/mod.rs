@@ -2,6 +2,7 @@
 //!
 //! A command is a file with an `Arguments` struct and a `run` function, and two lines here.
 
+mod compare;
 mod compile;
 mod explain;
 mod input;
@@ -9,6 +10,7 @@ mod interrupt;
 mod llvm;
 mod output;
 mod query;
+mod pressure;
 mod rules;
 mod verify;
 
@@ -47,6 +49,10 @@ enum Command {
     Query(query::Arguments),
     /// Say why a fact holds or not, or why instructions were rewritten or not
     Explain(explain::Arguments),
+    /// Show what holds the registers, and how to get the next wave
+    Pressure(pressure::Arguments),
+    /// Show two compilations side by side, with budgets for CI
+    Compare(compare::Arguments),
     /// Check, test, format or list rule files
     Rules(rules::Arguments),
     /// Print a shell's completion script
@@ -61,6 +67,8 @@ impl Command {
             Command::Verify(arguments) => verify::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),
+            Command::Pressure(arguments) => pressure::run(arguments),
+            Command::Compare(arguments) => compare::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -63,6 +63,11 @@ pub fn report(sources: &Sources, diagnostics: &[Diagnostic]) {
     eprint(&render(sources, diagnostics));
 }
 
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path)
+        .map_err(|error| Failure::message(format!("cannot create {}: {error}", path.display())))
+}
+
 /// Writes a whole file or leaves the old one as it was. `-` is standard output.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     if path == Path::new("-") {

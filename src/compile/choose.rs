@@ -6,7 +6,7 @@ use serde::Serialize;
 use wavelog_grammar::Diagnostic;
 
 use super::{Candidate, Job};
-use crate::assembly::{Assembly, Figures};
+use crate::assembly::{Assembly, Figures, Measure};
 
 /// How much estimated time a candidate may give up for fewer spills or more waves.
 pub(super) const TIME_TOLERANCE: f64 = 1.02;
@@ -15,13 +15,6 @@ pub struct Choice {
     pub assembly: Assembly,
     pub verdicts: Vec<Verdict>,
     pub trail: Vec<[String; 3]>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Measure {
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub time: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -127,11 +120,7 @@ fn winner(job: &Job, candidates: &[Candidate], group: &Group) -> Result<usize, S
 
 /// The functions that are tied together come first, then each kernel that stands alone.
 fn groups<'a>(reference: &'a Assembly, candidates: &[Candidate]) -> Vec<Group<'a>> {
-    let has_entries = reference.functions.iter().any(|it| it.is_entry);
-    let run = reference
-        .functions
-        .iter()
-        .filter(|it| it.is_entry || !has_entries || reference.refers_to(&it.name));
+    let run = reference.running_functions();
     let all = || candidates.iter().map(|it| &it.assembly).chain([reference]);
     let (alone, tied): (Group, Group) =
         run.map(|it| it.name.as_str()).partition(|name| all().all(|it| it.stands_alone(name)));

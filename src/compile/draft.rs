@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wavelog_grammar::{Diagnostic, SourceId};
+use wavelog_grammar::{Diagnostic, Severity, SourceId};
 
 use crate::llvm::Point;
 use crate::mir::{Module, ReadOptions};
+use crate::verify::{self, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -91,20 +92,24 @@ impl Step {
             return None;
         }
         let check = || {
-            let _before = read(&self.before, SourceId::MIR)?;
-            let _after = read(&self.after, SourceId::OTHER_MIR)?;
-            Ok::<(), Diagnostic>(())
+            let before = read(&self.before, SourceId::MIR)?;
+            let after = read(&self.after, SourceId::OTHER_MIR)?;
+            if before.functions.len() != after.functions.len() {
+                return Err(Diagnostic::error("it has another number of functions"));
+            }
+            before.functions.iter().zip(&after.functions).try_for_each(|(before, after)| {
+                match verify::check(before, after, &verify::Options::default()) {
+                    Verdict::Same(_) => Ok(()),
+                    Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
+                }
+            })
         };
         let finding = check().err()?;
         let message = format!("dropped a result of `{}`: {}", self.pass, finding.message);
         let file =
             |id, side, text: &Arc<str>| (id, format!("{}.{side}.mir", self.pass), text.clone());
         Some(Notice {
-            diagnostic: Diagnostic {
-                severity: wavelog_grammar::Severity::Warning,
-                message,
-                ..finding
-            },
+            diagnostic: Diagnostic { severity: Severity::Warning, message, ..finding },
             files: vec![
                 file(SourceId::MIR, "in", &self.before),
                 file(SourceId::OTHER_MIR, "out", &self.after),

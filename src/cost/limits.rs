@@ -15,6 +15,8 @@ pub struct Limits {
     pub ceiling: u32,
     /// The fewest waves that attributes allow; the allocator spills rather than go below.
     pub floor: u32,
+    /// The smallest and largest work group that the function may run in.
+    pub work_group: (u32, u32),
     /// The allocator's budget of vector registers, as [`Target::vgpr_total`] counts them.
     vgprs: u32,
     /// Likewise for SGPRs, without the extra ones.
@@ -61,7 +63,7 @@ impl Limits {
         }
         let sgprs = target.max_sgprs(floor).min(request("amdgpu-num-sgpr").unwrap_or(u32::MAX));
         let sgprs = sgprs.saturating_sub(target.extra_sgprs());
-        Limits { target, ceiling, floor, vgprs, sgprs }
+        Limits { target, ceiling, floor, work_group: group, vgprs, sgprs }
     }
 
     /// The most vector registers, AGPRs included, that allow so many waves without a spill.

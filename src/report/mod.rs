@@ -1,10 +1,19 @@
 //! Results in the form that people read. Everything here returns text and prints nothing.
 
+mod comparison;
+pub mod html;
+mod places;
+mod pressure;
+mod pressure_json;
 mod render;
 mod verdict;
 
+pub use comparison::{Pair, Totals, comparison};
+pub use places::{Places, SourceFiles};
+pub use pressure::pressure;
+pub use pressure_json::FunctionPressure;
 pub use render::{Sources, printable};
-pub use verdict::verdicts;
+pub use verdict::{advice, verdicts};
 
 /// Such as `1 wave` and `2 waves`.
 fn count(number: u32, noun: &str) -> String {

@@ -1,18 +1,19 @@
-//! What `compile` says of its result.
+//! One-line accounts of finished kernels: what `compile` chose, and what advice would bring.
 
 use super::{count, printable};
+use crate::advice::Advice;
 use crate::assembly::Figures;
 use crate::compile::Verdict;
 
 /// Such as `4 waves, 128 VGPRs, 0 spills`.
-pub fn allocation(figures: &Figures) -> String {
+fn allocation(figures: &Figures) -> String {
     let waves = (figures.occupancy > 0).then(|| count(figures.occupancy, "wave"));
     let rest = [count(figures.vgprs, "VGPR"), count(figures.spills, "spill")];
     waves.into_iter().chain(rest).collect::<Vec<_>>().join(", ")
 }
 
 /// Such as `, estimated time -3.2%`; nothing where either time is unknown.
-pub fn time_change(new: Option<f64>, old: Option<f64>) -> String {
+fn time_change(new: Option<f64>, old: Option<f64>) -> String {
     let ratio = new.zip(old.filter(|&old| old > 0.0)).map(|(new, old)| new / old);
     ratio.map_or(String::new(), |it| format!(", estimated time {:+.1}%", (it - 1.0) * 100.0))
 }
@@ -29,4 +30,24 @@ pub fn verdicts(verdicts: &[Verdict]) -> String {
         }
     };
     printable(&verdicts.iter().map(line).collect::<String>())
+}
+
+pub fn advice(advice: &Advice) -> String {
+    match advice {
+        Advice::Schedule { figures, time, llc_time } => {
+            format!("wavelog compile: {}{}", allocation(figures), time_change(*time, *llc_time))
+        }
+        Advice::NoBetterSchedule => "wavelog compile: no better than llc".to_owned(),
+        Advice::WavesPerEu { waves, figures, time, llc_time } => {
+            let change = time_change(*time, *llc_time);
+            format!("amdgpu-waves-per-eu={waves}: {}{change}", allocation(figures))
+        }
+        Advice::Restrict { arguments, figures, llc_memory } => format!(
+            "restrict on {}: {} in place of {llc_memory}, {}",
+            arguments.join(", "),
+            count(figures.memory, "memory instruction"),
+            allocation(figures)
+        ),
+        Advice::NoUsefulRestrict => "restrict on every pointer: frees no merge".to_owned(),
+    }
 }

@@ -1,6 +1,10 @@
 //! Tests through the binary, one module a command.
 
+mod compare;
+mod compile;
 mod habits;
+mod llvm;
+mod pressure;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,273 @@
+//! `wavelog pressure`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use wavelog_grammar::{Diagnostic, SourceId};
+
+use super::llvm::{self, LlvmOptions};
+use super::rules::RuleOptions;
+use super::{Failure, Outcome, Result, input, output};
+use crate::advice::advise;
+use crate::assembly::Assembly;
+use crate::compile::{Draft, Format, Input, Settings};
+use crate::datalog::RuleSet;
+use crate::facts::Facts;
+use crate::llvm::Point;
+use crate::mir::{Function, Module};
+use crate::profile::{Headroom, Profile};
+use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html};
+
+/// Line numbers and names for the report. Neither changes the code.
+const CLANG_FLAGS: [&str; 2] = ["-gline-tables-only", "-fno-discard-value-names"];
+const LARGEST_SOURCE_FILE: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wavelog pressure kernel.ll --advise
+  wavelog pressure kernel.cl --cpu gfx942 --html plot.html -- -DTILE=8")]
+pub struct Arguments {
+    /// The kernels: .mir, .ll, .bc or .cl, or - for standard input
+    input: PathBuf,
+    /// Try wavelog's schedule, amdgpu-waves-per-eu and restrict, and report what each brings
+    #[arg(long)]
+    advise: bool,
+    /// LDS that is sized at launch, for each work group
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_lds: u32,
+    /// Report on this function only (repeats)
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+    /// Print live registers and the pressure at every point, before scheduling, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a page that plots pressure along each kernel
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Leave the MIR files that the report names here
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
+    llvm: LlvmOptions,
+}
+
+/// The module at one stage of compilation.
+struct Stage {
+    title: &'static str,
+    /// What to call its MIR.
+    name: String,
+    module: Arc<Module>,
+}
+
+struct Subject {
+    stages: Vec<Stage>,
+    /// The stage that the report is about.
+    main: usize,
+    /// The input as llc takes it, and llc's result, if llc can compile it.
+    compiled: Option<(Input, Assembly)>,
+}
+
+impl Arguments {
+    /// MIR is reported as it is, with or without llc.
+    fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
+        let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
+        let module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
+        let insists = self.advise || self.llvm.llc.is_some();
+        let prepare = || Input::of_mir(&name, &module, cpu, self.llvm.toolchain()?);
+        let compiled = match (insists || !self.json).then(prepare) {
+            Some(Err(error)) if insists => return Err(error.into()),
+            Some(Ok(input)) => match input.compile_plainly() {
+                Ok((assembly, _)) => Some((input, assembly)),
+                Err(error) if insists => return Err(error.into()),
+                Err(error) => {
+                    let warning = Diagnostic::warning(format!(
+                        "the figures are estimates: {}",
+                        error.message
+                    ));
+                    output::report(sources, &[Diagnostic { notes: error.notes, ..warning }]);
+                    None
+                }
+            },
+            _ => None,
+        };
+        Ok(Subject {
+            stages: vec![Stage { title: "as given", name, module: Arc::new(module) }],
+            main: 0,
+            compiled,
+        })
+    }
+
+    /// Other input is reported after LLVM's scheduler, which is what its allocator sees.
+    fn load(&self, sources: &mut Sources) -> Result<Subject> {
+        let content = input::read_bytes(&self.input)?;
+        if Format::of(&self.input, &content) == Format::Mir {
+            return self.load_mir(input::into_text(&self.input, content)?, sources);
+        }
+        let input =
+            self.llvm.prepare(&self.input, content, self.llvm.toolchain()?, &CLANG_FLAGS)?;
+        output::report(sources, &input.warnings);
+        let _spinner = llvm::progress(format!("compiling {}", input.name), None);
+        let both = self.html.is_some();
+        let wanted = [
+            (both || self.json, Point::Unscheduled, "before scheduling", "unscheduled.mir"),
+            (both || !self.json, Point::Scheduled, "after LLVM's scheduler", "scheduled.mir"),
+        ];
+        let stage = |&(_, point, title, name): &(bool, Point, &'static str, &str)| {
+            let draft = Draft::read(&input.llc.run(&input.text, Point::Ir, point)?, point)?;
+            Ok(Stage { title, name: name.to_owned(), module: draft.module })
+        };
+        let stages = || {
+            wanted
+                .par_iter()
+                .filter(|it| it.0)
+                .map(stage)
+                .collect::<std::result::Result<Vec<_>, Diagnostic>>()
+        };
+        let (plain, stages) = rayon::join(|| input.compile_plainly(), stages);
+        let ((assembly, _), stages) = (plain?, stages?);
+        Ok(Subject { main: stages.len() - 1, stages, compiled: Some((input, assembly)) })
+    }
+
+    /// Unless it was asked for, a function that no kernel calls is left out of the report.
+    fn chosen(&self, subject: &Subject) -> Result<Vec<usize>> {
+        let functions = &subject.stages[0].module.functions;
+        let names: Vec<&str> = functions.iter().map(Function::name).collect();
+        if let Some(unknown) = self.kernel.iter().find(|name| !names.contains(&name.as_str())) {
+            let error = Diagnostic::error(format!(
+                "{} has no function `{unknown}`",
+                input::name(&self.input)
+            ));
+            return Err(error.note(format!("it has: {}", names.join(", "))).into());
+        }
+        let is_idle = |name| {
+            let assembly = subject.compiled.as_ref().map(|it| &it.1);
+            !self.json
+                && assembly
+                    .is_some_and(|it| it.find(name).is_some_and(|function| !it.runs(function)))
+        };
+        let wanted = |name| {
+            if self.kernel.is_empty() {
+                !is_idle(name)
+            } else {
+                self.kernel.iter().any(|it| it == name)
+            }
+        };
+        Ok((0..names.len()).filter(|&index| wanted(names[index])).collect())
+    }
+
+    fn headroom(&self, subject: &Subject, profile: &Profile) -> Headroom {
+        let allocated = subject.compiled.as_ref().and_then(|it| it.1.find(profile.function.name()));
+        Headroom::new(
+            profile.function,
+            profile.peak(),
+            allocated.map(|it| it.figures),
+            self.dynamic_lds,
+        )
+    }
+
+    /// Each function's lines of advice.
+    fn advice(&self, subject: &Subject, rules: &RuleSet) -> Result<BTreeMap<String, Vec<String>>> {
+        let Some((input, reference)) = subject.compiled.as_ref().filter(|_| self.advise) else {
+            return Ok(BTreeMap::new());
+        };
+        let _spinner = llvm::progress("trying changes".to_owned(), None);
+        let wanted = subject.stages[0].module.functions.iter().filter_map(|function| {
+            let figures = reference.find(function.name())?.figures;
+            let headroom =
+                Headroom::new(function, Default::default(), Some(figures), self.dynamic_lds);
+            Some((
+                function.name(),
+                headroom.next_occupancy.filter(|_| headroom.only_registers_limit())?,
+            ))
+        });
+        let _ = rules;
+        let advice = advise(input, &Settings { fallback: true }, reference, &wanted.collect())?;
+        Ok(advice
+            .into_iter()
+            .map(|(name, all)| (name, all.iter().map(report::advice).collect()))
+            .collect())
+    }
+
+    /// One function's part of standard output, and its part of the page.
+    fn describe(
+        &self,
+        subject: &Subject,
+        index: usize,
+        rules: &RuleSet,
+        advice: &[String],
+    ) -> std::result::Result<[String; 2], Diagnostic> {
+        let files = SourceFiles::new(&read_source);
+        let facts: Vec<_> = subject
+            .stages
+            .iter()
+            .map(|it| Facts::new(&it.module.functions[index], rules))
+            .collect();
+        let mut versions = Vec::new();
+        for (Stage { title, name, .. }, facts) in subject.stages.iter().zip(&facts) {
+            let profile = Profile::new(facts.function(), facts.cfg(), facts.liveness()?);
+            let places = Places { function: facts.function(), mir_name: name, files: &files };
+            versions.push(html::Version { title, profile, places });
+        }
+        let main = &versions[subject.main];
+        let headroom = self.headroom(subject, &main.profile);
+        let labels = std::iter::once("tried").chain(std::iter::repeat(""));
+        let extra: Vec<_> = labels.zip(advice.iter().cloned()).collect();
+        let text = if self.json {
+            let json = FunctionPressure::new(&versions[0].profile, &headroom, advice);
+            serde_json::to_string(&json).map_err(|error| Diagnostic::error(error.to_string()))?
+        } else {
+            report::pressure(&main.profile, &headroom, &main.places, &extra, output::color())
+        };
+        let section =
+            self.html.as_ref().map(|_| html::section(&versions, subject.main, &headroom, &extra));
+        Ok([text, section.unwrap_or_default()])
+    }
+}
+
+/// Debug information can name anything, so only an ordinary file is read.
+fn read_source(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|it| it.is_file() && it.len() <= LARGEST_SOURCE_FILE)?;
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
+    let mut sources = Sources::default();
+    let rules = arguments.rules.load(&mut sources)?;
+    let subject = arguments.load(&mut sources)?;
+    let chosen = arguments.chosen(&subject)?;
+    let advice = arguments.advice(&subject, &rules)?;
+    let describe = |&index: &usize| {
+        let advice = advice.get(subject.stages[0].module.functions[index].name());
+        arguments.describe(&subject, index, &rules, advice.map_or(&[], Vec::as_slice))
+    };
+    // One function needs no threads, and starting them is a large share of a short run.
+    let parts: Vec<_> = match &chosen[..] {
+        [only] => vec![describe(only)],
+        all => all.par_iter().map(describe).collect(),
+    };
+    let parts = parts.into_iter().collect::<std::result::Result<Vec<_>, _>>();
+    let parts = parts.map_err(|error| Failure::new(&sources, &[error]))?;
+    let (texts, sections): (Vec<_>, Vec<_>) =
+        parts.into_iter().map(|[text, section]| (text, section)).unzip();
+
+    if let Some(folder) = &arguments.keep {
+        output::create_folder(folder)?;
+        for stage in subject.stages.iter().filter(|it| it.name != input::name(&arguments.input)) {
+            output::write(&folder.join(&stage.name), stage.module.source())?;
+        }
+    }
+    if let Some(path) = &arguments.html {
+        output::write(path, html::page(&input::name(&arguments.input), &sections.concat()))?;
+    }
+    match arguments.html.as_deref() {
+        Some(path) if path == Path::new("-") => {}
+        _ if arguments.json => output::print(format!("{{\"functions\":[{}]}}\n", texts.join(",")))?,
+        _ => output::print(texts.join("\n"))?,
+    }
+    Ok(Outcome::Fine)
+}

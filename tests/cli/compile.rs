@@ -1,0 +1,142 @@
+//! `compile`, with the real llc.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::{Folder, repository, wavelog};
+
+const TILED: &str = "examples/tiled_matmul.cl";
+
+fn tool(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn handback(name: &str) -> String {
+    repository(&format!("tests/fixtures/handback/{name}.ll"))
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_a_restart_of_llc_loses_is_put_back() {
+    let needs = [
+        ("user-sgprs", ".amdhsa_user_sgpr_count 13"),
+        ("dynamic-lds", "hidden_dynamic_lds_size"),
+        ("whole-quad", "s_wqm_b32"),
+    ];
+    for (name, needed) in needs {
+        let run = wavelog(&["compile", &handback(name), "--no-fallback"]);
+        assert!(
+            !run.stderr.contains("kept llc's") && !run.stderr.contains("warning"),
+            "{}",
+            run.stderr
+        );
+        assert!(run.exits(0).contains(needed), "{name} lost {needed}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_repair_reaches_objects_and_mir_input() {
+    let folder = Folder::with(&[]);
+    for name in ["a b;$x.o", "k.hsaco"] {
+        folder.wavelog(&["compile", &handback("user-sgprs"), "--no-fallback", "-o", name]).exits(0);
+        let path = folder.path(name).display().to_string();
+        let dump = tool("llvm-objdump-22", &["-s", "-j", ".rodata", &path]);
+        // The count is in bits 1 to 5 of the descriptor's byte 52.
+        let word = dump.lines().last().unwrap().split_whitespace().nth(2).unwrap();
+        assert_eq!(u8::from_str_radix(&word[..2], 16).unwrap() >> 1 & 31, 13, "{dump}");
+    }
+    for stage in ["finalize-isel", "si-load-store-opt", "machine-scheduler"] {
+        let mir = tool(
+            "llc-22",
+            &[
+                "-O3",
+                "-mcpu=gfx1100",
+                &format!("-stop-before={stage}"),
+                &handback("user-sgprs"),
+                "-o=-",
+            ],
+        );
+        let assembly = crate::wavelog_with_input(&["compile", "-"], &mir).exits(0);
+        assert!(assembly.contains(".amdhsa_user_sgpr_count 13"), "before {stage}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_figures_are_the_yardsticks_and_no_worse_than_llcs() {
+    let folder = Folder::with(&[]);
+    for cpu in ["gfx942", "gfx1100"] {
+        let json = folder
+            .wavelog(&["compile", &repository(TILED), "--cpu", cpu, "--json", "-ok.s"])
+            .exits(0);
+        let json: Value = serde_json::from_str(&json).unwrap();
+        let (ours, theirs) = (&json["functions"][0]["result"], &json["functions"][0]["llc"]);
+        // The yardstick measures a file with one function, and clang adds a second.
+        let assembly = folder.read("k.s");
+        let second = assembly.find("; -- Begin function __clang").unwrap();
+        let alone =
+            [&assembly[..second], &assembly[assembly.find("\t.amdgpu_metadata").unwrap()..]]
+                .concat();
+        fs::write(folder.path("alone.s"), alone).unwrap();
+        let measured = tool(
+            "python3",
+            &[&repository("benches/yardstick.py"), folder.path("alone.s").to_str().unwrap()],
+        );
+        let measured: Value = serde_json::from_str(&measured).unwrap();
+        for key in ["vgprs", "sgprs", "occupancy", "spills", "instructions", "memory", "time"] {
+            assert_eq!(ours[key], measured[key], "{key} on {cpu}");
+        }
+        assert!(ours["occupancy"].as_u64() >= theirs["occupancy"].as_u64());
+        assert!(ours["time"].as_f64().unwrap() <= 1.02 * theirs["time"].as_f64().unwrap());
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn keep_leaves_the_passes_behind_the_result() {
+    let folder = Folder::with(&[("kept/indirect.in.mir", "stale"), ("kept/notes.txt", "mine")]);
+    folder.wavelog(&["compile", &handback("dynamic-lds"), "--no-fallback", "--keep=kept"]).exits(0);
+    let mut names: Vec<_> =
+        fs::read_dir(folder.path("kept")).unwrap().map(|it| it.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(
+        names,
+        ["merge.in.mir", "merge.out.mir", "notes.txt", "schedule.in.mir", "schedule.out.mir"]
+    );
+    folder.wavelog(&["verify", "kept/schedule.in.mir", "kept/schedule.out.mir"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_module_with_several_kernels_and_calls_links() {
+    let folder = Folder::with(&[]);
+    let source = repository("tests/fixtures/kernels/calls.cl");
+    for flags in ["-O3", "-g", "-mwavefrontsize64"] {
+        let json = folder
+            .wavelog(&["compile", &source, "--cpu=gfx1030", "--json", "-ok.hsaco", "--", flags])
+            .exits(0);
+        let json: Value = serde_json::from_str(&json).unwrap();
+        let names: Vec<_> =
+            json["functions"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+        assert_eq!(names, ["dot7", "calls", "copies", "scales"]);
+        let symbols = tool("llvm-nm-22", &[folder.path("k.hsaco").to_str().unwrap()]);
+        assert_eq!(symbols.matches(".kd").count(), 3);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_result_does_not_depend_on_jobs_or_on_how_the_file_was_saved() {
+    let ir = fs::read_to_string(handback("dynamic-lds")).unwrap();
+    let folder =
+        Folder::with(&[("é k.ll", &format!("\u{feff}{}", ir.trim_end().replace('\n', " \r\n")))]);
+    tool("llvm-as-22", &[&handback("dynamic-lds"), "-o", folder.path("k.bc").to_str().unwrap()]);
+    let clean = folder.wavelog(&["compile", &handback("dynamic-lds"), "-j1"]).exits(0);
+    assert_eq!(folder.wavelog(&["compile", "é k.ll", "-j4"]).exits(0), clean);
+    assert_eq!(folder.wavelog(&["compile", "k.bc"]).exits(0), clean);
+}
