@@ -10,6 +10,7 @@ from functools import partial
 from harness import STAGES, Bench, Failed, Kernel, table
 from yardstick import measure
 
+REGISTER = re.compile(r"%\d+")
 # Each pass, with the stage at which it runs and its options.
 PASSES = (
     ("isel", "--passes=indirect"),
@@ -52,10 +53,15 @@ class Block:
     points: list[tuple[int, int]] = field(default_factory=list)
 
 
-def blocks_of_llc(report: str) -> list[Block]:
+def blocks_of_llc(report: str, mir: str) -> list[Block]:
+    """llc renumbers registers as it reads, so the report's are given their names in `mir`."""
+    code = "\n".join(re.findall(r"^ +\d+ +\d+ +\S.*", report, re.M))
+    body = mir.partition("\nbody:")[2]
+    names = dict(zip(REGISTER.findall(code), REGISTER.findall(body), strict=True))
     blocks: list[Block] = []
     for line in report.splitlines():
-        masks = {name: int(mask, 16) for name, mask in re.findall(r"(%\d+):([0-9A-F]{16})", line)}
+        listed = re.findall(r"(%\d+):([0-9A-F]{16})", line)
+        masks = {names[name]: int(mask, 16) for name, mask in listed}
         if line.startswith("  bb."):
             blocks.append(Block())
         elif line.startswith("    Live-in:"):
@@ -73,7 +79,8 @@ def pressure(bench: Bench) -> None:
 
     def points(kernel: Kernel) -> None:
         path = bench.readable_mir(kernel, "schedule")
-        theirs = blocks_of_llc(kernel.llc(path, "-run-pass=amdgpu-print-rp").stderr)
+        printed = kernel.llc(path, "-run-pass=amdgpu-print-rp").stderr
+        theirs = blocks_of_llc(printed, path.read_text())
         report = json.loads(
             bench.wavelog("pressure", "--json", bench.mir(kernel, "schedule")).stdout
         )

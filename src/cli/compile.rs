@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
+use super::rules::RuleOptions;
+use super::run::PassOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::compile::{Compilation, Settings, compile};
 use crate::report::{self, Sources};
@@ -29,6 +31,10 @@ pub struct Arguments {
     /// Print each kernel's figures beside llc's, as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
+    options: PassOptions,
     #[command(flatten)]
     llvm: LlvmOptions,
 }
@@ -56,11 +62,16 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     if arguments.json && arguments.output == Path::new("-") {
         return Err(Failure::message("--json uses standard output, so the code needs -o FILE"));
     }
-    let sources = Sources::default();
+    let mut sources = Sources::default();
+    let rules = arguments.rules.load(&mut sources)?;
     let content = input::read_bytes(&arguments.input)?;
     let input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
-    let settings = Settings { fallback: !arguments.no_fallback };
+    let settings = Settings {
+        rules: &rules,
+        options: arguments.options.get(),
+        fallback: !arguments.no_fallback,
+    };
     let compilation = {
         let _spinner = llvm::progress(format!("compiling {}", input.name), None);
         compile(&input, &settings)?
@@ -73,7 +84,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         Product::CodeObject => input.llc.tools.link(&compilation.object(&input)?)?,
     };
     if let Some(folder) = &arguments.keep {
-        keep(folder, &compilation, &["indirect", "merge", "schedule"])?;
+        let passes: Vec<_> = rules.program.passes.iter().map(|pass| pass.name.as_str()).collect();
+        keep(folder, &compilation, &passes)?;
     }
     output::write(&arguments.output, bytes)?;
     if arguments.json {

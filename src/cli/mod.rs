@@ -9,9 +9,10 @@ mod input;
 mod interrupt;
 mod llvm;
 mod output;
-mod query;
 mod pressure;
+mod query;
 mod rules;
+mod run;
 mod verify;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not dec
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run passes over a MIR file
+    Run(run::Arguments),
     /// Compile with llc around the passes, to assembly, an object or a code object
     Compile(compile::Arguments),
     /// Test whether two MIR files compute the same
@@ -63,6 +66,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<Outcome> {
         match self {
+            Command::Run(arguments) => run::run(arguments),
             Command::Compile(arguments) => compile::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Query(arguments) => query::run(arguments),

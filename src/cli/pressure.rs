@@ -13,7 +13,7 @@ use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::advice::advise;
 use crate::assembly::Assembly;
-use crate::compile::{Draft, Format, Input, Settings};
+use crate::compile::{Format, Input, Settings};
 use crate::datalog::RuleSet;
 use crate::facts::Facts;
 use crate::llvm::Point;
@@ -118,8 +118,7 @@ impl Arguments {
             (both || !self.json, Point::Scheduled, "after LLVM's scheduler", "scheduled.mir"),
         ];
         let stage = |&(_, point, title, name): &(bool, Point, &'static str, &str)| {
-            let draft = Draft::read(&input.llc.run(&input.text, Point::Ir, point)?, point)?;
-            Ok(Stage { title, name: name.to_owned(), module: draft.module })
+            Ok(Stage { title, name: name.to_owned(), module: input.draft(point)?.module })
         };
         let stages = || {
             wanted
@@ -185,8 +184,8 @@ impl Arguments {
                 headroom.next_occupancy.filter(|_| headroom.only_registers_limit())?,
             ))
         });
-        let _ = rules;
-        let advice = advise(input, &Settings { fallback: true }, reference, &wanted.collect())?;
+        let settings = Settings { rules, options: Default::default(), fallback: true };
+        let advice = advise(input, &settings, reference, &wanted.collect())?;
         Ok(advice
             .into_iter()
             .map(|(name, all)| (name, all.iter().map(report::advice).collect()))

@@ -8,16 +8,15 @@ use rustc_hash::FxHashMap;
 use super::budget::require_waves;
 use super::pursuit::Pursuit;
 use super::{Candidate, Draft, Job};
-use crate::datalog::RuleSet;
+
 use crate::facts::Facts;
 use crate::llvm::Point;
 use crate::mir::Module;
-use crate::schedule::Options;
 
 /// Finished candidates for the input, the preferred one first among equals.
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
     let Some(unscheduled) = job.prepare(start) else { return Vec::new() };
-    let (rules, options) = (RuleSet::standard(), Options::default());
+    let (rules, options) = (job.settings.rules, job.settings.options.schedule);
     let functions = &unscheduled.module.functions;
     let facts: Vec<Facts> = functions.iter().map(|it| Facts::new(it, rules)).collect();
     let pursuits = facts.iter().map(|facts| Pursuit::new(job, facts, options));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use wavelog_grammar::Diagnostic;
 
+use super::Draft;
 use crate::assembly::Assembly;
 use crate::llvm::{Llc, Point, Toolchain};
 use crate::mir::{Function, Module};
@@ -181,6 +182,14 @@ impl Input {
             warnings,
             user_sgprs: padded.collect(),
         })
+    }
+
+    /// IR, taken to `point`; or MIR, as it is.
+    pub fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
+        match self.point {
+            Point::Ir => Draft::read(&self.llc.run(&self.text, Point::Ir, point)?, point),
+            _ => Draft::read(&self.text, self.point),
+        }
     }
 
     /// What `llc -O3` makes of it by itself, and what llc said on the way.

@@ -6,16 +6,20 @@ use wavelog_grammar::{Diagnostic, Severity};
 
 use super::{Draft, Input, Notice};
 use crate::assembly::Assembly;
+use crate::datalog::RuleSet;
 use crate::llvm::Point;
+use crate::pass;
 
-pub struct Settings {
+pub struct Settings<'a> {
+    pub rules: &'a RuleSet,
+    pub options: pass::Options,
     /// Whether llc's own result is returned where wavelog's is worse.
     pub fallback: bool,
 }
 
 pub struct Job<'a> {
     pub input: &'a Input,
-    pub settings: &'a Settings,
+    pub settings: &'a Settings<'a>,
     /// What llc makes of the input by itself.
     pub reference: Assembly,
     notices: Mutex<Vec<Notice>>,
@@ -31,33 +35,28 @@ impl<'a> Job<'a> {
     /// Compiles the reference, and takes the input as far as [`Point::Unmerged`].
     pub(super) fn start(
         input: &'a Input,
-        settings: &'a Settings,
+        settings: &'a Settings<'a>,
     ) -> Result<(Job<'a>, Option<Draft>), Diagnostic> {
-        let first = |point: Point| match input.point {
-            Point::Ir => Draft::read(&input.llc.run(&input.text, Point::Ir, point)?, point),
-            _ => Draft::read(&input.text, input.point),
-        };
-        let (reference, usual) = rayon::join(|| input.compile_plainly(), || first(Point::Unmerged));
+        let (reference, usual) =
+            rayon::join(|| input.compile_plainly(), || input.draft(Point::Unmerged));
         let (reference, warnings) = reference?;
         let notices = input.warnings.iter().cloned().chain(warnings).map(Notice::from).collect();
         let job = Job { input, settings, reference, notices: Mutex::new(notices) };
-        let start = job.keep(usual).and_then(|draft| job.advance(&draft, Point::Unmerged));
+        let start = job.through_isel().or_else(|| job.advance(&job.keep(usual)?, Point::Unmerged));
         Ok((job, start))
-    }
-
-    /// Runs the passes that come before scheduling, and stops at [`Point::Unscheduled`].
-    pub fn prepare(&self, start: &Draft) -> Option<Draft> {
-        self.advance(start, Point::Unscheduled)
     }
 
     /// Lets llc take a draft to a later point. [`Point::Scheduled`] gives LLVM's own schedule.
     pub fn advance(&self, draft: &Draft, to: Point) -> Option<Draft> {
+        self.keep(self.resume(draft, to))
+    }
+
+    pub(super) fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
         if draft.point >= to {
-            return Some(draft.clone());
+            return Ok(draft.clone());
         }
-        let next =
-            self.input.llc.run(&draft.text, draft.point, to).and_then(|it| Draft::read(&it, to));
-        Some(Draft { steps: draft.steps.clone(), ..self.keep(next)? })
+        let next = Draft::read(&self.input.llc.run(&draft.text, draft.point, to)?, to)?;
+        Ok(Draft { steps: draft.steps.clone(), ..next })
     }
 
     /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.
@@ -80,7 +79,7 @@ impl<'a> Job<'a> {
         result.map_or_else(|error| self.give_up("dropped a candidate", error), Some)
     }
 
-    fn give_up<T>(&self, what: &str, error: Diagnostic) -> Option<T> {
+    pub(super) fn give_up<T>(&self, what: &str, error: Diagnostic) -> Option<T> {
         let message = format!("{what}: {}", error.message);
         self.note(Diagnostic { severity: Severity::Warning, message, ..error }.into());
         None

@@ -13,6 +13,7 @@ mod draft;
 mod input;
 mod job;
 mod pursuit;
+mod stages;
 
 use wavelog_grammar::Diagnostic;
 

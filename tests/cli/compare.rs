@@ -36,7 +36,8 @@ fn folders_are_paired_by_path_and_kernel() {
         gone          8 → -  4 → -   10 → -   0 → -   0 → -          -
         one         64 → 65      4    4 → 3       0       0      +0.0%
         total of 2  88 → 97      8  14 → 11       0       0      +0.0%
-    "#]].assert_eq(&folders().wavelog(&["compare", "a", "b"]).exits(0));
+    "#]]
+    .assert_eq(&folders().wavelog(&["compare", "a", "b"]).exits(0));
 }
 
 #[test]
@@ -49,7 +50,8 @@ fn budgets_apply_to_the_second_side() {
     expect![[r#"
         error: one has 65 VGPRs, over --max-vgprs 64
         error: one has occupancy 3, under --min-occupancy 4
-    "#]].assert_eq(&run.stderr);
+    "#]]
+    .assert_eq(&run.stderr);
     let json: Value = serde_json::from_str(&run.exits(1)).unwrap();
     assert_eq!(json["totals"]["vgprs"], serde_json::json!([88, 97]));
 }
@@ -72,5 +74,6 @@ fn a_folder_is_only_compared_with_a_folder_of_kernels() {
     expect![[r#"
         error: only one of a and a/k.ll is a folder
         error: b holds no .s, .ll, .bc, .mir or .cl file
-    "#]].assert_eq(&errors.concat());
+    "#]]
+    .assert_eq(&errors.concat());
 }

@@ -60,7 +60,8 @@ fn each_failure_names_its_cause() {
         error: llc failed (exit status 1)
           note: k.ll:1:2: error: no
         error: llc crashed (signal 11)
-    "#]].assert_eq(&(missing + &others.concat()));
+    "#]]
+    .assert_eq(&(missing + &others.concat()));
 }
 
 #[test]
@@ -89,7 +90,8 @@ fn input_that_llc_could_not_use_is_refused_first() {
         error: k.ll is not LLVM IR that defines a function
         error: cannot tell what to write to k.exe
           help: end its name in .s, .o or .hsaco
-    "#]].assert_eq(&(errors.concat() + &output));
+    "#]]
+    .assert_eq(&(errors.concat() + &output));
 }
 
 #[test]

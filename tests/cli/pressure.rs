@@ -59,11 +59,13 @@ fn without_debug_information_values_are_named_by_mir_line() {
                   2  k.mir:7   %0:vreg_64 = COPY $vgpr0_vgpr1
               2  temporary
                   2  k.mir:11  %3:vreg_64 = GLOBAL_LOAD_DWORDX2 %0, 0, 0, implicit $exec
-    "#]].assert_eq(&folder.wavelog(&["pressure", "k.mir"]).exits(0));
+    "#]]
+    .assert_eq(&folder.wavelog(&["pressure", "k.mir"]).exits(0));
     expect![[r#"
         error: k.mir has no function `sun`
           note: it has: sum
-    "#]].assert_eq(&folder.wavelog(&["pressure", "k.mir", "--kernel=sun"]).error());
+    "#]]
+    .assert_eq(&folder.wavelog(&["pressure", "k.mir", "--kernel=sun"]).error());
 }
 
 #[test]
@@ -123,7 +125,8 @@ fn each_limit_is_named_with_its_next_step() {
           next step  none: no more waves fit
         free: 4 waves of 10 on gfx908, limited by LDS
           next step  shed 3277 B of LDS: 13107 gets you 5 waves
-    "#]].assert_eq(&(report(&[]) + &report(&["--kernel=free", "--dynamic-lds=16384"])));
+    "#]]
+    .assert_eq(&(report(&[]) + &report(&["--kernel=free", "--dynamic-lds=16384"])));
 }
 
 #[test]
@@ -132,7 +135,8 @@ fn advice_names_the_pointer_that_blocks_a_merge() {
     let report =
         wavelog(&["pressure", CALLS, "--cpu=gfx900", "--advise", "--kernel=copies"]).exits(0);
     let line = report.lines().find(|line| line.contains("restrict")).unwrap();
-    expect!["restrict on from: 3 memory instructions in place of 9, 10 waves, 5 VGPRs, 0 spills"].assert_eq(line.trim());
+    expect!["restrict on from: 3 memory instructions in place of 9, 10 waves, 5 VGPRs, 0 spills"]
+        .assert_eq(line.trim());
 }
 
 /// Opens a page in headless Chromium, runs `script` in it, and returns what that returns.
