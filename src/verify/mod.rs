@@ -10,6 +10,7 @@ mod alias;
 mod change;
 mod difference;
 mod explore;
+mod generate;
 mod hash;
 mod lanes;
 mod live_ins;
@@ -28,6 +29,7 @@ mod work_items;
 use wavelog_grammar::Diagnostic;
 
 use self::change::Change;
+pub use self::generate::{Form, generate};
 use self::program::{Dialect, Program, Unsupported};
 use crate::mir::Function;
 
