@@ -12,6 +12,7 @@ mod difference;
 mod explore;
 mod generate;
 mod hash;
+mod judge;
 mod lanes;
 mod live_ins;
 mod machine;

@@ -22,6 +22,9 @@ const PERSISTENCE: u64 = 24;
 /// The order of accesses is examined until each block has been checked so often.
 const EXAMINATIONS: u32 = 6;
 
+const UNDEFINED: &str = "undefined values come from IMPLICIT_DEF, an index out of range, a broken \
+    flag such as `nuw`, or a broken alias fact";
+
 pub fn search(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {
     if let Some(difference) = live_ins::missing(programs) {
         return Verdict::Different(report::describe(programs, &difference));
@@ -36,8 +39,11 @@ pub fn search(programs: &[Program; 2], change: Change, options: &Options) -> Ver
         let spent =
             explorer.runs >= FEWEST_RUNS && bench.work >= budget || explorer.runs >= MOST_RUNS;
         let gives_up = explorer.runs >= FEWEST_RUNS && bench.work >= PERSISTENCE * budget;
-        let done =
-            || explorer.agreed >= FEWEST_RUNS && unchecked(&explorer).iter().all(Vec::is_empty);
+        let done = || {
+            explorer.agreed >= FEWEST_RUNS
+                && bench.judge.blind_spot().is_none()
+                && unchecked(&explorer).iter().all(Vec::is_empty)
+        };
         if explorer.runs >= options.runs && (gives_up || spent && done()) {
             break;
         }
@@ -87,6 +93,18 @@ pub fn search(programs: &[Program; 2], change: Change, options: &Options) -> Ver
     if let Some(diagnostic) = gap(programs, &unchecked, explorer.agreed) {
         return Verdict::Undecided(diagnostic);
     }
+    if let Some(inst) = bench.judge.blind_spot().and_then(|op| programs[0].ops[op].inst) {
+        let diagnostic =
+            undecided(programs, "the functions differ in a value that no run has defined")
+                .note(UNDEFINED);
+        return Verdict::Undecided(report::point(
+            diagnostic,
+            programs[0].function,
+            inst,
+            0,
+            "here",
+        ));
+    }
     let blocks = programs[0].blocks.iter().filter(|block| block.reachable).count();
     Verdict::Same(Coverage {
         runs: explorer.agreed,
@@ -126,9 +144,9 @@ fn gap(programs: &[Program; 2], unchecked: &[Vec<usize>; 2], runs: u32) -> Optio
     if runs == 0 {
         let diagnostic =
             undecided(programs, "no run of the first function both ended and was defined");
-        return Some(diagnostic.label(programs[0].function.span(), "this function").note(
-            "a run is undefined if an index is out of range, an operation breaks its flags, or a branch or a store's address depends on an undefined value",
-        ));
+        return Some(
+            diagnostic.label(programs[0].function.span(), "this function").note(UNDEFINED),
+        );
     }
     for (side, blocks) in unchecked.iter().enumerate().filter(|(_, blocks)| !blocks.is_empty()) {
         let (program, other) = (&programs[side], programs[1 - side].function);

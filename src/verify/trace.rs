@@ -62,8 +62,7 @@ pub struct Trace {
     pub finished: bool,
     /// Control flow, or where a store went, depended on an undefined value.
     pub derailed: bool,
-    /// Some operation had no defined result in any of its lanes.
-    pub hollow: bool,
+
     /// The lowest element of the first indexed access that had none in range.
     pub missed_element: Option<i32>,
     /// The first access that lacked the alignment it needs.

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::alias::Aliases;
 use super::change::Change;
-use super::difference::{Agreement, Difference, compare};
+use super::difference::Difference;
+use super::judge::{Agreement, Judge};
 
 use super::machine::{self, Background, Limits, Storage, World};
 use super::program::{Program, Stability};
@@ -46,6 +47,7 @@ const WATERFALL: u64 = 4 * 64;
 pub struct Bench<'a> {
     pub programs: &'a [Program<'a>; 2],
     pub aliases: Aliases<'a>,
+    pub judge: Judge,
     /// Steps run so far.
     pub work: u64,
     change: Change,
@@ -65,6 +67,7 @@ impl<'a> Bench<'a> {
         Bench {
             programs,
             aliases: Aliases::new(before),
+            judge: Judge::new(before),
             work: 0,
             change,
             storage: programs.each_ref().map(Storage::new),
@@ -107,11 +110,9 @@ impl<'a> Bench<'a> {
             let limits = Limits { leads: false, fuel: self.fuel_to_match(&before), ..self.limits };
             let after = self.run(1, &mut world, limits);
             let meaningful = before.finished && before.missed_element.is_none();
-            let outcome = match compare(&before, &after, &world.background) {
+            let outcome = match self.judge.compare(&before, &after, &world.background) {
                 Agreement::Exact if meaningful => Outcome::Agreed,
-                Agreement::WhereDefined if meaningful && !before.hollow && !before.derailed => {
-                    Outcome::Agreed
-                }
+                Agreement::WhereDefined if meaningful && !before.derailed => Outcome::Agreed,
                 Agreement::None(_) if world.steering.parted_on_undefined() => Outcome::Inconclusive,
                 Agreement::None(difference) if !self.correct(&mut world, &before) => {
                     Outcome::Differed { difference, steered: world.steering.was_steered() }

@@ -13,9 +13,12 @@ impl Machine<'_, '_> {
         let active = self.active(true);
         let span = lanes::span(active);
         let (carry, mut undefined) = self.registers.scalar(compute.carry);
+        let mut high_undefined = 0;
         let [rows @ .., results] = &mut self.wide;
         for (&input, row) in compute.inputs.iter().zip(&mut *rows) {
-            undefined |= self.registers.read_wide(input, &mut row[..span]);
+            let [low, high] = self.registers.read_halves(input, &mut row[..span]);
+            undefined |= low | if compute.arithmetic.carries_upward { 0 } else { high };
+            high_undefined |= high;
         }
         let ([a, b, c], results) = (&*rows, &mut results[..span]);
         let flags = (compute.arithmetic.run)([a, b, c], carry, results);
@@ -23,16 +26,14 @@ impl Machine<'_, '_> {
             undefined |= flags;
         }
         if let Some(promises) = &compute.promises {
-            let broken =
+            undefined |=
                 lanes::filter(active, |at| promises.broken([a[at], b[at], c[at]], results[at]));
-            self.trace.hollow |= broken != 0 && broken == active;
-            undefined |= broken;
         }
         if let Some(to) = compute.to {
-            self.registers.write_wide(to, results, undefined, active);
+            self.registers.write_wide(to, results, [undefined, undefined | high_undefined], active);
         }
         if let Some(flag) = compute.flag {
-            self.registers.set_scalar(flag, flags & active, undefined & active);
+            self.registers.set_scalar(flag, flags & active, (undefined | high_undefined) & active);
         }
     }
 
@@ -46,7 +47,9 @@ impl Machine<'_, '_> {
             (result[0], flag)
         };
         let (result, own_flag) = evaluate(a, b);
-        let mut undefined = lanes::all_if(a_open | b_open | c_open | carry_open != 0);
+        let open = a_open | b_open | c_open | carry_open;
+        let only_high = compute.arithmetic.carries_upward && open as u32 == 0;
+        let mut undefined = lanes::all_if(open != 0) << if only_high { 32 } else { 0 };
         if undefined != 0 && compute.arithmetic.bitwise {
             // Masking an undefined bit defines it, which the PHIs of lane masks rely on.
             let others = [(a ^ a_open, b), (a, b ^ b_open), (a ^ a_open, b ^ b_open)];
@@ -54,7 +57,7 @@ impl Machine<'_, '_> {
         }
         let unspecified = compute.arithmetic.flag == SetsFlag::Unspecified && own_flag != 0;
         if unspecified || compute.promises.is_some_and(|it| it.broken([a, b, c], result)) {
-            (undefined, self.trace.hollow) = (u64::MAX, true);
+            undefined = u64::MAX;
         }
         let width = lanes::first(compute.to.map_or(32, |to| 32 * to.dwords as usize));
         if let Some(to) = compute.to {
@@ -87,7 +90,7 @@ impl Machine<'_, '_> {
         let undefined = self.registers.read_wide(inputs[0], first) & !set
             | self.registers.read_wide(inputs[1], second) & set;
         lanes::each(set & active).for_each(|lane| first[lane] = second[lane]);
-        self.registers.write_wide(to, first, undefined | unknown, active);
+        self.registers.write_wide(to, first, [undefined | unknown; 2], active);
     }
 
     pub(super) fn compare(&mut self, comparison: &Comparison) {

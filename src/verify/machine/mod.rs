@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use self::memory::Memory;
 pub use self::memory::{Background, Stored, Stores};
 use self::registers::Registers;
-pub use self::registers::Storage;
+pub use self::registers::{GARBAGE, Storage};
 use super::lanes;
 use super::program::{Action, EXEC, Effect, Place, Program, Reach, Source};
 use super::state::State;

@@ -171,11 +171,17 @@ impl<'a> Registers<'a> {
 
     /// Like [`Registers::read`], for up to two dwords.
     pub fn read_wide(&mut self, input: Input, into: &mut [u64]) -> u64 {
-        let mut undefined;
+        let [low, high] = self.read_halves(input, into);
+        low | high
+    }
+
+    /// The same, with the undefined lanes of each dword.
+    pub fn read_halves(&mut self, input: Input, into: &mut [u64]) -> [u64; 2] {
+        let mut undefined = [0; 2];
         match input.source {
             Source::Register(place) if place.vector => {
                 let row;
-                (row, undefined) = self.row(place.slot);
+                (row, undefined[0]) = self.row(place.slot);
                 into.iter_mut().zip(row).for_each(|(value, low)| *value = u64::from(*low));
                 if place.half != Half::Both {
                     into.iter_mut()
@@ -185,13 +191,13 @@ impl<'a> Registers<'a> {
                     into.iter_mut()
                         .zip(row)
                         .for_each(|(value, high)| *value |= u64::from(*high) << 32);
-                    undefined |= high;
+                    undefined[1] = high;
                 }
             }
             source => {
                 let (value, bits) = self.scalar(source);
                 into.fill(value);
-                undefined = lanes::all_if(bits != 0);
+                undefined = [bits as u32 != 0, bits >> 32 != 0].map(lanes::all_if);
             }
         }
         if let Some(modifiers) = input.modifiers {
@@ -235,7 +241,7 @@ impl<'a> Registers<'a> {
     }
 
     /// Like [`Registers::write`], for up to two dwords.
-    pub fn write_wide(&mut self, place: Place, values: &[u64], undefined: u64, active: u64) {
+    pub fn write_wide(&mut self, place: Place, values: &[u64], undefined: [u64; 2], active: u64) {
         let mut row = [0; lanes::MOST];
         for at in 0..place.dwords.min(2) {
             row.iter_mut()
@@ -244,7 +250,7 @@ impl<'a> Registers<'a> {
             self.write(
                 Place { slot: place.slot + at, ..place },
                 &row[..values.len()],
-                undefined,
+                undefined[at as usize],
                 active,
             );
         }

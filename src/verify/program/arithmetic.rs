@@ -19,6 +19,8 @@ pub struct Arithmetic {
     pub flag: SetsFlag,
     /// Each bit of the result depends on the same bit of the inputs alone.
     pub bitwise: bool,
+    /// The low dword of the result depends on the low dwords of the inputs alone.
+    pub carries_upward: bool,
 }
 
 macro_rules! over_lanes {
@@ -39,6 +41,7 @@ macro_rules! over_lanes {
             },
             flag: SetsFlag::$flag,
             bitwise: false,
+            carries_upward: true,
         }
     };
 }
@@ -98,7 +101,9 @@ impl Arithmetic {
             (operation, "B16" | "B32" | "B64") => Arithmetic::logic(operation),
             _ => None,
         };
-        logic().or_else(|| sums(name)).or_else(|| products(name)).or_else(|| bits(name, scalar))
+        let shuffles =
+            || Some(Arithmetic { carries_upward: name.starts_with("LSHL"), ..bits(name, scalar)? });
+        logic().or_else(|| sums(name)).or_else(|| products(name)).or_else(shuffles)
     }
 
     pub fn float(name: &str) -> Option<Arithmetic> {
