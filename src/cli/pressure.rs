@@ -20,6 +20,7 @@ use crate::llvm::Point;
 use crate::mir::{Function, Module};
 use crate::profile::{Headroom, Profile};
 use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html};
+use crate::{pass, schedule};
 
 /// Line numbers and names for the report. Neither changes the code.
 const CLANG_FLAGS: [&str; 2] = ["-gline-tables-only", "-fno-discard-value-names"];
@@ -214,10 +215,15 @@ impl Arguments {
         }
         let main = &versions[subject.main];
         let headroom = self.headroom(subject, &main.profile);
+        // The bound takes the scheduler's dependence graph, which plain JSON does without.
+        let needs_bound = !self.json || self.advise || self.html.is_some();
+        let bound = needs_bound.then(|| schedule::lower_bound(&facts[subject.main])).transpose()?;
         let labels = std::iter::once("tried").chain(std::iter::repeat(""));
-        let extra: Vec<_> = labels.zip(advice.iter().cloned()).collect();
+        let bound_line = bound.map(|it| ("bound", report::bound(&main.profile, &headroom, it)));
+        let extra: Vec<_> =
+            bound_line.into_iter().chain(labels.zip(advice.iter().cloned())).collect();
         let text = if self.json {
-            let json = FunctionPressure::new(&versions[0].profile, &headroom, advice);
+            let json = FunctionPressure::new(&versions[0].profile, &headroom, bound, advice);
             serde_json::to_string(&json).map_err(|error| Diagnostic::error(error.to_string()))?
         } else {
             report::pressure(&main.profile, &headroom, &main.places, &extra, output::color())
@@ -226,6 +232,19 @@ impl Arguments {
             self.html.as_ref().map(|_| html::section(&versions, subject.main, &headroom, &extra));
         Ok([text, section.unwrap_or_default()])
     }
+}
+
+/// `None` for MIR at a stage that the scheduler does not take.
+fn scheduled_by_wavelog(stage: &Stage, rules: &RuleSet) -> Option<Stage> {
+    let _spinner = llvm::progress("scheduling".to_owned(), None);
+    let mut module = Module::clone(&stage.module);
+    pass::run(&mut module, rules, rules.program.pass("schedule")?, &Default::default()).ok()?;
+    // Its instructions remember their lines in the file that they came from.
+    Some(Stage {
+        title: "after wavelog's scheduler",
+        name: stage.name.clone(),
+        module: Arc::new(module),
+    })
 }
 
 /// Debug information can name anything, so only an ordinary file is read.
@@ -237,7 +256,10 @@ fn read_source(path: &Path) -> Option<String> {
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let mut sources = Sources::default();
     let rules = arguments.rules.load(&mut sources)?;
-    let subject = arguments.load(&mut sources)?;
+    let mut subject = arguments.load(&mut sources)?;
+    if arguments.html.is_some() {
+        subject.stages.extend(scheduled_by_wavelog(&subject.stages[0], &rules));
+    }
     let chosen = arguments.chosen(&subject)?;
     let advice = arguments.advice(&subject, &rules)?;
     let describe = |&index: &usize| {

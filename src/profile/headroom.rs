@@ -4,7 +4,10 @@ use serde::Serialize;
 
 use crate::assembly::Figures;
 use crate::cost::{Limits, Pressure};
-use crate::mir::Function;
+use crate::mir::{Function, Instruction};
+use crate::target::Flag;
+
+const MEMORY: [Flag; 6] = [Flag::Smem, Flag::Ds, Flag::Flat, Flag::Mubuf, Flag::Mtbuf, Flag::Image];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +53,9 @@ impl Headroom {
         dynamic_lds: u32,
     ) -> Headroom {
         let (target, limits) = (function.target(), Limits::new(function));
+        let count = |test: &dyn Fn(&Instruction) -> bool| {
+            function.insts().filter(|&it| test(&function[it])).count() as u32
+        };
         let mut figures = allocated.unwrap_or_else(|| Figures {
             vgprs: limits.vgpr_total(peak) - limits.spills(peak),
             agprs: peak.agpr,
@@ -58,6 +64,11 @@ impl Headroom {
             spills: limits.spills(peak),
             sgpr_spills: limits.sgpr_spills(peak),
             lds_bytes: function.info("ldsSize").and_then(|it| it.parse().ok()).unwrap_or(0),
+            instructions: count(&|it| !it.has(Flag::Meta) && !it.is_phi()),
+            memory: count(&|it| {
+                MEMORY.iter().any(|&flag| it.has(flag))
+                    && (it.has(Flag::MayLoad) || it.has(Flag::MayStore))
+            }),
             ..Figures::default()
         });
         let by_lds = |bytes| target.waves_for_lds(bytes, limits.work_group);

@@ -10,7 +10,7 @@ mod verdict;
 
 pub use comparison::{Pair, Totals, comparison};
 pub use places::{Places, SourceFiles};
-pub use pressure::pressure;
+pub use pressure::{bound, pressure};
 pub use pressure_json::FunctionPressure;
 pub use render::{Sources, printable};
 pub use verdict::{advice, verdicts};

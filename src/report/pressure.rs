@@ -7,6 +7,7 @@ use ariadne::{Color, Fmt};
 
 use super::places::{Place, Places};
 use super::{count, printable};
+use crate::cost::Pressure;
 use crate::mir::Reg;
 use crate::profile::{Headroom, Holder, Holders, Profile, Resource, Role};
 use crate::target::Bank;
@@ -85,6 +86,20 @@ pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static s
         lines.push(("next step", next_step(headroom, vector)));
     }
     lines
+}
+
+/// How far the peak is from `floor`, which no order of the same instructions can get below.
+pub fn bound(profile: &Profile, headroom: &Headroom, floor: Pressure) -> String {
+    let (scalar, peak) = (headroom.is_scalar(), profile.peak());
+    let (floor, reached, unit) = match scalar {
+        true => (floor.sgpr, peak.sgpr, "SGPR"),
+        false => {
+            let live = profile.points.iter().map(|it| it.pressure.vgpr + it.pressure.agpr);
+            (floor.vgpr, live.max().unwrap_or(0), "VGPR")
+        }
+    };
+    let verdict = if reached <= floor { "optimal: " } else { "" };
+    format!("{verdict}no order of these instructions needs fewer than {}", count(floor, unit))
 }
 
 fn next_step(headroom: &Headroom, vector: u32) -> String {

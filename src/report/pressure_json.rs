@@ -12,6 +12,8 @@ use crate::target::LaneMask;
 pub struct FunctionPressure<'a> {
     name: &'a str,
     peak: Counts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lower_bound: Option<Counts>,
     allocation: &'a Headroom,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     advice: &'a [String],
@@ -54,7 +56,12 @@ impl Serialize for Masks<'_> {
 }
 
 impl<'a> FunctionPressure<'a> {
-    pub fn new(profile: &'a Profile, headroom: &'a Headroom, advice: &'a [String]) -> Self {
+    pub fn new(
+        profile: &'a Profile,
+        headroom: &'a Headroom,
+        bound: Option<Pressure>,
+        advice: &'a [String],
+    ) -> Self {
         let block = |&block: &Block| BlockPressure {
             number: profile.function[block].number,
             live_in: Masks(profile, profile.liveness.live_in(block)),
@@ -67,6 +74,7 @@ impl<'a> FunctionPressure<'a> {
         FunctionPressure {
             name: profile.function.name(),
             peak: profile.peak().into(),
+            lower_bound: bound.map(Counts::from),
             allocation: headroom,
             advice,
             blocks: profile.function.layout().iter().map(block).collect(),

@@ -5,6 +5,7 @@ mod compile;
 mod habits;
 mod llvm;
 mod pressure;
+mod run;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
