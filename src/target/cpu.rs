@@ -111,7 +111,11 @@ fn switch(features: &mut [bool], feature: usize, on: bool) {
 
 fn unknown_cpu(name: &str) -> String {
     let distance = |known: &&str| strsim::damerau_levenshtein(known, &name.to_lowercase());
-    match CPUS.names().min_by_key(distance).filter(|known| distance(known) <= 3) {
+    match CPUS
+        .names()
+        .min_by_key(|known| (distance(known), !known.starts_with(name)))
+        .filter(|known| distance(known) <= 3)
+    {
         Some(near) => format!("unknown CPU `{name}`; did you mean `{near}`?"),
         None => format!("unknown CPU `{name}`; name an AMDGPU from gfx600 to gfx1251"),
     }

@@ -99,8 +99,20 @@ fn the_figures_are_the_yardsticks_and_no_worse_than_llcs() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn keep_leaves_the_passes_behind_the_result() {
-    let folder = Folder::with(&[("kept/indirect.in.mir", "stale"), ("kept/notes.txt", "mine")]);
-    folder.wavelog(&["compile", &handback("dynamic-lds"), "--no-fallback", "--keep=kept"]).exits(0);
+    let folder = Folder::with(&[
+        ("idle.rules", "pass idle;"),
+        ("kept/idle.in.mir", "stale"),
+        ("kept/notes.txt", "mine"),
+    ]);
+    folder
+        .wavelog(&[
+            "compile",
+            &handback("dynamic-lds"),
+            "--no-fallback",
+            "--keep=kept",
+            "--rules=idle.rules",
+        ])
+        .exits(0);
     let mut names: Vec<_> =
         fs::read_dir(folder.path("kept")).unwrap().map(|it| it.unwrap().file_name()).collect();
     names.sort();

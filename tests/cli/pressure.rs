@@ -52,6 +52,7 @@ fn without_debug_information_values_are_named_by_mir_line() {
           estimated  5 VGPRs, 4 SGPRs, 0 spills
           pressure   at most 5 VGPRs and 0 SGPRs are live
           next step  none: no more waves fit
+          bound      optimal: no order of these instructions needs fewer than 5 VGPRs
           peak       k.mir:11, in a loop, with 5 VGPRs live:
               1  loop-carried
                   1  k.mir:14  %5:vgpr_32 = V_ADD_U32_e32 %2, %4, implicit $exec
@@ -195,7 +196,7 @@ fn a_click_on_the_plot_shows_the_live_values_as_text() {
         return [document.querySelectorAll("figure").length, points > 30, wrong, document.images.length, inlined].join("\n");
     "#;
     expect![[r#"
-        2
+        3
         true
         0
         0

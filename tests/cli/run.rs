@@ -34,7 +34,13 @@ fn a_failure_leaves_the_old_output() {
     ];
     let errors = attempts.map(|it| folder.wavelog(&[&["run"], &it[..]].concat()).error());
     let first_lines = errors.iter().flat_map(|error| error.split_inclusive('\n').next());
-    expect![[r#""#]].assert_eq(&first_lines.collect::<String>());
+    expect![[r#"
+        error: there is no pass `marge`
+        error: unknown CPU `gfx94`; did you mean `gfx942`?
+        error: cannot read absent.mir: No such file or directory (os error 2)
+        error: cannot write absent/out.mir: No such file or directory (os error 2)
+    "#]]
+    .assert_eq(&first_lines.collect::<String>());
     assert_eq!(folder.read("out.mir"), "old");
 }
 
