@@ -17,6 +17,7 @@ TERMINATOR = re.compile(r"BRANCH|_term$|^SI_(IF|ELSE|LOOP|RETURN)$|ENDPGM")
 OFFSETS = {"DS": 0, "GLOBAL": -2, "FLAT": -2, "SCRATCH": -2, "S": -2, "BUFFER": -3}
 # How far apart two instructions that are brought past each other may be.
 REACH = 40
+STEPS = ("getelementptr", "bitcast")
 
 Part = tuple[str, str]
 
@@ -107,18 +108,13 @@ class Kernel:
         pairs = (line.strip().split(" = ", 1) for line in self.lines[: self.body])
         return {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
 
-    def base(self, access: Instruction) -> str | None:
-        """The IR pointer of an access as an expression, without the constants added to it."""
-        found = re.search(r"%ir\.([\w.]+)|(@[\w.]+)", access.memory)
-        if not found:
-            return None
-        value = found[2] or f"%{found[1]}"
-        while (text := self.definitions.get(value, "")).startswith(("getelementptr", "bitcast")):
-            names = re.findall(r"[%@][\w.]+", text.split(", ptr ", 1)[-1])
-            if len(names) != 1:
-                return " ".join(names)
-            value = names[0]
-        return value
+    def pointers(self, access: Instruction) -> list[str]:
+        """The IR pointers that an access's address is derived from, the last being its object."""
+        found = re.search(r"%ir\.([\w.]+)|(@[\w.]+|%stack\.\d+)", access.memory)
+        chain = [found[2] or f"%{found[1]}"] if found else []
+        while chain and (text := self.definitions.get(chain[-1], "")).startswith(STEPS):
+            chain.append(re.findall(r"[%@][\w.]+|$", text.rpartition(", ptr ")[2])[0])
+        return chain
 
     def apply(self, edit: Edit) -> str:
         lines = [[line] for line in self.lines]
@@ -154,14 +150,17 @@ def swap_dependent(kernel: Kernel) -> Iterator[Edit]:
                 yield Edit(second.line, above=first.line)
 
 
+def offset_of(access: Instruction) -> re.Match[str] | None:
+    which = OFFSETS.get(access.opcode.split("_")[0])
+    numbers = list(re.finditer(r"(?<=, )-?\d+(?=,| ::)", access.text.partition("(load")[0]))
+    return numbers[which] if access.memory and which is not None and len(numbers) >= 2 else None
+
+
 def change_offset(kernel: Kernel) -> Iterator[Edit]:
-    for it in kernel.instructions:
-        which = OFFSETS.get(it.opcode.split("_")[0])
-        numbers = list(re.finditer(r"(?<=, )-?\d+(?=,| ::)", it.text.partition("(load")[0]))
-        if it.memory and which is not None and len(numbers) >= 2 and kernel.is_used(it):
-            start, end = numbers[which].span()
-            moved = int(numbers[which][0]) + 4
-            yield Edit(it.line, text=f"{it.text[:start]}{moved}{it.text[end:]}")
+    for it in filter(kernel.is_used, kernel.instructions):
+        if offset := offset_of(it):
+            start, end = offset.span()
+            yield Edit(it.line, text=f"{it.text[:start]}{int(offset[0]) + 4}{it.text[end:]}")
 
 
 def change_subregister(kernel: Kernel) -> Iterator[Edit]:
@@ -183,11 +182,14 @@ def drop_store(kernel: Kernel) -> Iterator[Edit]:
 
 
 def may_alias(kernel: Kernel, store: Instruction, load: Instruction) -> bool:
-    same = ("addrspace", "!tbaa", "!alias.scope")
-    bases = kernel.base(store), kernel.base(load)
-    return all(store.metadata(key) == load.metadata(key) for key in same) and (
-        bases[0] != bases[1] or store.opcode.startswith("IMAGE")
-    )
+    """Two pointers that nothing tells apart, or the same field of two elements of one array."""
+    if any(store.metadata(key) != load.metadata(key) for key in ("addrspace", "!tbaa", "!alias.scope")):
+        return False
+    objects = [kernel.pointers(it)[-1:] for it in (store, load)]
+    if objects[0] == objects[1] != []:
+        offsets = [offset_of(it) for it in (store, load)]
+        return len({it[0] if it else None for it in offsets}) == 1
+    return store.metadata("addrspace") != "5"
 
 
 def ordinary_loads(kernel: Kernel) -> Iterator[tuple[list[Instruction], int]]:

@@ -47,8 +47,22 @@ impl Change {
     }
 }
 
+/// For each block of each function, in layout order, whether the other function lacks it.
+pub fn changed_blocks(functions: [&Function; 2]) -> [Vec<bool>; 2] {
+    let prints = functions.map(|function| {
+        function.layout().iter().map(|&block| fingerprint(function, block)).collect::<Vec<_>>()
+    });
+    // Two blocks may be alike, so it is their number that must agree.
+    let mut surplus: FxHashMap<u64, i64> = FxHashMap::default();
+    for (prints, sign) in prints.iter().zip([-1, 1]) {
+        prints.iter().for_each(|&print| *surplus.entry(print).or_default() += sign);
+    }
+    [(0, -1), (1, 1)]
+        .map(|(side, sign)| prints[side].iter().map(|print| surplus[print] * sign > 0).collect())
+}
+
 /// The same for blocks that differ only in the names of virtual registers and of blocks.
-pub fn fingerprint(function: &Function, block: Block) -> u64 {
+fn fingerprint(function: &Function, block: Block) -> u64 {
     let mut hasher = FxHasher::default();
     let mut numbers: FxHashMap<Reg, usize> = FxHashMap::default();
     let insts = function[block].insts().iter().flat_map(|&inst| function.bundle(inst));

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
+use super::change::changed_blocks;
 use super::lanes;
 use super::program::{Action, Program, Source};
 use super::slice::Slices;
@@ -25,6 +26,8 @@ pub struct Progress {
     /// A run that got here with lanes on, and at which step.
     route: Option<(Rc<Route>, u64)>,
     attempts: u32,
+    /// Whether the other function has no such block.
+    pub changed: bool,
 }
 
 pub struct Explorer<'a> {
@@ -38,6 +41,8 @@ pub struct Explorer<'a> {
     slices: Slices<'a>,
     /// The extremes, and the neighbours of the functions' constants.
     edges: Rc<[u32]>,
+    /// Runs in which the second function computed something new that did not show, and when.
+    leads: Vec<(Rc<Route>, u64)>,
     work_items: Rc<[WorkItemId]>,
     /// The lowest index and the number of elements of each indexed access.
     index_ranges: Vec<(u32, u32)>,
@@ -45,6 +50,9 @@ pub struct Explorer<'a> {
 
 /// Runs before the first one that aims at a block.
 const OPENING: u32 = 4;
+/// How often a block is sought by steering compares alone.
+const HONEST_ATTEMPTS: u32 = 16;
+const LEADS: usize = 16;
 
 impl<'a> Explorer<'a> {
     pub fn new(programs: &'a [Program<'a>; 2], seed: u64) -> Explorer<'a> {
@@ -62,23 +70,23 @@ impl<'a> Explorer<'a> {
         Explorer {
             program,
             rng: Rng::with_seed(seed),
-            progress: programs.each_ref().map(|it| vec![Progress::default(); it.blocks.len()]),
+            progress: changed_blocks(programs.each_ref().map(|program| program.function)).map(
+                |blocks| {
+                    blocks
+                        .into_iter()
+                        .map(|changed| Progress { changed, ..Progress::default() })
+                        .collect()
+                },
+            ),
             runs: 0,
             agreed: 0,
             predecessors,
             slices: Slices::new(program),
             edges: edges(programs),
+            leads: Vec::new(),
             work_items: WorkItemId::all(program.function).into(),
             index_ranges,
         }
-    }
-
-    /// The reachable blocks of a function that no agreeing run has been through.
-    pub fn unchecked(&self, side: usize, program: &Program) -> Vec<usize> {
-        let blocks = 0..program.blocks.len();
-        blocks
-            .filter(|&it| program.blocks[it].reachable && self.progress[side][it].checked == 0)
-            .collect()
     }
 
     pub fn plan(&mut self) -> Plan {
@@ -87,12 +95,18 @@ impl<'a> Explorer<'a> {
         if self.runs <= OPENING || self.runs.is_multiple_of(4) {
             return fresh;
         }
+        if self.has_leads() && self.rng.u8(..4) != 0 {
+            return self.pursue(fresh);
+        }
         let progress = &self.progress[0];
         let approaches = |block: usize| {
             self.predecessors[block].iter().copied().filter(|&from| progress[from].route.is_some())
         };
         // A block that resists is tried ever more rarely.
-        let urgency = |&block: &usize| progress[block].attempts + 4 * progress[block].checked;
+        let urgency = |&block: &usize| {
+            let Progress { attempts, checked, changed, .. } = progress[block];
+            attempts + checked * if changed { 1 } else { 16 }
+        };
         let open = (0..progress.len())
             .filter(|&it| progress[it].route.is_some() || approaches(it).next().is_some());
         let Some(target) = open.min_by_key(|block| (urgency(block), self.rng.u32(..))) else {
@@ -104,6 +118,43 @@ impl<'a> Explorer<'a> {
             (Some((route, step)), _) => follow(&route, step, fresh),
             (None, Some(from)) => self.turn_off(from, target, fresh),
             (None, None) => fresh,
+        }
+    }
+
+    pub fn has_leads(&self) -> bool {
+        !self.leads.is_empty()
+    }
+
+    /// Repeats a run as far as a new value, and goes on another way, on which that may show.
+    fn pursue(&mut self, fresh: Plan) -> Plan {
+        let (route, step) = &self.leads[self.rng.usize(..self.leads.len())];
+        if self.rng.u8(..3) == 0 {
+            return follow(route, *step, fresh);
+        }
+        let mut plan = route.plan.clone();
+        let keep = self.rng.u8(..4);
+        for (site, history) in route.history.iter().enumerate() {
+            let in_a_loop = history.visits > 1 && self.rng.u8(..8) == 0;
+            if history.visits == 0
+                || history.first >= *step && self.rng.u8(..4) >= keep
+                || in_a_loop
+            {
+                plan.course.answers[site] = fresh.course.answers[site];
+            }
+        }
+        plan
+    }
+
+    /// Another run through an operation, with other data.
+    pub fn revisit(&mut self, op: usize, any_values: bool) -> Plan {
+        self.runs += 1;
+        let mut fresh = Plan { state: self.state(), course: self.course() };
+        if any_values {
+            fresh.state = State { values: Values::Any, alignment: 1, ..fresh.state };
+        }
+        match &self.progress[0][self.program.block_of(op)].route {
+            Some((route, step)) => follow(route, *step, fresh),
+            None => fresh,
         }
     }
 
@@ -147,8 +198,7 @@ impl<'a> Explorer<'a> {
             };
         }
         // Forcing the branch itself takes a path that may be impossible, so it comes last.
-        for &site in branches.iter().filter(|_| attempts > if compares.is_empty() { 1 } else { 3 })
-        {
+        for &site in branches.iter().filter(|_| attempts > HONEST_ATTEMPTS) {
             answers[site] = if self.rng.bool() { Answer::Yes } else { Answer::No };
         }
         plan
@@ -218,7 +268,8 @@ impl<'a> Explorer<'a> {
         Course { seed: rng.u64(..), answers, patience: if exact == 8 { 16 } else { rng.u32(1..4) } }
     }
 
-    pub fn record(&mut self, plan: Plan, trial: Trial) {
+    /// `same_arithmetic` says that the second function should compute nothing new.
+    pub fn record(&mut self, plan: Plan, trial: Trial, same_arithmetic: bool) {
         let agreed = matches!(trial.outcome, Outcome::Agreed);
         self.agreed += u32::from(agreed);
         // An index that is computed from an input needs that input somewhere else.
@@ -230,6 +281,15 @@ impl<'a> Explorer<'a> {
             self.index_ranges.push((low.wrapping_sub(missed as u32), *count));
         }
         let route = Rc::new(Route { plan, history: trial.history });
+        let [before, after] = &trial.traces;
+        if let Some(step) =
+            (same_arithmetic && agreed).then(|| after.first_novelty(before)).flatten()
+        {
+            if self.leads.len() == LEADS {
+                self.leads.swap_remove(self.rng.usize(..LEADS));
+            }
+            self.leads.push((route.clone(), step));
+        }
         for (trace, progress) in trial.traces.iter().zip(&mut self.progress) {
             let mut seen = vec![false; progress.len()];
             for visit in trace.visits.iter().filter(|visit| visit.complete) {

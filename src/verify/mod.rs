@@ -32,6 +32,8 @@ use wavelog_grammar::Diagnostic;
 use self::change::Change;
 pub use self::generate::{Form, generate};
 use self::program::{Dialect, Program, Unsupported};
+use self::report::undecided;
+use self::search::Search;
 use crate::mir::Function;
 
 #[derive(Clone, Debug, Default)]
@@ -69,14 +71,14 @@ const STRICT_BOUNDS: i64 = 2;
 
 /// Checks that `after` does what `before` does, wherever `before` defines that.
 pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
-    let undecided =
-        |reason: &str| Diagnostic::warning(format!("cannot verify `{}`: {reason}", before.name()));
     let [first, second] = [before, after].map(|function| function.target());
     if (first.generation(), first.wave_size()) != (second.generation(), second.wave_size()) {
         let targets =
             [first, second].map(|it| format!("{} with {} lanes", it.cpu(), it.wave_size()));
         let reason = format!("it is for {} before, and for {} after", targets[0], targets[1]);
-        return Verdict::Undecided(undecided(&reason).label(before.span(), "this function"));
+        return Verdict::Undecided(
+            undecided(before, &reason).label(before.span(), "this function"),
+        );
     }
     let change = Change::between(before, after);
     let dialect = Dialect {
@@ -92,10 +94,17 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
         Program::decode(after, Dialect { wrap_is_undefined: false, ..dialect }),
     );
     let (side, inst) = match decoded {
-        (Ok(first), Ok(second)) => return search::search(&[first, second], change, options),
+        (Ok(first), Ok(second)) => return compare(&[first, second], change, options),
         (Err(Unsupported(inst)), _) => (0, inst),
         (_, Err(Unsupported(inst))) => (1, inst),
     };
-    let diagnostic = undecided("it branches in a way that the interpreter cannot follow");
+    let diagnostic = undecided(before, "it branches in a way that the interpreter cannot follow");
     Verdict::Undecided(report::point(diagnostic, [before, after][side], inst, side, "this branch"))
+}
+
+fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {
+    match live_ins::missing(programs) {
+        Some(difference) => Verdict::Different(report::describe(programs, &difference)),
+        None => Search::new(programs, change, options).verdict(),
+    }
 }

@@ -26,6 +26,10 @@ pub fn point(
     }
 }
 
+pub fn undecided(function: &Function, reason: &str) -> Diagnostic {
+    Diagnostic::warning(format!("cannot verify `{}`: {reason}", function.name()))
+}
+
 fn place(address: u64) -> String {
     match address & !0xffff_ffff {
         LDS_APERTURE => format!("LDS address {:#x}", address as u32),

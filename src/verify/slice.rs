@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::program::{Action, PHYSICAL_SCALARS, Program, Source};
+use super::program::{Action, Input, PHYSICAL_SCALARS, Program, Source};
 
 /// The most operations looked at for one block.
 const LARGEST: usize = 96;
@@ -12,6 +12,7 @@ pub struct Slices<'a> {
     program: &'a Program<'a>,
     /// The operations that write each scalar slot, in order.
     writers: FxHashMap<u32, Vec<usize>>,
+    flag_tests: FxHashMap<usize, usize>,
 }
 
 impl<'a> Slices<'a> {
@@ -28,7 +29,7 @@ impl<'a> Slices<'a> {
                 writers.entry(place.slot).or_default().push(at);
             }
         }
-        Slices { program, writers }
+        Slices { program, writers, flag_tests: flag_tests(program) }
     }
 
     /// The sites of the block's branches, and of the compares behind them.
@@ -47,10 +48,16 @@ impl<'a> Slices<'a> {
                     sites.extend(*site);
                     vec![*test]
                 }
-                Action::Compare(comparison) => {
-                    sites.extend(comparison.site);
-                    Vec::new()
-                }
+                Action::Compare(comparison) => match self.flag_tests.get(&op) {
+                    Some(&select) => {
+                        work.push(select);
+                        Vec::new()
+                    }
+                    None => {
+                        sites.extend(comparison.site);
+                        Vec::new()
+                    }
+                },
                 Action::Split { stay: source, .. } | Action::Move { from: source, .. } => {
                     vec![*source]
                 }
@@ -76,8 +83,7 @@ impl<'a> Slices<'a> {
     fn writers_for(&self, source: Source, reader: usize) -> &[usize] {
         let Some(place) = source.place().filter(|place| !place.vector) else { return &[] };
         let writers = self.writers.get(&place.slot).map_or(&[][..], Vec::as_slice);
-        let blocks = &self.program.blocks;
-        let start = blocks[blocks.partition_point(|block| block.ops.end <= reader)].ops.start;
+        let start = self.program.blocks[self.program.block_of(reader)].ops.start;
         let earlier = &writers[..writers.partition_point(|&op| op < reader)];
         match earlier.last() {
             Some(last) if *last >= start => std::slice::from_ref(last),
@@ -85,4 +91,27 @@ impl<'a> Slices<'a> {
             _ => &[],
         }
     }
+}
+
+/// The compares that only turn a select of two constants back into a mask, each with its select.
+/// Steering one would make the mask disagree with the branch that it remembers.
+pub fn flag_tests(program: &Program) -> FxHashMap<usize, usize> {
+    let is_constant = |input: &Input| matches!(input.source, Source::Constant(_));
+    let mut flags = FxHashMap::default();
+    for (at, op) in program.ops.iter().enumerate() {
+        if let Action::Select { to, inputs, .. } = &op.action
+            && inputs.iter().all(is_constant)
+        {
+            flags.insert((to.vector, to.slot), at);
+        }
+    }
+    let tested = |&op: &usize| {
+        let Action::Compare(comparison) = &program.ops[op].action else { return None };
+        let place = comparison.inputs.iter().find_map(|input| input.source.place())?;
+        let select = flags
+            .get(&(place.vector, place.slot))
+            .filter(|_| comparison.inputs.iter().any(is_constant))?;
+        Some((op, *select))
+    };
+    program.sites.iter().filter_map(tested).collect()
 }

@@ -59,10 +59,13 @@ pub struct History {
 
 /// Looking for a question among those asked under a wider exec is slow, so it is rationed.
 const SEARCHES: u32 = 64;
+/// A long run that asks nothing new this often, and once more for each site, will not end.
+const STUCK: usize = 32;
 
 pub struct Steering {
     course: Course,
     pinned: Vec<bool>,
+
     pub history: Vec<History>,
     by_question: FxHashMap<u64, usize>,
     decisions: Vec<Decision>,
@@ -71,7 +74,10 @@ pub struct Steering {
     flips: FxHashSet<u64>,
     flipped_sites: Vec<usize>,
     branches: u64,
-    replaying: bool,
+    /// What the second function is told if it asks a new question.
+    unasked: Option<Answer>,
+    /// How many questions in a row had been asked before.
+    repeats: usize,
     searches: u32,
 }
 
@@ -81,6 +87,7 @@ impl Steering {
         Steering {
             course: course.clone(),
             pinned: pinned.to_vec(),
+
             history: vec![History::default(); pinned.len()],
             by_question: FxHashMap::default(),
             decisions: Vec::new(),
@@ -88,14 +95,25 @@ impl Steering {
             flips: FxHashSet::default(),
             flipped_sites: Vec::new(),
             branches: 0,
-            replaying: false,
+            unasked: None,
+            repeats: 0,
             searches: SEARCHES,
         }
     }
 
-    /// Gets ready for the second function.
-    pub fn replay(&mut self) {
-        (self.replaying, self.branches) = (true, 0);
+    /// Gets ready for the second function. If that has the same arithmetic, it has no reason to
+    /// ask a new question, and gets a random answer that is likely to show.
+    pub fn replay(&mut self, same_arithmetic: bool) {
+        let answer = if same_arithmetic && self.was_steered() {
+            Answer::Sometimes(4)
+        } else {
+            Answer::Exact
+        };
+        (self.unasked, self.branches, self.repeats) = (Some(answer), 0, 0);
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.repeats > STUCK + self.pinned.len()
     }
 
     fn choose(&mut self, site: usize, step: u64, patience: u32) -> Answer {
@@ -124,9 +142,9 @@ impl Steering {
         let key =
             hash::mix(lanes::each(question.lanes).fold(question.kind, digest), question.lanes);
         let known = self.by_question.get(&key).copied();
-        if self.replaying {
+        if let Some(unasked) = self.unasked {
             let Some(at) = known.or_else(|| self.asked_of_more_lanes(question)) else {
-                return Answer::Exact;
+                return unasked;
             };
             self.decisions[at].asked[1] += 1;
             return self.decisions[at].answer;
@@ -149,6 +167,8 @@ impl Steering {
             self.decisions.len() - 1
         });
         self.decisions[at].asked[0] += 1;
+        self.decisions[at].has_undefined_operand |= question.has_undefined_operand;
+        self.repeats = if known.is_some() && hurry { self.repeats + 1 } else { 0 };
         self.decisions[at].answer
     }
 
@@ -171,7 +191,7 @@ impl Steering {
     }
 
     pub fn observe(&mut self, site: usize, held: bool, failed: bool) {
-        if !self.replaying {
+        if self.unasked.is_none() {
             self.history[site].held |= held;
             self.history[site].failed |= failed;
         }
@@ -180,7 +200,7 @@ impl Steering {
     /// Whether a uniform branch is taken, given whether it should be.
     pub fn branch(&mut self, site: usize, taken: bool, step: u64, hurry: bool) -> bool {
         self.branches += 1;
-        if self.replaying {
+        if self.unasked.is_some() {
             return taken != self.flips.contains(&self.branches);
         }
         // Steering its compare comes first, as that keeps the path one that could happen.
@@ -211,7 +231,7 @@ impl Steering {
 
     /// Whether the functions parted at a compare of undefined values.
     pub fn parted_on_undefined(&self) -> bool {
-        self.unmatched().next().is_some_and(|decision| decision.has_undefined_operand)
+        self.unmatched().any(|decision| decision.has_undefined_operand)
     }
 
     pub fn was_steered(&self) -> bool {

@@ -1,7 +1,10 @@
 //! What a run leaves behind.
 
+use rustc_hash::FxHashSet;
+
 use super::machine::Stores;
 use super::state::Cell;
+use super::{hash, lanes};
 
 /// One dword that an event shows.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +53,16 @@ pub struct Visit {
     pub complete: bool,
 }
 
+/// A sample of what one execution of an operation computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub digest: u32,
+    pub step: u32,
+}
+
 #[derive(Default)]
 pub struct Trace {
+    pub samples: Vec<Sample>,
     pub events: Vec<Event>,
     pub touches: Vec<Touch>,
     pub addresses: Vec<u64>,
@@ -72,6 +83,27 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// Samples the first and the last of the active lanes.
+    pub fn sample<T: Copy + Into<u64>>(&mut self, kind: u32, values: &[T], active: u64) {
+        if let (Some(&low), Some(&high)) = (values.get(lanes::lowest(active)), values.last()) {
+            let digest = hash::mix(
+                low.into().wrapping_mul(3) ^ high.into().rotate_left(32),
+                active ^ u64::from(kind),
+            );
+            self.samples.push(Sample { digest: digest as u32, step: self.steps as u32 });
+        }
+    }
+
+    /// The step at which this run first computed something that the other never did.
+    pub fn first_novelty(&self, other: &Trace) -> Option<u64> {
+        let sum = |trace: &Trace| trace.samples.iter().map(|it| u64::from(it.digest)).sum::<u64>();
+        if sum(self) == sum(other) {
+            return None;
+        }
+        let known: FxHashSet<u32> = other.samples.iter().map(|sample| sample.digest).collect();
+        self.samples.iter().find(|sample| !known.contains(&sample.digest)).map(|it| it.step.into())
+    }
+
     pub fn address(&self, touch: &Touch, lane: usize) -> u64 {
         self.addresses[touch.first + lane.min(touch.count - 1)]
     }

@@ -13,6 +13,7 @@ use super::judge::{Agreement, Judge};
 
 use super::machine::{self, Background, Limits, Storage, World};
 use super::program::{Program, Stability};
+use super::slice::flag_tests;
 use super::state::State;
 use super::steering::{Course, History, Steering};
 use super::trace::Trace;
@@ -50,7 +51,7 @@ pub struct Bench<'a> {
     pub judge: Judge,
     /// Steps run so far.
     pub work: u64,
-    change: Change,
+    pub change: Change,
     storage: [Storage; 2],
     pinned: Vec<bool>,
     scalars_see_stores: bool,
@@ -62,6 +63,11 @@ impl<'a> Bench<'a> {
         let [before, after] = programs;
         // Branches are matched by counting them.
         let branches_match = before.branch_sites() == after.branch_sites();
+        let flag_tests = flag_tests(before);
+        let is_pinned = |site: usize| {
+            !branches_match && before.is_branch_site(site)
+                || flag_tests.contains_key(&before.sites[site])
+        };
         let size = before.ops.len() as u64;
         let mut accesses = (0..before.ops.len()).filter_map(|op| before.access(op));
         Bench {
@@ -71,9 +77,7 @@ impl<'a> Bench<'a> {
             work: 0,
             change,
             storage: programs.each_ref().map(Storage::new),
-            pinned: (0..before.sites.len())
-                .map(|site| !branches_match && before.is_branch_site(site))
-                .collect(),
+            pinned: (0..before.sites.len()).map(is_pinned).collect(),
             scalars_see_stores: accesses.any(|it| !it.vector && it.stability != Stability::Always),
             limits: Limits { leads: true, hurry: 2 * size + 1500, fuel: 32 * size + 20_000 },
         }
@@ -106,7 +110,7 @@ impl<'a> Bench<'a> {
         let mut corrections = 0;
         loop {
             let before = self.run(0, &mut world, self.limits);
-            world.steering.replay();
+            world.steering.replay(!self.change.arithmetic);
             let limits = Limits { leads: false, fuel: self.fuel_to_match(&before), ..self.limits };
             let after = self.run(1, &mut world, limits);
             let meaningful = before.finished && before.missed_element.is_none();

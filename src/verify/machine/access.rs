@@ -179,7 +179,9 @@ impl Machine<'_, '_> {
 
     fn store(&mut self, part: &Part, active: u64, undefined: u64, located: &Located) {
         let mut row = [0; lanes::MOST];
-        let undefined = undefined | self.registers.read(part.data, &mut row[..lanes::span(active)]);
+        let row = &mut row[..lanes::span(active)];
+        let undefined = undefined | self.registers.read(part.data, row);
+        self.trace.sample(part.address(located.addresses[row.len() - 1]) as u32, row, active);
         for lane in lanes::each(active).filter(|&lane| part.needs <= located.room[lane]) {
             let address = part.address(located.addresses[lane]);
             let shift = 8 * (address & 3);

@@ -29,6 +29,7 @@ impl Machine<'_, '_> {
             undefined |=
                 lanes::filter(active, |at| promises.broken([a[at], b[at], c[at]], results[at]));
         }
+        self.trace.sample(0, results, active);
         if let Some(to) = compute.to {
             self.registers.write_wide(to, results, [undefined, undefined | high_undefined], active);
         }
@@ -59,6 +60,7 @@ impl Machine<'_, '_> {
         if unspecified || compute.promises.is_some_and(|it| it.broken([a, b, c], result)) {
             undefined = u64::MAX;
         }
+        self.trace.sample(0, &[result], 1);
         let width = lanes::first(compute.to.map_or(32, |to| 32 * to.dwords as usize));
         if let Some(to) = compute.to {
             self.registers.set_scalar(to, result, undefined);
@@ -90,6 +92,7 @@ impl Machine<'_, '_> {
         let undefined = self.registers.read_wide(inputs[0], first) & !set
             | self.registers.read_wide(inputs[1], second) & set;
         lanes::each(set & active).for_each(|lane| first[lane] = second[lane]);
+        self.trace.sample(1, first, active);
         self.registers.write_wide(to, first, [undefined | unknown; 2], active);
     }
 
@@ -111,16 +114,19 @@ impl Machine<'_, '_> {
                 Question { kind, lanes: active, digests, has_undefined_operand: undefined != 0 };
             steering.answer(site, &question, step, hurry)
         });
-        let (holds, undefined) = match answer {
-            Answer::Exact => {
-                (lanes::filter(active, |at| comparison.holds(a[at], b[at])), undefined)
-            }
-            Answer::Yes => (active, 0),
-            Answer::No => (0, 0),
+        let holds = match answer {
+            Answer::Exact => lanes::filter(active, |at| comparison.holds(a[at], b[at])),
+            Answer::Yes => active,
+            Answer::No => 0,
             Answer::Sometimes(eighths) => {
-                (lanes::filter(active, |at| steering.happens(eighths, digests[at])), 0)
+                lanes::filter(active, |at| steering.happens(eighths, digests[at]))
             }
         };
+        // A chosen answer is defined whatever the operands were, unless those are likely to differ
+        // between the functions, as after a broken alias fact.
+        let chosen = answer != Answer::Exact && self.world.overlapping.is_empty();
+        let undefined = if chosen { 0 } else { undefined };
+        self.trace.sample(2, &digests[..a.len()], active);
         if let Some(site) = site {
             steering.observe(site, holds != 0, holds != active);
         }
@@ -148,6 +154,7 @@ impl Machine<'_, '_> {
             digests.iter_mut().zip(0u32..).for_each(|(it, lane)| *it = hash::stir(*it, all ^ lane));
             undefined = lanes::all_if(undefined != 0);
         }
+        self.trace.sample(3, digests, active);
         let mut row = [0; lanes::MOST];
         let row = &mut row[..digests.len()];
         let mut number = (key >> 32) as u32;

@@ -84,7 +84,9 @@ pub fn run(program: &Program, storage: &mut Storage, world: &mut World, limits: 
         wide: [[0; lanes::MOST]; 4],
     };
     let mut next = (!program.blocks.is_empty()).then_some(0);
-    while let Some(block) = next.filter(|_| machine.trace.steps <= limits.fuel) {
+    while let Some(block) =
+        next.filter(|_| machine.trace.steps <= limits.fuel && !machine.world.steering.is_stuck())
+    {
         let successor = machine.block(block);
         next = machine.take_turns(successor);
     }

@@ -19,9 +19,11 @@ use super::state::Values;
 use super::trial::{Bench, Outcome, Plan, Trial};
 
 /// How often an overlap is sought for one pair.
-const ATTEMPTS: u32 = 6;
+const ATTEMPTS: u32 = 12;
 /// A pattern counts once so many runs on unrestricted values have kept to it.
-const SIGHTINGS: u32 = 3;
+const SIGHTINGS: u32 = 2;
+/// The most runs that are made for the sake of one pair.
+const REVISITS: u32 = 16;
 
 /// What is known of two operations that have swapped.
 #[derive(Default)]
@@ -33,6 +35,13 @@ struct Pair {
     sightings: u32,
     last_run: u32,
     attempts: u32,
+    revisits: u32,
+}
+
+impl Pair {
+    fn is_in_doubt(&self) -> bool {
+        if self.may_meet { self.attempts < ATTEMPTS } else { self.sightings < SIGHTINGS }
+    }
 }
 
 #[derive(Default)]
@@ -85,9 +94,13 @@ impl Orders {
             let lane = lanes::each(shared)
                 .nth(pair.attempts as usize - 1)
                 .unwrap_or(lanes::lowest(shared));
-            if let Some(plan) = Target::new(trace, places, lane).close(bench, plan, trace, budget)
-                && let outcome @ Outcome::Differed { .. } = bench.trial(&plan).outcome
-            {
+            let Some(plan) = Target::new(trace, places, lane).close(bench, plan, trace, budget)
+            else {
+                // Finding no overlap took many runs, and is likely to happen again.
+                pair.attempts += 2;
+                continue;
+            };
+            if let outcome @ Outcome::Differed { .. } = bench.trial(&plan).outcome {
                 return Some(outcome);
             }
         }
@@ -96,10 +109,18 @@ impl Orders {
 
     /// Whether some pair needs looking at again.
     pub fn has_doubts(&self) -> bool {
-        let in_doubt = |pair: &Pair| {
-            if pair.may_meet { pair.attempts < ATTEMPTS } else { pair.sightings < SIGHTINGS }
-        };
-        self.pairs.values().any(in_doubt)
+        self.pairs.values().any(Pair::is_in_doubt)
+    }
+
+    /// An operation of such a pair, and whether it is unrestricted values that are wanted.
+    pub fn next_doubt(&mut self) -> Option<(usize, bool)> {
+        let open = self
+            .pairs
+            .iter_mut()
+            .filter(|(_, pair)| pair.is_in_doubt() && pair.revisits < REVISITS);
+        let (ops, pair) = open.min_by_key(|(_, pair)| (!pair.may_meet, pair.revisits))?;
+        pair.revisits += 1;
+        Some((ops[1], !pair.may_meet))
     }
 
     /// The swapped pairs that nothing keeps apart, although no overlap was found.

@@ -97,6 +97,6 @@ impl Target {
                 (distance, plan) = better;
             }
         }
-        (distance.unsigned_abs() < NEAR).then_some(plan)
+        (distance.unsigned_abs() < NEAR && !plan.state.shifts.is_empty()).then_some(plan)
     }
 }

@@ -121,6 +121,10 @@ impl Program<'_> {
         }
     }
 
+    pub fn block_of(&self, op: usize) -> usize {
+        self.blocks.partition_point(|block| block.ops.end <= op)
+    }
+
     pub fn is_branch_site(&self, site: usize) -> bool {
         matches!(self.ops[self.sites[site]].action, Action::Branch { .. })
     }
