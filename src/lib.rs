@@ -15,6 +15,7 @@ pub mod pass;
 mod profile;
 mod report;
 pub mod rewrite;
+mod rule_test;
 mod schedule;
 pub mod target;
 pub mod verify;

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use wavelog_grammar::{Diagnostic, SourceId, rules};
 
 use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::{LoadError, RuleFile, RuleSet};
 use crate::explain;
-use crate::report::Sources;
+use crate::report::{Sources, printable};
+use crate::rule_test;
 
 #[derive(clap::Args, Default)]
 pub struct RuleOptions {
@@ -52,6 +54,9 @@ enum Tool {
     /// Report every error in rule files
     #[command(after_help = "Example:\n  wavelog rules check mine.rules")]
     Check(Files),
+    /// Run the tests in rule files, and try to prove each rewrite wrong
+    #[command(after_help = "Example:\n  wavelog rules test examples/shift_add.rules")]
+    Test(Files),
     /// Format rule files in place
     #[command(after_help = "Example:\n  wavelog rules fmt --check *.rules")]
     Fmt {
@@ -90,6 +95,7 @@ impl Files {
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     match arguments.tool {
         Tool::Check(files) => check(&files),
+        Tool::Test(files) => test(&files),
         Tool::Fmt { files, check } => format(&files, check),
         Tool::List(files) => {
             let rules = accept(files.load()?, &mut Sources::default())?;
@@ -114,6 +120,47 @@ fn check(files: &Files) -> Result<Outcome> {
         output::print(format!("no errors in {count} file{}\n", if count == 1 { "" } else { "s" }))?;
     }
     Ok(Outcome::Fine)
+}
+
+fn test(files: &Files) -> Result<Outcome> {
+    let mut sources = Sources::default();
+    let rules = accept(files.load()?, &mut sources)?;
+    let results = rule_test::test(&rules);
+    let mut rows = Vec::new();
+    for result in &results {
+        let mut row = json!(result);
+        row["passed"] = json!(result.failure.is_none());
+        let verdict = if result.failure.is_some() { "FAILED" } else { "ok    " };
+        let tried =
+            result.instances.map_or(String::new(), |count| format!(", on {count} functions"));
+        if !files.json {
+            output::print(printable(&format!(
+                "{verdict} {} {}{tried}\n",
+                result.kind, result.name
+            )))?;
+        }
+        if let Some(failure) = &result.failure {
+            sources.add(SourceId::MIR, "<before>", failure.before.as_str());
+            sources.add(SourceId::OTHER_MIR, "<after>", failure.after.as_str());
+            let reports = failure.reports.iter();
+            if files.json {
+                row["errors"] =
+                    reports.map(|it| explain::diagnostic_json(&rules.sources, it)).collect();
+                (row["before"], row["after"]) = (json!(failure.before), json!(failure.after));
+            } else {
+                output::print(
+                    reports.map(|it| sources.render(it, output::color())).collect::<String>(),
+                )?;
+            }
+        }
+        rows.push(row);
+    }
+    let failed = results.iter().filter(|result| result.failure.is_some()).count();
+    match files.json {
+        true => output::print_json(&rows)?,
+        false => output::print(format!("{} passed, {failed} failed\n", results.len() - failed))?,
+    }
+    Ok(if failed == 0 { Outcome::Fine } else { Outcome::Finding })
 }
 
 /// Writes nothing unless every file can be formatted.

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Check the result against the input; if they differ, write nothing and exit with 1
     #[arg(long)]
     verify: bool,
+    /// List the rewrites that fired, and those that nearly did, on standard error
+    #[arg(long)]
+    remarks: bool,
     /// The CPU, such as gfx942 or gfx90a:xnack+ [default: the file's target-cpu]
     #[arg(long)]
     cpu: Option<String>,
@@ -82,6 +85,7 @@ impl PassOptions {
         let may_lengthen = objective == Objective::Occupancy;
         pass::Options {
             objective,
+            remarks: false,
             schedule: schedule::Options { strategy, effort: self.effort, may_lengthen },
         }
     }
@@ -104,10 +108,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         let failure = |error| Failure::new(&sources, &[error]);
         let passes = names.iter().map(|name| pass::find(&rules, name));
         let passes = passes.collect::<std::result::Result<Vec<_>, _>>().map_err(failure)?;
+        let options = pass::Options { remarks: arguments.remarks, ..arguments.options.get() };
         for pass in passes.into_iter().flatten() {
-            let (_, reports) =
-                pass::run(&mut module, &rules, pass, &arguments.options.get()).map_err(failure)?;
-            output::report(&sources, &reports);
+            let (_, reports) = pass::run(&mut module, &rules, pass, &options).map_err(failure)?;
+            // One at a time, so that none is left out of a long list.
+            reports.chunks(1).for_each(|report| output::report(&sources, report));
         }
     }
 

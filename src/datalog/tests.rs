@@ -7,6 +7,8 @@ use wavelog_grammar::{SourceId, Span};
 use super::*;
 use crate::facts::Facts;
 use crate::mir::{Module, ReadOptions};
+use crate::target::Target;
+use crate::verify::{Form, generate};
 
 /// Rules over tables of numbers ask nothing of a function.
 struct NoFunction;
@@ -248,8 +250,20 @@ fn crepe_runs_what_no_user_has_changed() {
 #[test]
 fn the_evaluator_agrees_with_crepe_on_every_standard_relation() {
     let interpreted = RuleSet::standard_with_tests(&[]).unwrap().interpreted();
-    let options = ReadOptions { cpu: Some("gfx900".into()), ..ReadOptions::default() };
-    let modules = [Module::read(include_str!("../../tests/fixtures/loop.mir"), &options).unwrap()];
+    let mut texts = vec![("gfx900", include_str!("../../tests/fixtures/loop.mir").to_string())];
+    for (seed, cpu) in (0..12).zip(["gfx700", "gfx900", "gfx942", "gfx1100"].into_iter().cycle()) {
+        let form = if seed % 3 == 2 { Form::Lowered } else { Form::Ssa };
+        texts.push((cpu, generate(seed, &Target::new(cpu, "").unwrap(), form)));
+    }
+    let mut modules = Vec::new();
+    for (cpu, text) in &texts {
+        let options = ReadOptions { cpu: Some(cpu.to_string()), ..ReadOptions::default() };
+        modules.push(Module::read(text, &options).unwrap());
+    }
+    for test in &interpreted.program.tests {
+        let cpu = test.cpu.as_ref().map_or("gfx900", |cpu| &cpu.0);
+        modules.extend(Module::of_body(cpu, interpreted.text(test.mir)));
+    }
     let mut rows = 0;
     for function in modules.iter().flat_map(|module| &module.functions) {
         // One host serves both, so that values and symbols have the same words.
@@ -262,5 +276,5 @@ fn the_evaluator_agrees_with_crepe_on_every_standard_relation() {
             rows += compiled.len();
         }
     }
-    assert!(rows > 300);
+    assert!(rows > 10_000);
 }

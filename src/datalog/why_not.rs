@@ -31,6 +31,8 @@ pub struct Failure {
     pub blockers: Vec<(RelationId, Vec<Word>)>,
     /// For a missing fact, how the nearest of its rules fails.
     pub cause: Option<Box<Failure>>,
+    /// The variables of the missing fact, each with its place in the head of the cause's rule.
+    pub handed_down: Vec<(Var, Var)>,
     /// The rule that the literal belongs to, unless it is in the body that was asked about.
     pub rule: Option<RuleId>,
     pub bindings: Bindings,
@@ -162,6 +164,7 @@ impl<'s> Search<'s> {
             cure: None,
             blockers: Vec::new(),
             cause: None,
+            handed_down: Vec::new(),
             rule: None,
             bindings,
         };
@@ -209,6 +212,15 @@ impl<'s> Search<'s> {
                 if let Some(cause) = self.fact(atom.relation, &cells).into_iter().next() {
                     (failure.reason, failure.cure) = (cause.reason.clone(), cause.cure.clone());
                     failure.blamed = cause.blamed;
+                    let head = cause
+                        .rule
+                        .iter()
+                        .flat_map(|it| &self.database.program()[*it].head.arguments);
+                    for pair in atom.arguments.iter().zip(head) {
+                        if let (Expr::Var(here), Expr::Var(there)) = pair {
+                            failure.handed_down.push((*here, *there));
+                        }
+                    }
                     failure.cause = Some(Box::new(cause));
                 }
                 format!("there is no {}", self.database.show_fact(atom.relation, &cells))

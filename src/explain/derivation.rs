@@ -55,9 +55,11 @@ impl Explainer<'_> {
         }
     }
 
-    /// The tree alone, for a fact that blocks something else.
+    /// The top `depth` levels of the tree alone, for a fact that blocks something else.
     pub(super) fn tree(&self, derivation: &Derivation, depth: usize) -> String {
-        tree(&self.lines(derivation, depth))
+        let mut lines = self.lines(derivation, depth);
+        lines.retain(|line| line.lasts.len() <= depth);
+        tree(&lines)
     }
 
     fn step_text(&self, step: &Step) -> String {

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{RelationId, RelationKind, Word};
+use wavelog_grammar::rules::{Literal, LiteralKind, RelationId, RelationKind, Word};
 
 use super::place::{dot_string, label_once, one_line, rule_place, source_place};
 use super::{Explainer, Explanation};
-use crate::datalog::Failure;
+use crate::datalog::{Bindings, Failure};
 
 /// The rules' own words, or else what the innermost literal found.
 pub(super) fn reason(failure: &Failure) -> &str {
@@ -103,6 +103,30 @@ impl Explainer<'_> {
         }
         report.help = failure.cure.clone();
         Ok(())
+    }
+
+    /// For each derived fact that a solved body negates, why none of its rules gives it.
+    pub(super) fn missing_facts(
+        &self,
+        body: &[Literal],
+        bindings: &Bindings,
+    ) -> Result<Vec<String>, Diagnostic> {
+        let mut notes = Vec::new();
+        for literal in body {
+            let LiteralKind::Not(negated) = &literal.kind else { continue };
+            let [Literal { kind: LiteralKind::Atom(atom), .. }] = &negated[..] else { continue };
+            let cells =
+                atom.arguments.iter().map(|it| self.database.eval(it, &mut bindings.clone()));
+            let cells = cells.collect::<Result<Vec<_>, _>>()?;
+            let failures = self.database.why_not_fact(atom.relation, &cells)?;
+            let lines: String = failures
+                .iter()
+                .map(|it| format!("\n  {}: {}", self.rule_name(it), reason(it)))
+                .collect();
+            let fact = self.database.show_fact(atom.relation, &cells);
+            notes.extend((!failures.is_empty()).then(|| format!("no rule gives {fact}{lines}")));
+        }
+        Ok(notes)
     }
 
     fn blamed_source(&self, failure: &Failure) -> Option<String> {

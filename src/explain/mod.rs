@@ -1,11 +1,16 @@
 //! Says why: turns derivations, failures and the records of rewrites into reports that label both
 //! the MIR and the rules' own text, into JSON, and into Graphviz. It decides nothing itself.
 
+mod candidate;
 mod derivation;
+mod egraph;
 mod failure;
+mod lines;
 mod lint;
 mod listing;
+mod near_miss;
 mod place;
+mod remarks;
 
 use serde_json::{Value, json};
 use wavelog_grammar::rules::{Column, RelationId, Type, Word};
@@ -14,8 +19,10 @@ use wavelog_grammar::{Diagnostic, SourceId};
 use crate::datalog::Database;
 use crate::facts::Facts;
 use crate::mir::Function;
+pub use lines::Question;
 pub use listing::list;
 pub use place::{diagnostic_json, rule_place};
+pub use remarks::Remarks;
 
 /// How many steps of one recursion a derivation shows unless more are asked for.
 pub const DEFAULT_DEPTH: usize = 1;

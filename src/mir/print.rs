@@ -43,11 +43,15 @@ impl Function {
 
     /// The input line, from 1, that an instruction came from.
     pub fn line_of(&self, inst: Inst) -> Option<usize> {
-        let start = self[inst].span()?.start as usize;
+        Some(self.line_at(self[inst].span()?.start))
+    }
+
+    /// The input line, from 1, that holds a byte.
+    pub fn line_at(&self, offset: u32) -> usize {
         let starts = self.line_starts.get_or_init(|| {
             self.source.match_indices('\n').map(|(newline, _)| newline + 1).collect()
         });
-        Some(starts.partition_point(|&line| line <= start) + 1)
+        starts.partition_point(|&line| line <= offset as usize) + 1
     }
 
     /// The line end that the file uses.

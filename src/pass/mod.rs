@@ -8,7 +8,7 @@ use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::PassId;
 
 use crate::datalog::RuleSet;
-use crate::explain::Explainer;
+use crate::explain::{Explainer, Remarks};
 use crate::facts::Facts;
 use crate::mir::{Function, Module};
 use crate::rewrite::{self, Objective, Round};
@@ -22,6 +22,8 @@ const SCHEDULE: &str = "schedule";
 pub struct Options {
     pub objective: Objective,
     pub schedule: schedule::Options,
+    /// Adds what fired, and what nearly did, to the reports.
+    pub remarks: bool,
 }
 
 /// What a pass did to one function.
@@ -29,7 +31,7 @@ pub struct Options {
 pub struct Outcome {
     /// `None` if nothing changed.
     pub function: Option<Function>,
-    /// What the pass's lints found.
+    /// What the pass's lints found, and its remarks.
     pub reports: Vec<Diagnostic>,
 }
 
@@ -81,8 +83,15 @@ pub fn run_on(
 ) -> Result<Outcome, Diagnostic> {
     let facts = Facts::new(function, rules);
     check_input(&facts, &rules.program[pass].name)?;
-    let reports = Explainer::new(&facts).lints(pass)?;
-    let mut function = rewrite::rewrite(&facts, pass, options.objective, observe)?;
+    let mut reports = Explainer::new(&facts).lints(pass)?;
+    let mut remarks = Remarks::default();
+    let mut function = rewrite::rewrite(&facts, pass, options.objective, &mut |round| {
+        if options.remarks {
+            remarks.observe(round, pass);
+        }
+        observe(round);
+    })?;
+    reports.extend(remarks.finish());
     if rules.program[pass].name == SCHEDULE {
         let rewritten = function.as_ref().map(|function| Facts::new(function, rules));
         let scheduled =
@@ -93,7 +102,8 @@ pub fn run_on(
     Ok(Outcome { function, reports })
 }
 
-fn check_input(facts: &Facts<'_>, pass: &str) -> Result<(), Diagnostic> {
+/// Fails, with the reason, if the pass does not run on this function.
+pub fn check_input(facts: &Facts<'_>, pass: &str) -> Result<(), Diagnostic> {
     let (function, host) = (facts.function(), facts.host());
     let refuse = |reason: &str| {
         let error =

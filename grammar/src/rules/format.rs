@@ -55,6 +55,8 @@ struct Printer<'s> {
     previous: Option<Token<'s>>,
     tight: bool,
     item: Option<Keyword>,
+    /// Whether the literal in hand has come to its `else`.
+    has_reason: bool,
     /// Whether the next brace opens an aggregate.
     aggregate: bool,
     /// Whether a pass's name, with its hyphens, may be in hand.
@@ -67,6 +69,19 @@ impl<'s> Printer<'s> {
         &mut self.levels[innermost]
     }
 
+    /// Whether a line that starts with this token is the rest of a literal. A `cure` without a
+    /// reason belongs to the whole rule.
+    fn continues_literal(&self, token: Token) -> bool {
+        match token {
+            Token::Keyword(Keyword::Cure) => self.has_reason,
+            Token::Keyword(Keyword::Where)
+            | Token::Comment(_)
+            | Token::Turnstile
+            | Token::OpenBrace => false,
+            _ => self.previous.is_some_and(Token::ends_operand),
+        }
+    }
+
     fn separate(&mut self, token: Token, breaks: usize, gap: &str) {
         let closes = matches!(token, Token::Close | Token::CloseBracket | Token::CloseBrace);
         let level = *self.level();
@@ -76,9 +91,7 @@ impl<'s> Printer<'s> {
             self.line_column = match level.continued {
                 _ if closes => level.closing_column,
                 None if token == Token::Keyword(Keyword::Block) => level.closing_column,
-                Some(column) if matches!(token, Token::Keyword(Keyword::Else | Keyword::Cure)) => {
-                    column + INDENT
-                }
+                Some(column) if self.continues_literal(token) => column + INDENT,
                 Some(column) => column,
                 None => level.column,
             };
@@ -128,6 +141,13 @@ impl<'s> Printer<'s> {
             }
             _ => false,
         };
+        match token {
+            Token::Keyword(Keyword::Else) => self.has_reason = true,
+            Token::Comma | Token::Semicolon if at_top || self.level().holds_statements => {
+                self.has_reason = false
+            }
+            _ => {}
+        }
         self.previous = Some(token);
         let line_column = self.line_column;
         let level = self.level();

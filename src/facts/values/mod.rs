@@ -119,6 +119,22 @@ impl Values {
         producers.get(&self.graph.find(value)).map_or(&[], |list| list)
     }
 
+    /// What is equal in a class, each as a label and the classes that it is built from.
+    pub fn nodes(&self, class: Id) -> impl Iterator<Item = (String, &[Id])> {
+        self.graph[class].nodes.iter().map(|node| {
+            let label = match node.kind {
+                Kind::Constant(value) => value.to_string(),
+                Kind::Unknown(_) => "unknown".to_owned(),
+                Kind::Operation(opcode) => opcode.name().to_owned(),
+                Kind::Output(dword) => format!("result dword {dword}"),
+                Kind::Half { high } => if high { "high half" } else { "low half" }.to_owned(),
+                Kind::Tuple => "tuple".to_owned(),
+                Kind::Plus(amount) => format!("{amount:+}"),
+            };
+            (label, &node.children[..])
+        })
+    }
+
     /// The class that stands for a value now.
     pub fn class(&self, value: Id) -> Id {
         self.graph.find(value)
