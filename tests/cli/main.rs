@@ -2,9 +2,12 @@
 
 mod compare;
 mod compile;
+mod docs;
+mod explain;
 mod habits;
 mod llvm;
 mod pressure;
+mod rules;
 mod run;
 
 use std::io::Write;

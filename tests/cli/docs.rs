@@ -1,0 +1,52 @@
+//! Runs the commands in the manual's `console` blocks, and holds their output against the page.
+//! A block with `title="NAME"` is saved as that file first.
+
+use expect_test::expect_file;
+
+use crate::{Folder, repository};
+
+/// Splits a command line as a shell would, for single quotes alone.
+fn words(line: &str) -> Vec<&str> {
+    let parts = line.split('\'').enumerate();
+    parts
+        .flat_map(
+            |(at, part)| if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() },
+        )
+        .collect()
+}
+
+fn check(page: &str) {
+    let folder = Folder::with(&[]);
+    for shared in ["examples", "tests"] {
+        std::os::unix::fs::symlink(repository(shared), folder.path(shared)).unwrap();
+    }
+    let text = std::fs::read_to_string(repository(page)).unwrap();
+    let mut parts: Vec<String> = text.split("```").map(String::from).collect();
+    let mut commands = 0;
+    for block in parts.iter_mut().skip(1).step_by(2) {
+        let (info, body) = block.split_once('\n').unwrap();
+        if let Some((_, name)) = info.split_once("title=") {
+            std::fs::write(folder.path(name.trim_matches('"')), body).unwrap();
+        } else if info == "console" {
+            let mut session = String::from("console\n");
+            for command in body.lines().filter_map(|line| line.strip_prefix("$ wavelog ")) {
+                let run = folder.wavelog(&words(command));
+                session += &format!("$ wavelog {command}\n{}{}", run.stderr, run.stdout);
+                commands += 1;
+            }
+            *block = session;
+        }
+    }
+    assert!(commands > 0);
+    expect_file![repository(page)].assert_eq(&parts.join("```"));
+}
+
+#[test]
+fn the_tutorial_is_true() {
+    check("docs/tutorial.md");
+}
+
+#[test]
+fn the_page_on_explain_is_true() {
+    check("docs/explain.md");
+}
