@@ -72,7 +72,7 @@ impl<'a> Registers<'a> {
                 self.read(node, unit.into(), lanes, edges);
             }
         }
-        for operand in function.regs(inst).filter(|op| op.is_def) {
+        for operand in function.regs(inst).filter(|op| op.is_def && !function[inst].restores(op)) {
             let unread = operand.reg == PhysReg::scc().into() && self.unread_scc.contains(&inst);
             for (reg, lanes) in units(function, operand) {
                 self.write(node, reg, lanes, unread, edges);

@@ -127,8 +127,8 @@ impl<'a> Layout<'a> {
         *self.is_allocated.get_or_init(|| self.function.is_allocated())
     }
 
-    fn physical(&self, unit: PhysReg) -> Option<&Touches> {
-        let all = self.physical.get_or_init(|| {
+    fn physical(&self) -> &FxHashMap<Reg, Touches> {
+self.physical.get_or_init(|| {
             let mut all: FxHashMap<Reg, Touches> = FxHashMap::default();
             for inst in self.code() {
                 for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some())
@@ -145,15 +145,20 @@ impl<'a> Layout<'a> {
                     }
                 }
             }
-            all
-        });
-        all.get(&unit.into())
-    }
+            all })
+}
+
+/// The 32-bit physical registers that some instruction names, in order.
+pub fn physical_units(&self) -> impl Iterator<Item = PhysReg> + use<> {
+    let mut units: Vec<PhysReg> = self.physical().keys().filter_map(|reg| reg.as_physical()).collect();
+    units.sort_unstable();
+    units.into_iter()
+}
 
     /// The instructions from this one to the end of its block that read or write a 32-bit unit,
     /// each with whether it needs the unit's old value.
     pub fn touches_from(&self, inst: Inst, unit: PhysReg) -> impl Iterator<Item = (Inst, bool)> {
-        let all = self.physical(unit).map_or(&[][..], |touches| &touches.all);
+        let all = self.physical().get(&unit.into()).map_or(&[][..], |touches| &touches.all);
         let earlier = all.partition_point(|&(other, _)| self.position(other) < self.position(inst));
         let block = self.function[inst].block();
         all[earlier..]
@@ -165,7 +170,7 @@ impl<'a> Layout<'a> {
     /// The nearest earlier instruction of the same block that names a part of `reg` as a def.
     pub fn last_write(&self, inst: Inst, reg: PhysReg) -> Option<Inst> {
         let last = |(unit, _): (PhysReg, _)| {
-            let writers = &self.physical(unit)?.writers;
+            let writers = &self.physical().get(&unit.into())?.writers;
             let earlier = writers.partition_point(|&it| self.position(it) < self.position(inst));
             writers[..earlier].last().copied()
         };

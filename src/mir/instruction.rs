@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst, MemOperand, Operand, RegOperand};
-use crate::target::{Flag, Opcode};
+use crate::target::{Flag, Opcode, PhysReg};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -102,7 +102,14 @@ impl Instruction {
             && self.name().starts_with("INLINEASM")
     }
 
-    pub fn has_flag(&self, word: &str) -> bool {
+    /// Whether a def only warns that the expansion of this pseudo changes the register for a while.
+pub fn restores(&self, def: &RegOperand) -> bool {
+    def.implicit
+        && def.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()))
+        && self.name().starts_with("SI_INDIRECT_")
+}
+
+pub fn has_flag(&self, word: &str) -> bool {
         self.flags.contains(&word)
     }
 

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::candidate::loops;
 use super::tidy::is_pure;
 use super::{Candidate, Objective};
 use crate::cost::{Cost, Limits, Pressure, Work, issue_time, loop_weight};
@@ -35,7 +36,10 @@ impl Scale<'_> {
         let roots = || candidate.roots.iter().map(|&root| &function[root]);
         let time = |inst| self.time(inst, |reg| bank(function, candidate, reg));
         let before = roots().map(time).sum::<f64>() + self.dying_time(candidate);
-        let after = candidate.instructions().map(time).sum::<f64>();
+        let loops: Vec<_> = loops(&candidate.code).collect();
+let depth = |at: usize| loops.iter().filter(|(top, bottom)| (*top..=*bottom).contains(&at)).count();
+let weighted = |(at, inst)| loop_weight(depth(at) as u32) as f64 * time(inst);
+let after = candidate.instructions().enumerate().map(weighted).sum::<f64>();
         let saved = roots().filter(|it| is_memory(it)).count() as i64
             - candidate.instructions().filter(|it| is_memory(it)).count() as i64;
         let bonus =

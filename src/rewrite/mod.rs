@@ -16,8 +16,10 @@ mod emit;
 mod extract;
 mod gain;
 mod order;
+mod reserved;
 mod round;
 mod search;
+mod split;
 mod tidy;
 
 pub use candidate::{Candidate, Verdict};
@@ -62,6 +64,7 @@ pub fn rewrite(
                 Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
             let outcome = round.decide(&mut history)?;
             observe(&round);
+if outcome.is_none() { round.check_expanded()?; }
             outcome
         };
         match outcome {

@@ -12,6 +12,7 @@ use super::extract::{Choice, extract};
 use super::gain::{DECISIVE, Scale};
 use super::order::{BlockGraph, Order};
 use super::search::{Signature, search, signature};
+use super::split::{add_blocks, list_live_ins, split};
 use super::tidy::Tidy;
 use super::{Candidate, Objective, Verdict};
 use crate::facts::values::Step;
@@ -85,6 +86,7 @@ pub struct Round<'r> {
     pub facts: &'r Facts<'r>,
     /// From 0.
     pub number: usize,
+pass: PassId,
     pub candidates: Vec<Candidate>,
 }
 
@@ -95,7 +97,7 @@ impl<'r> Round<'r> {
         objective: Objective,
         number: usize,
     ) -> Result<Round<'r>, Diagnostic> {
-        Ok(Round { facts, number, candidates: search(facts, pass, objective)? })
+        Ok(Round { facts, number, pass, candidates: search(facts, pass, objective)? })
     }
 
     /// Gives every candidate its verdict. Returns the new function if any was applied.
@@ -104,11 +106,11 @@ impl<'r> Round<'r> {
         history: &mut History<'_>,
     ) -> Result<Option<Function>, Diagnostic> {
         history.has_new_declined = false;
-        let facts = self.facts;
+        let (facts, required) = (self.facts, self.required()?);
         let mut by_block: BTreeMap<Block, Vec<&mut Candidate>> = BTreeMap::new();
         for candidate in self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open))
         {
-            appraise(facts, history, candidate)?;
+            appraise(facts, history, &required, candidate);
             if matches!(candidate.verdict, Verdict::Open) {
                 by_block.entry(candidate.block).or_default().push(candidate);
             }
@@ -135,17 +137,40 @@ impl<'r> Round<'r> {
                 function,
                 &mut tidy,
             )?;
-            entries.iter().for_each(|entry| history.record(entry));
+            split(function, block, &entries);
+entries.iter().for_each(|entry| history.record(entry));
         }
         let mut result = result
             .filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
         if let Some(function) = &mut result {
             tidy.finish(function);
+list_live_ins(function, facts.rules(), facts.function().block_count())?;
         }
         Ok(result)
     }
 
-    /// The lines of code of each of these candidates.
+    /// The instructions that the pass may not leave, sorted.
+fn required(&self) -> Result<Vec<Inst>, Diagnostic> {
+    let pass = self.facts.host().symbol(&self.facts.rules().program[self.pass].name);
+    let rows = self.facts.rows("must_expand")?.iter().filter(|row| row[0] == pass);
+    Ok(rows.map(|row| words::inst_of(row[1])).collect())
+}
+
+/// After a round that changed nothing: fails if an instruction that had to go is still there.
+pub(super) fn check_expanded(&self) -> Result<(), Diagnostic> {
+    let Some(&left) = self.required()?.first() else { return Ok(()) };
+    let (inst, program) = (&self.facts.function()[left], &self.facts.rules().program);
+    let mut error = Diagnostic::error(format!("`{}` cannot expand this {}", program[self.pass].name, inst.name()));
+    error = error.label(inst.span().unwrap_or(self.facts.function().span()), "no rewrite fits here");
+    for candidate in self.candidates.iter().filter(|it| it.roots == [left]) {
+        if let Verdict::Unbuildable(reason) = &candidate.verdict {
+            error = error.note(format!("`{}`: {reason}", program.rewrites[candidate.rewrites[0]].name));
+        }
+    }
+    Err(error)
+}
+
+/// The lines of code of each of these candidates.
     pub fn code<'c>(
         &self,
         candidates: impl IntoIterator<Item = &'c Candidate>,
@@ -153,7 +178,14 @@ impl<'r> Round<'r> {
         let mut scratch = self.facts.function().clone();
         let lines = |candidate: &Candidate| {
             let code = candidate.instantiate(&mut scratch, self.facts.function().vreg_count());
-            code.into_iter().map(|inst| scratch.inst_text(inst)).collect()
+            let blocks = add_blocks(&mut scratch, candidate.block, candidate, &code);
+let mut lines = Vec::new();
+for (piece, &block) in blocks.iter().enumerate() {
+    lines.extend((piece > 0).then(|| format!("bb.{}:", scratch[block].number)));
+    let own = code.iter().zip(&candidate.code).filter(|(_, draft)| draft.piece == piece);
+    lines.extend(own.map(|(&inst, _)| scratch.inst_text(inst)));
+}
+lines
         };
         candidates.into_iter().map(lines).collect()
     }
@@ -176,19 +208,10 @@ impl<'r> Round<'r> {
 }
 
 /// Weighs a candidate, and closes it if it is not worth trying.
-fn appraise(
-    facts: &Facts<'_>,
-    history: &History<'_>,
-    candidate: &mut Candidate,
-) -> Result<(), Diagnostic> {
-    Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
-    let required = facts.rows("must_expand")?;
-    let required = candidate
-        .roots
-        .iter()
-        .filter(|&&root| required.contains(&[words::inst_word(root)]))
-        .count();
-    let is_forced = matches!(history.objective, Objective::Only(_));
+fn appraise(facts: &Facts<'_>, history: &History<'_>, required: &[Inst], candidate: &mut Candidate) {
+Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
+    let required = candidate.roots.iter().filter(|root| required.binary_search(root).is_ok()).count();
+let is_forced = matches!(history.objective, Objective::Only(_));
     candidate.gain += DECISIVE * (required + usize::from(is_forced)) as i64;
     if candidate.roots.is_empty() {
         candidate.gain = DECISIVE;
@@ -208,8 +231,7 @@ fn appraise(
             candidate.verdict = Verdict::NoGain;
         }
     }
-    Ok(())
-}
+    }
 
 /// The best set among a block's candidates that can each be ordered.
 fn choose<'c>(

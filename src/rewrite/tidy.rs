@@ -22,12 +22,14 @@ pub(super) struct Tidy {
     reread: FxHashSet<Reg>,
     /// Registers that a removed instruction named.
     dropped: Vec<VReg>,
+has_fake_use: bool,
 }
 
 impl Tidy {
     /// An instruction is new, or stands in a new place.
     pub fn moved(&mut self, function: &Function, inst: Inst) {
-        let uses = function.regs(inst).filter(|operand| !operand.is_def);
+        self.has_fake_use |= function[inst].name() == "FAKE_USE";
+let uses = function.regs(inst).filter(|operand| !operand.is_def);
         self.reread.extend(uses.flat_map(|operand| parts(function, operand)).map(|(reg, _)| reg));
     }
 
@@ -36,7 +38,10 @@ impl Tidy {
     }
 
     pub fn finish(mut self, function: &mut Function) {
-        let mut reads = vec![0u32; function.vreg_count()];
+        if self.has_fake_use {
+function.set_property("hasFakeUses", "true");
+}
+let mut reads = vec![0u32; function.vreg_count()];
         let mut defs = vec![(0u32, Inst::default()); function.vreg_count()];
         let (mut debug, mut kills) = (Vec::new(), Vec::new());
         for inst in function.insts() {

@@ -7,7 +7,7 @@ use super::memory::{agreed, has_memory_flag};
 use super::words::*;
 use crate::facts::values::Id;
 use crate::mir::{Instruction, Operand, Reg};
-use crate::target::{Bank, Flag, LaneMask, Opcode, PhysReg};
+use crate::target::{Bank, Flag, LaneMask, Opcode, PhysReg, SubReg};
 
 type Call<T> = fn(&FunctionHost<'_>, &[Word]) -> Option<T>;
 
@@ -195,7 +195,8 @@ fn registers(name: &str) -> Option<Call<Word>> {
         }
         "use_count" => |host, a| int(host.layout.reads(reg_of(a[0]).as_virtual()?)),
         "only_def" => |host, a| host.layout.only_def(reg_of(a[0]).as_virtual()?).map(inst_word),
-        "lane_dwords" => |_, a| int(LaneMask(a[0]).dwords()),
+        "subregister_number" => |_, a| int(SubReg::of_dwords(a[0].try_into().ok()?, 1)?.index()),
+"lane_dwords" => |_, a| int(LaneMask(a[0]).dwords()),
         _ => return None,
     })
 }

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::registers::overlap;
-use super::{Emitter, Parts, Stop, refuse};
+use super::{Emitter, Parts, Stop, Variable, refuse};
 use crate::mir::{Instruction, Reg, RegOperand};
 use crate::rewrite::Candidate;
 use crate::rewrite::candidate::Draft;
-use crate::target::{Flag, PhysReg};
+use crate::target::{LaneMask, PhysReg, SubReg};
 
 impl Emitter<'_> {
     /// `below` is the parent's code under the root.
@@ -15,11 +15,20 @@ impl Emitter<'_> {
         if self.roots.iter().any(|(_, root)| !root.bundled.is_empty() || root.is_phi()) {
             return refuse("a bundle or a PHI cannot be rewritten");
         }
-        let results = std::mem::take(&mut self.results);
-        self.check_unassigned(&results, below)?;
-        let is_alone = results.len() == 1;
-        for ((root, index), parts) in results {
-            let (id, root) = self.roots[root];
+        self.close_blocks()?;
+candidate.new_blocks = self.blocks.piece;
+let is_allocated = self.facts.layout().is_allocated();
+let is_nested = self.facts.host().real(self.roots.first().map_or(0, |&(id, _)| id.0.into())).is_none();
+if is_nested && (is_allocated || candidate.new_blocks > 0) {
+    return refuse("it can rewrite the output of another rewrite only once that is applied");
+}
+self.check_unassigned(below)?;
+let mut results = std::mem::take(&mut self.variables);
+results.retain(|variable, _| matches!(variable, Variable::Result(..)));
+let (is_alone, first_copy) = (results.len() == 1, self.code.len());
+for (variable, parts) in results {
+let Variable::Result(root, index) = variable else { continue };
+let (id, root) = self.roots[root];
             let Some(&result) = root.results().nth(index) else { continue };
             let mut values = self.facts.host().values_mut();
             let dwords: Vec<_> =
@@ -33,20 +42,37 @@ impl Emitter<'_> {
                 self.write(result, parts)?;
             }
         }
-        self.check_clobbers()?;
-        candidate.code = [self.above, &self.code, below].concat();
-        let is_new = |operand: &RegOperand| self.temporary(operand.reg).is_some();
-        if candidate.instructions().flat_map(Instruction::regs).any(is_new)
-            && self.facts.layout().is_allocated()
-        {
-            return refuse("it needs a new register, and registers are already allocated");
-        }
-        candidate.is_pinned = self.names_other_registers(candidate);
+        self.check_copies(first_copy)?;
+self.check_clobbers()?;
+if is_allocated {
+    self.allocate()?;
+} else if candidate.new_blocks > 0 {
+    if !self.facts.layout().is_ssa() {
+        return refuse("new blocks need SSA or allocated registers");
+    }
+    self.carry_physical_registers()?;
+}
+candidate.code = [self.above, &self.code, below].concat();
+candidate.is_pinned = self.names_other_registers(candidate);
         candidate.temporaries = self.temporaries;
         Ok(())
     }
 
-    /// Lets the instruction that made a new register write the result itself, if that is safe.
+    /// The copies into the results are meant to happen at once, so none may feed another.
+fn check_copies(&self, first: usize) -> Result<(), Stop> {
+    let mut written: Vec<RegOperand> = Vec::new();
+    for inst in self.code[first..].iter().map(|draft| &draft.inst) {
+        let lanes = |it: &RegOperand| it.sub.map_or(!LaneMask::NONE, SubReg::lanes);
+        let feeds = |read: &RegOperand| written.iter().any(|def| overlap(def.reg, read.reg) && lanes(def).overlaps(lanes(read)));
+        if inst.regs().filter(|it| it.reads()).any(feeds) {
+            return refuse("one of its results would overwrite the source of another");
+        }
+        written.extend(inst.results().filter(|it| self.temporary(it.reg).is_none()));
+    }
+    Ok(())
+}
+
+/// Lets the instruction that made a new register write the result itself, if that is safe.
     fn rename(&mut self, result: RegOperand, parts: &Parts, is_alone: bool) -> bool {
         let only =
             parts.get(&0).filter(|_| parts.len() == 1).and_then(|part| part.operand.as_reg());
@@ -79,7 +105,7 @@ impl Emitter<'_> {
         if !is_safe || !self.fits(&result, allowed) || self.bits(&result) != self.bits(new) {
             return false;
         }
-        for draft in &mut self.code[at..] {
+        for draft in &mut self.code {
             for operand in Rc::make_mut(&mut draft.inst).regs_mut().filter(|it| it.reg == new.reg) {
                 *operand = match operand.is_def {
                     true => RegOperand { early_clobber: operand.early_clobber, ..result },
@@ -91,16 +117,12 @@ impl Emitter<'_> {
     }
 
     /// Whatever a root writes and the code does not must be unused.
-    fn check_unassigned<T>(
-        &self,
-        results: &std::collections::BTreeMap<(usize, usize), T>,
-        below: &[Draft],
-    ) -> Result<(), Stop> {
-        for (at, &(_, root)) in self.roots.iter().enumerate() {
+    fn check_unassigned(&self, below: &[Draft]) -> Result<(), Stop> {
+for (at, &(_, root)) in self.roots.iter().enumerate() {
             let defs = root
                 .regs()
                 .enumerate()
-                .filter(|(index, it)| it.is_def && !results.contains_key(&(at, *index)));
+                .filter(|(index, it)| it.is_def && !self.variables.contains_key(&Variable::Result(at, *index)));
             for (_, def) in defs.filter(|(_, def)| !def.dead) {
                 let reads = |inst: &Instruction| {
                     inst.regs().filter(|it| !it.is_def && overlap(it.reg, def.reg)).count()
@@ -114,11 +136,12 @@ impl Emitter<'_> {
                     Reg::Physical(reg) => {
                         let is_repeated = def.implicit
                             && self.code.iter().any(|it| it.inst.opcode == root.opcode);
-                        !is_repeated
-                            && !self.is_meant(reg, def.implicit)
-                            && self.is_needed_below(reg)?
-                    }
-                    Reg::None => false,
+                        let mut later = self.roots[at + 1..].iter().flat_map(|(_, root)| root.results());
+let is_replaced = later.any(|it| it.reg == def.reg);
+let is_named = self.targets.iter().any(|target| target.overlaps(reg));
+!(is_repeated || is_replaced || is_named || root.restores(def)) && self.is_needed_below(reg)?
+}
+Reg::None => false,
                 };
                 if is_used {
                     let name = if self.temporary(def.reg).is_some() {
@@ -135,17 +158,8 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Whether the rule takes care of a register itself. A vector instruction that is no compare lists exec
-    /// as a def only to warn that it may change it for a while.
-    fn is_meant(&self, reg: PhysReg, is_implicit: bool) -> bool {
-        let is_named = self.targets.iter().any(|target| target.overlaps(reg));
-        let is_plain =
-            self.roots.iter().all(|(_, root)| root.has(Flag::Valu) && !root.has(Flag::Compare));
-        is_named || is_implicit && is_plain && reg.overlaps(PhysReg::exec())
-    }
-
     /// Whether a register is in use between the roots, or live below them.
-    fn is_needed_below(&self, reg: PhysReg) -> Result<bool, Stop> {
+    pub(super) fn is_needed_below(&self, reg: PhysReg) -> Result<bool, Stop> {
         let layout = self.facts.layout();
         let is_root = |inst| self.roots.iter().any(|&(id, _)| id == inst);
         let last = self.roots.last().and_then(|&(id, _)| self.facts.host().real(id.0.into()));
@@ -206,7 +220,7 @@ impl Emitter<'_> {
     fn names_other_registers(&self, candidate: &Candidate) -> bool {
         let named = |wanted: &RegOperand| {
             let mut all = candidate.roots.iter().flat_map(|&root| self.function[root].regs());
-            all.any(|it| it.is_def == wanted.is_def && overlap(it.reg, wanted.reg))
+            all.any(|it| (it.is_def || !wanted.is_def) && overlap(it.reg, wanted.reg))
         };
         let is_variable =
             |it: &&RegOperand| it.reg.as_physical().is_some_and(|reg| !reg.is_constant());

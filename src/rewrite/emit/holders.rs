@@ -113,11 +113,13 @@ impl Emitter<'_> {
                 |operand: &&Operand| results || operand.as_reg().is_none_or(|reg| !reg.is_def);
             operands.map(|(_, operand)| operand).filter(is_use).map(reused).collect()
         };
-        let mut near: Vec<Operand> =
-            self.roots.iter().flat_map(|&(id, root)| holding(id, root, false)).collect();
-        near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
-        near.retain(|operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg)));
-        let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
+        let mut near = Vec::new();
+for (at, &(id, root)) in self.roots.iter().enumerate() {
+    let is_valid = |operand: &Operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg, at));
+    near.extend(holding(id, root, false).into_iter().filter(is_valid));
+}
+near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
+let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
         if let Some(operand) = near.iter().find(|operand| fits(operand)) {
             return Some(operand.clone());
         }
@@ -134,11 +136,10 @@ impl Emitter<'_> {
         best.or(constant).or_else(|| values.symbolic(value).cloned())
     }
 
-    /// Whether a root other than the last writes the register, or the only def of it is a root.
-    pub(super) fn is_stale(&self, operand: &RegOperand) -> bool {
-        let is_fixed = self.is_single_def(operand.reg);
-        let writers = &self.roots[..self.roots.len().saturating_sub(usize::from(!is_fixed))];
-        let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.is_def);
+    /// Whether one of the first so many roots writes the register, which the new code then lacks.
+pub(super) fn is_stale(&self, operand: &RegOperand, roots: usize) -> bool {
+let writers = &self.roots[..roots];
+let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.is_def);
         defs.any(|def| super::registers::overlap(def.reg, operand.reg))
     }
 
@@ -156,6 +157,6 @@ impl Emitter<'_> {
             _ => !index.has_free_exec || home == self.block && exec_at(def) == exec_at(self.anchor),
         };
         let is_below_end = home == self.block && self.function[def].has(Flag::Terminator);
-        has_lanes && !is_below_end && cfg.dominates(home, self.block) && !self.is_stale(holder)
+        has_lanes && !is_below_end && cfg.dominates(home, self.block) && !self.is_stale(holder, self.roots.len())
     }
 }

@@ -3,7 +3,7 @@
 use wavelog_grammar::rules::{self, Argument, Expr, Place};
 
 use super::holders::reused;
-use super::{Emitter, Part, Source, Stop, refuse, whole};
+use super::{Emitter, Part, Source, Stop, Variable, refuse, whole};
 use crate::datalog::Bindings;
 use crate::facts::words;
 use crate::mir::{Inst, Instruction, MemOperand, Operand, RegOperand};
@@ -74,14 +74,10 @@ impl Emitter<'_> {
         }
         let results = self.push(inst, reads);
         if let Some(root) = heir {
-            self.results.extend(
-                results
-                    .iter()
-                    .enumerate()
-                    .map(|(index, part)| ((root, index), whole(part.clone()))),
-            );
-        }
-        for (target, part) in targets.iter().zip(results) {
+            let result = |(index, part): (usize, &Part)| (Variable::Result(root, index), whole(part.clone()));
+self.variables.extend(results.iter().enumerate().map(result));
+}
+for (target, part) in targets.iter().zip(results) {
             if !matches!(target.place, Place::Register(_)) {
                 self.assign(target, whole(part), bindings)?;
             }
@@ -155,10 +151,11 @@ impl Emitter<'_> {
                     value: host.values().operand(donor, at)?,
                 })
             });
-            let is_root = self.roots.iter().any(|&(id, _)| id == donor);
+            let root = self.roots.iter().position(|&(id, _)| id == donor);
+let is_valid = |reg| root.is_some_and(|root| !self.is_stale(reg, root));
             match found {
                 Some(part)
-                    if part.operand.as_reg().is_none_or(|reg| is_root && !self.is_stale(reg)) =>
+                    if part.operand.as_reg().is_none_or(is_valid) =>
                 {
                     return Ok(Source::Parts(whole(part)));
                 }

@@ -3,6 +3,8 @@
 //! Every result goes to a new register first, and the roots' own results are written last, so the
 //! code never overwrites what it has yet to read.
 
+mod allocate;
+mod blocks;
 mod finish;
 mod holders;
 mod instruction;
@@ -66,6 +68,15 @@ enum Source {
     Value(Id),
 }
 
+/// What an `emit` can assign.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Variable {
+    /// A new value, by the rule's number for it.
+    Own(usize),
+    /// By the root's place among the roots, and the result's number.
+    Result(usize, usize),
+}
+
 struct Emitter<'e> {
     facts: &'e Facts<'e>,
     function: &'e Function,
@@ -79,11 +90,9 @@ struct Emitter<'e> {
     above: &'e [Draft],
     code: Vec<Draft>,
     temporaries: Vec<RegClass>,
-    /// The rule's own new values.
-    variables: Vec<Parts>,
-    /// By the root's place in `roots`, and the result's number.
-    results: BTreeMap<(usize, usize), Parts>,
-    /// Physical registers that the rule writes by name.
+    variables: BTreeMap<Variable, Parts>,
+    blocks: blocks::Blocks,
+/// Physical registers that the rule writes by name.
     targets: Vec<PhysReg>,
 }
 
@@ -125,9 +134,9 @@ pub(super) fn emit(
         above: parent.map_or(&[], |(parent, at)| &parent.code[..at]),
         code: Vec::new(),
         temporaries: parent.map(|(parent, _)| parent.temporaries.clone()).unwrap_or_default(),
-        variables: vec![Parts::new(); rewrite.emit.temporaries.len()],
-        results: BTreeMap::new(),
-        targets: Vec::new(),
+        variables: BTreeMap::new(),
+blocks: blocks::Blocks::default(),
+targets: Vec::new(),
     };
     let mut candidate = Candidate {
         rewrites: parent
@@ -145,7 +154,8 @@ pub(super) fn emit(
         code: Vec::new(),
         temporaries: Vec::new(),
         equalities: Vec::new(),
-        is_pinned: false,
+        new_blocks: 0,
+is_pinned: false,
         gain: 0,
     };
     let built = emitter.run(&rewrite.emit.statements, &mut bindings);
@@ -166,13 +176,18 @@ impl Emitter<'_> {
                     self.instruction(targets, opcode, arguments, bindings)?;
                 }
                 StatementKind::Copy { target, source } => {
-                    let source = self.source(source, bindings)?;
-                    let class = self.stated_class(target, bindings)?;
-                    let mut parts = self.parts(source, class)?;
-                    if let Some(class) = class {
-                        parts = whole(self.in_register(parts, Some(class))?);
-                    }
-                    self.assign(target, parts, bindings)?;
+                    let is_register = matches!(source, rules::Operand::Read { place: Place::Register(_), .. });
+let source = self.source(source, bindings)?;
+let class = self.stated_class(target, bindings)?;
+let mut parts = self.parts(source, class)?;
+// The register may change, and the value must not.
+if is_register && !matches!(target.place, Place::Register(_)) {
+    let copy = self.fresh(class, self.natural_bank(&parts), self.width(&parts))?;
+    parts = self.write(copy, parts).map(whole)?;
+} else if class.is_some() {
+    parts = self.in_register(parts, class).map(whole)?;
+}
+self.assign(target, parts, bindings)?;
                 }
                 StatementKind::For { body, binds, statements } => {
                     let mut solutions = self.facts.database().solutions(body, bindings)?;
@@ -185,7 +200,7 @@ impl Emitter<'_> {
                         self.run(statements, solution)?;
                     }
                 }
-                StatementKind::Block(_) => return refuse("new blocks cannot be made here"),
+                StatementKind::Block(label) => self.start_block(*label)?,
             }
         }
         Ok(())
@@ -219,16 +234,13 @@ impl Emitter<'_> {
         )
     }
 
-    /// The root and the number of the result that a place names.
-    fn result_key(
-        &self,
-        place: &Place,
-        bindings: &mut Bindings,
-    ) -> Result<Option<(usize, usize)>, Stop> {
-        let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
+    /// The variable that a place names, if any.
+fn variable(&self, place: &Place, bindings: &mut Bindings) -> Result<Option<Variable>, Stop> {
+let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
             (0..root.results().count()).map(move |index| (id, (at, index)))
         });
         let found = match place {
+Place::Temporary(index) => return Ok(Some(Variable::Own(*index))),
             Place::Result { inst, index } => {
                 let wanted = (
                     words::inst_of(self.word(inst, bindings)?),
@@ -244,7 +256,7 @@ impl Emitter<'_> {
             }
             _ => None,
         };
-        Ok(found.map(|(_, key)| key))
+        Ok(found.map(|(_, (root, index))| Variable::Result(root, index)))
     }
 
     fn source(
@@ -265,23 +277,22 @@ impl Emitter<'_> {
                 let text = self.facts.host().symbol_text(self.word(expr, bindings)?);
                 return Ok(self.opaque(Operand::Other(text.into()), 32));
             }
-            rules::Operand::Label(_) => return refuse("new blocks cannot be made here"),
+            rules::Operand::Label(label) => {
+ let operand = self.branch_to(*label);
+ return Ok(self.opaque(operand, 32));
+}
         };
-        let mut source = match place {
-            Place::Temporary(index) if !self.variables[*index].is_empty() => {
-                Source::Parts(self.variables[*index].clone())
-            }
-            Place::Value(value) => Source::Value(words::value_of(self.word(value, bindings)?)),
-            Place::Register(reg) => {
-                let operand = RegOperand::read(words::reg_of(self.word(reg, bindings)?));
-                self.opaque(operand.into(), self.function.bits(&operand))
-            }
-            _ => match self.result_key(place, bindings)?.and_then(|key| self.results.get(&key)) {
-                Some(parts) => Source::Parts(parts.clone()),
-                None => return refuse("its `emit` reads a value before it assigns it"),
-            },
-        };
-        if let Some(piece) = piece {
+        let assigned = self.variable(place, bindings)?.and_then(|it| self.variables.get(&it));
+let mut source = match (place, assigned) {
+    (_, Some(parts)) => Source::Parts(parts.clone()),
+    (Place::Value(value), _) => Source::Value(words::value_of(self.word(value, bindings)?)),
+    (Place::Register(reg), _) => {
+        let operand = RegOperand::read(words::reg_of(self.word(reg, bindings)?));
+        self.opaque(operand.into(), self.function.bits(&operand))
+    }
+    _ => return refuse("its `emit` reads a value before it assigns it"),
+};
+if let Some(piece) = piece {
             let (at, dwords) = self.range(piece, bindings)?;
             let parts = self.parts(source, None)?;
             source = Source::Parts(self.slice(&parts, at, dwords)?);
@@ -312,29 +323,25 @@ impl Emitter<'_> {
         if range.is_some_and(|(_, dwords)| dwords != self.width(&parts)) {
             return refuse("its `emit` assigns a piece from a value of another width");
         }
-        let key = self.result_key(&target.place, bindings)?;
-        let old = match (&target.place, key) {
-            (Place::Discard, _) => return Ok(()),
-            (Place::Register(reg), _) => {
-                let reg = self.physical_target(reg, bindings)?;
-                return self.write(RegOperand::write(reg), parts).map(drop);
-            }
-            (Place::Temporary(index), _) => std::mem::take(&mut self.variables[*index]),
-            (_, Some(key)) => self.results.remove(&key).unwrap_or_default(),
-            _ => return refuse("its `emit` assigns a value that is no result of a root"),
-        };
-        let new = match range {
-            Some((at, dwords)) => self.overlay(old, at, dwords, parts)?,
-            None => parts,
-        };
-        match (&target.place, key) {
-            (Place::Temporary(index), _) => self.variables[*index] = new,
-            (_, key) => self.results.extend(key.map(|key| (key, new))),
-        }
-        Ok(())
+        let variable = match (&target.place, self.variable(&target.place, bindings)?) {
+    (_, Some(variable)) => variable,
+    (Place::Discard, _) => return Ok(()),
+    (Place::Register(reg), _) => {
+        let reg = self.physical_target(reg, bindings)?;
+        return self.write(RegOperand::write(reg), parts).map(drop);
     }
+    _ => return refuse("its `emit` assigns a value that is no result of a root"),
+};
+let old = self.variables.remove(&variable).unwrap_or_default();
+let new = match range {
+    Some((at, dwords)) => self.overlay(old, at, dwords, parts)?,
+    None => parts,
+};
+self.variables.insert(variable, new);
+Ok(())
+}
 
-    fn physical_target(&mut self, reg: &Expr, bindings: &mut Bindings) -> Result<PhysReg, Stop> {
+fn physical_target(&mut self, reg: &Expr, bindings: &mut Bindings) -> Result<PhysReg, Stop> {
         let Reg::Physical(reg) = words::reg_of(self.word(reg, bindings)?) else {
             return refuse("its `emit` writes a virtual register that is no result of a root");
         };
