@@ -128,7 +128,7 @@ impl<'a> Layout<'a> {
     }
 
     fn physical(&self) -> &FxHashMap<Reg, Touches> {
-self.physical.get_or_init(|| {
+        self.physical.get_or_init(|| {
             let mut all: FxHashMap<Reg, Touches> = FxHashMap::default();
             for inst in self.code() {
                 for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some())
@@ -145,15 +145,17 @@ self.physical.get_or_init(|| {
                     }
                 }
             }
-            all })
-}
+            all
+        })
+    }
 
-/// The 32-bit physical registers that some instruction names, in order.
-pub fn physical_units(&self) -> impl Iterator<Item = PhysReg> + use<> {
-    let mut units: Vec<PhysReg> = self.physical().keys().filter_map(|reg| reg.as_physical()).collect();
-    units.sort_unstable();
-    units.into_iter()
-}
+    /// The 32-bit physical registers that some instruction names, in order.
+    pub fn physical_units(&self) -> impl Iterator<Item = PhysReg> + use<> {
+        let mut units: Vec<PhysReg> =
+            self.physical().keys().filter_map(|reg| reg.as_physical()).collect();
+        units.sort_unstable();
+        units.into_iter()
+    }
 
     /// The instructions from this one to the end of its block that read or write a 32-bit unit,
     /// each with whether it needs the unit's old value.

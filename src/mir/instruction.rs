@@ -103,13 +103,13 @@ impl Instruction {
     }
 
     /// Whether a def only warns that the expansion of this pseudo changes the register for a while.
-pub fn restores(&self, def: &RegOperand) -> bool {
-    def.implicit
-        && def.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()))
-        && self.name().starts_with("SI_INDIRECT_")
-}
+    pub fn restores(&self, def: &RegOperand) -> bool {
+        def.implicit
+            && def.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()))
+            && self.name().starts_with("SI_INDIRECT_")
+    }
 
-pub fn has_flag(&self, word: &str) -> bool {
+    pub fn has_flag(&self, word: &str) -> bool {
         self.flags.contains(&word)
     }
 

@@ -14,8 +14,8 @@ pub(super) struct Draft {
     pub inst: Rc<Instruction>,
     /// Its number in the e-graph, where other rewrites may match it.
     pub proposal: Inst,
-/// 0 in the old block, and then the number of the new block that holds it.
-pub piece: usize,
+    /// 0 in the old block, and then the number of the new block that holds it.
+    pub piece: usize,
 }
 
 /// Until they are blocks of the function, pieces are numbered down from the largest block.
@@ -24,13 +24,17 @@ pub(super) fn piece_operand(piece: usize) -> Operand {
 }
 
 pub(super) fn piece_of(operand: &Operand) -> Option<usize> {
-    operand.as_block().filter(|block| block.0 > u32::MAX / 2).map(|block| (u32::MAX - block.0) as usize)
+    operand
+        .as_block()
+        .filter(|block| block.0 > u32::MAX / 2)
+        .map(|block| (u32::MAX - block.0) as usize)
 }
 
 /// The first and last instruction of each loop in some code.
 pub(super) fn loops(code: &[Draft]) -> impl Iterator<Item = (usize, usize)> {
     code.iter().enumerate().filter(|(_, draft)| !draft.inst.is_phi()).filter_map(|(at, draft)| {
-        let target = draft.inst.operands.iter().find_map(piece_of).filter(|&it| it <= draft.piece)?;
+        let target =
+            draft.inst.operands.iter().find_map(piece_of).filter(|&it| it <= draft.piece)?;
         Some((code.partition_point(|other| other.piece < target), at))
     })
 }
@@ -51,7 +55,7 @@ pub struct Candidate {
     pub(super) block: Block,
     pub(super) code: Vec<Draft>,
     pub(super) temporaries: Vec<RegClass>,
-pub(super) new_blocks: usize,
+    pub(super) new_blocks: usize,
     /// Each result of a root, and the new value that it equals.
     pub(super) equalities: Vec<(Id, Id)>,
     /// The code names physical registers that the roots do not, so nothing may move around it.

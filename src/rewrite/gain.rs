@@ -37,9 +37,10 @@ impl Scale<'_> {
         let time = |inst| self.time(inst, |reg| bank(function, candidate, reg));
         let before = roots().map(time).sum::<f64>() + self.dying_time(candidate);
         let loops: Vec<_> = loops(&candidate.code).collect();
-let depth = |at: usize| loops.iter().filter(|(top, bottom)| (*top..=*bottom).contains(&at)).count();
-let weighted = |(at, inst)| loop_weight(depth(at) as u32) as f64 * time(inst);
-let after = candidate.instructions().enumerate().map(weighted).sum::<f64>();
+        let depth =
+            |at: usize| loops.iter().filter(|(top, bottom)| (*top..=*bottom).contains(&at)).count();
+        let weighted = |(at, inst)| loop_weight(depth(at) as u32) as f64 * time(inst);
+        let after = candidate.instructions().enumerate().map(weighted).sum::<f64>();
         let saved = roots().filter(|it| is_memory(it)).count() as i64
             - candidate.instructions().filter(|it| is_memory(it)).count() as i64;
         let bonus =

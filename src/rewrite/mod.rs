@@ -64,7 +64,9 @@ pub fn rewrite(
                 Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
             let outcome = round.decide(&mut history)?;
             observe(&round);
-if outcome.is_none() { round.check_expanded()?; }
+            if outcome.is_none() {
+                round.check_expanded()?;
+            }
             outcome
         };
         match outcome {

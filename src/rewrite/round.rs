@@ -86,7 +86,7 @@ pub struct Round<'r> {
     pub facts: &'r Facts<'r>,
     /// From 0.
     pub number: usize,
-pass: PassId,
+    pass: PassId,
     pub candidates: Vec<Candidate>,
 }
 
@@ -138,39 +138,45 @@ impl<'r> Round<'r> {
                 &mut tidy,
             )?;
             split(function, block, &entries);
-entries.iter().for_each(|entry| history.record(entry));
+            entries.iter().for_each(|entry| history.record(entry));
         }
         let mut result = result
             .filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
         if let Some(function) = &mut result {
             tidy.finish(function);
-list_live_ins(function, facts.rules(), facts.function().block_count())?;
+            list_live_ins(function, facts.rules(), facts.function().block_count())?;
         }
         Ok(result)
     }
 
     /// The instructions that the pass may not leave, sorted.
-fn required(&self) -> Result<Vec<Inst>, Diagnostic> {
-    let pass = self.facts.host().symbol(&self.facts.rules().program[self.pass].name);
-    let rows = self.facts.rows("must_expand")?.iter().filter(|row| row[0] == pass);
-    Ok(rows.map(|row| words::inst_of(row[1])).collect())
-}
-
-/// After a round that changed nothing: fails if an instruction that had to go is still there.
-pub(super) fn check_expanded(&self) -> Result<(), Diagnostic> {
-    let Some(&left) = self.required()?.first() else { return Ok(()) };
-    let (inst, program) = (&self.facts.function()[left], &self.facts.rules().program);
-    let mut error = Diagnostic::error(format!("`{}` cannot expand this {}", program[self.pass].name, inst.name()));
-    error = error.label(inst.span().unwrap_or(self.facts.function().span()), "no rewrite fits here");
-    for candidate in self.candidates.iter().filter(|it| it.roots == [left]) {
-        if let Verdict::Unbuildable(reason) = &candidate.verdict {
-            error = error.note(format!("`{}`: {reason}", program.rewrites[candidate.rewrites[0]].name));
-        }
+    fn required(&self) -> Result<Vec<Inst>, Diagnostic> {
+        let pass = self.facts.host().symbol(&self.facts.rules().program[self.pass].name);
+        let rows = self.facts.rows("must_expand")?.iter().filter(|row| row[0] == pass);
+        Ok(rows.map(|row| words::inst_of(row[1])).collect())
     }
-    Err(error)
-}
 
-/// The lines of code of each of these candidates.
+    /// After a round that changed nothing: fails if an instruction that had to go is still there.
+    pub(super) fn check_expanded(&self) -> Result<(), Diagnostic> {
+        let Some(&left) = self.required()?.first() else { return Ok(()) };
+        let (inst, program) = (&self.facts.function()[left], &self.facts.rules().program);
+        let mut error = Diagnostic::error(format!(
+            "`{}` cannot expand this {}",
+            program[self.pass].name,
+            inst.name()
+        ));
+        error = error
+            .label(inst.span().unwrap_or(self.facts.function().span()), "no rewrite fits here");
+        for candidate in self.candidates.iter().filter(|it| it.roots == [left]) {
+            if let Verdict::Unbuildable(reason) = &candidate.verdict {
+                error = error
+                    .note(format!("`{}`: {reason}", program.rewrites[candidate.rewrites[0]].name));
+            }
+        }
+        Err(error)
+    }
+
+    /// The lines of code of each of these candidates.
     pub fn code<'c>(
         &self,
         candidates: impl IntoIterator<Item = &'c Candidate>,
@@ -179,13 +185,14 @@ pub(super) fn check_expanded(&self) -> Result<(), Diagnostic> {
         let lines = |candidate: &Candidate| {
             let code = candidate.instantiate(&mut scratch, self.facts.function().vreg_count());
             let blocks = add_blocks(&mut scratch, candidate.block, candidate, &code);
-let mut lines = Vec::new();
-for (piece, &block) in blocks.iter().enumerate() {
-    lines.extend((piece > 0).then(|| format!("bb.{}:", scratch[block].number)));
-    let own = code.iter().zip(&candidate.code).filter(|(_, draft)| draft.piece == piece);
-    lines.extend(own.map(|(&inst, _)| scratch.inst_text(inst)));
-}
-lines
+            let mut lines = Vec::new();
+            for (piece, &block) in blocks.iter().enumerate() {
+                lines.extend((piece > 0).then(|| format!("bb.{}:", scratch[block].number)));
+                let own =
+                    code.iter().zip(&candidate.code).filter(|(_, draft)| draft.piece == piece);
+                lines.extend(own.map(|(&inst, _)| scratch.inst_text(inst)));
+            }
+            lines
         };
         candidates.into_iter().map(lines).collect()
     }
@@ -208,10 +215,16 @@ lines
 }
 
 /// Weighs a candidate, and closes it if it is not worth trying.
-fn appraise(facts: &Facts<'_>, history: &History<'_>, required: &[Inst], candidate: &mut Candidate) {
-Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
-    let required = candidate.roots.iter().filter(|root| required.binary_search(root).is_ok()).count();
-let is_forced = matches!(history.objective, Objective::Only(_));
+fn appraise(
+    facts: &Facts<'_>,
+    history: &History<'_>,
+    required: &[Inst],
+    candidate: &mut Candidate,
+) {
+    Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
+    let required =
+        candidate.roots.iter().filter(|root| required.binary_search(root).is_ok()).count();
+    let is_forced = matches!(history.objective, Objective::Only(_));
     candidate.gain += DECISIVE * (required + usize::from(is_forced)) as i64;
     if candidate.roots.is_empty() {
         candidate.gain = DECISIVE;
@@ -231,7 +244,7 @@ let is_forced = matches!(history.objective, Objective::Only(_));
             candidate.verdict = Verdict::NoGain;
         }
     }
-    }
+}
 
 /// The best set among a block's candidates that can each be ordered.
 fn choose<'c>(

@@ -46,7 +46,9 @@ pub(super) fn search(
             }
             let Some(root) = chainable_root(facts, rewrite) else { continue };
             for parent in fresh.clone() {
-if search.candidates[parent].new_blocks > 0 { continue; }
+                if search.candidates[parent].new_blocks > 0 {
+                    continue;
+                }
                 for at in 0..search.candidates[parent].code.len() {
                     let mut bindings = Bindings::new(&rewrite.variables);
                     bindings.set(root, inst_word(search.candidates[parent].code[at].proposal));
@@ -70,7 +72,7 @@ struct Search<'s, 'a> {
     candidates: Vec<Candidate>,
     /// The roots and code of every candidate, so that two ways to the same code count once.
     /// One that has no code is told apart by its rewrite.
-seen: FxHashSet<(Vec<Inst>, Inst, Signature, Option<usize>)>,
+    seen: FxHashSet<(Vec<Inst>, Inst, Signature, Option<usize>)>,
 }
 
 pub(super) type Signature = Vec<(Option<Opcode>, Vec<Operand>)>;
@@ -95,12 +97,17 @@ impl Search<'_, '_> {
             let parent = parent.map(|(parent, at)| (&self.candidates[parent], at));
             let found = Match { rewrite: index, bindings, roots, parent };
             let Some(candidate) = emit(self.facts, holders, found)? else { continue };
-let failed = matches!(candidate.verdict, Verdict::Unbuildable(_)).then_some(index);
-if self.seen.insert((candidate.roots.clone(), candidate.anchor, signature(&candidate), failed)) {
-    self.candidates.push(candidate);
-}
-}
-Ok(())
+            let failed = matches!(candidate.verdict, Verdict::Unbuildable(_)).then_some(index);
+            if self.seen.insert((
+                candidate.roots.clone(),
+                candidate.anchor,
+                signature(&candidate),
+                failed,
+            )) {
+                self.candidates.push(candidate);
+            }
+        }
+        Ok(())
     }
 
     /// Tells the e-graph that each new candidate computes what its roots do.

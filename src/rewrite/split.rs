@@ -12,7 +12,12 @@ use crate::mir::{Block, Function, Inst, LiveIn, Operand, Successor};
 use crate::target::{Flag, PhysReg};
 
 /// Adds the blocks of a candidate's pieces after `first`, and points its code at them.
-pub(super) fn add_blocks(function: &mut Function, first: Block, candidate: &Candidate, code: &[Inst]) -> Vec<Block> {
+pub(super) fn add_blocks(
+    function: &mut Function,
+    first: Block,
+    candidate: &Candidate,
+    code: &[Inst],
+) -> Vec<Block> {
     let mut blocks = vec![first];
     for _ in 0..candidate.new_blocks {
         blocks.push(function.add_block_after(blocks[blocks.len() - 1]));
@@ -29,8 +34,11 @@ pub(super) fn add_blocks(function: &mut Function, first: Block, candidate: &Cand
 
 /// The entries' code stands in the block already. The last new block takes over its successors.
 pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]) {
-    let is_split = |entry: &&Entry<'_>| entry.candidate.new_blocks > 0 && matches!(entry.candidate.verdict, Verdict::Applied);
-    let starts: FxHashMap<Inst, &Entry<'_>> = entries.iter().filter(is_split).filter_map(|it| Some((*it.code.first()?, it))).collect();
+    let is_split = |entry: &&Entry<'_>| {
+        entry.candidate.new_blocks > 0 && matches!(entry.candidate.verdict, Verdict::Applied)
+    };
+    let starts: FxHashMap<Inst, &Entry<'_>> =
+        entries.iter().filter(is_split).filter_map(|it| Some((*it.code.first()?, it))).collect();
     if starts.is_empty() {
         return;
     }
@@ -45,7 +53,11 @@ pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]
         rest.by_ref().take(entry.code.len() - 1).for_each(drop);
         let blocks = add_blocks(function, current, entry.candidate, &entry.code);
         for (piece, &own) in blocks.iter().enumerate() {
-            let code = entry.code.iter().zip(&entry.candidate.code).filter(|(_, draft)| draft.piece == piece);
+            let code = entry
+                .code
+                .iter()
+                .zip(&entry.candidate.code)
+                .filter(|(_, draft)| draft.piece == piece);
             let start = insts.len();
             insts.extend(code.map(|(&inst, _)| inst));
             current = own;
@@ -57,29 +69,43 @@ pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]
     }
     function.set_insts(current, insts);
     for successor in &successors {
-        let phis: Vec<Inst> = function[successor.block].insts().iter().copied().filter(|&it| function[it].is_phi()).collect();
+        let phis: Vec<Inst> = function[successor.block]
+            .insts()
+            .iter()
+            .copied()
+            .filter(|&it| function[it].is_phi())
+            .collect();
         for phi in phis {
-            let from_block = function.edit(phi).operands.iter_mut().filter(|it| it.as_block() == Some(block));
+            let from_block =
+                function.edit(phi).operands.iter_mut().filter(|it| it.as_block() == Some(block));
             from_block.for_each(|operand| *operand = Operand::Block(current));
         }
     }
     function.set_successors(current, successors);
-    if function.property("noPhis") == Some("true") && function.insts().any(|it| function[it].is_phi()) {
+    if function.property("noPhis") == Some("true")
+        && function.insts().any(|it| function[it].is_phi())
+    {
         function.set_property("noPhis", "false");
     }
 }
 
 fn targets(function: &Function, code: &[Inst], next: Block) -> Vec<Successor> {
     let branches = code.iter().map(|&inst| &function[inst]).filter(|inst| !inst.is_phi());
-    let mut blocks: Vec<Block> = branches.flat_map(|inst| &inst.operands).filter_map(Operand::as_block).collect();
-    blocks.extend(code.last().is_none_or(|&last| !function[last].has(Flag::Barrier)).then_some(next));
+    let mut blocks: Vec<Block> =
+        branches.flat_map(|inst| &inst.operands).filter_map(Operand::as_block).collect();
+    blocks
+        .extend(code.last().is_none_or(|&last| !function[last].has(Flag::Barrier)).then_some(next));
     blocks.sort_unstable();
     blocks.dedup();
     blocks.into_iter().map(|block| Successor { block, probability: None }).collect()
 }
 
 /// Lists what the liveness relation finds live into each block from `first_new` on.
-pub(super) fn list_live_ins(function: &mut Function, rules: &RuleSet, first_new: usize) -> Result<(), Diagnostic> {
+pub(super) fn list_live_ins(
+    function: &mut Function,
+    rules: &RuleSet,
+    first_new: usize,
+) -> Result<(), Diagnostic> {
     let blocks = (first_new..function.block_count()).map(Block::new);
     if first_new == function.block_count() {
         return Ok(());
@@ -88,10 +114,22 @@ pub(super) fn list_live_ins(function: &mut Function, rules: &RuleSet, first_new:
         let facts = Facts::new(function, rules);
         let liveness = facts.liveness()?;
         // llc takes exec and the mode to be live everywhere.
-        let is_listed = |reg: &PhysReg| reg.number().is_some() || [PhysReg::vcc(), PhysReg::scc(), PhysReg::m0()].iter().any(|it| it.overlaps(*reg));
+        let is_listed = |reg: &PhysReg| {
+            reg.number().is_some()
+                || [PhysReg::vcc(), PhysReg::scc(), PhysReg::m0()]
+                    .iter()
+                    .any(|it| it.overlaps(*reg))
+        };
         let list = |block| {
-            let mut regs: Vec<PhysReg> = liveness.live_in(block).iter().filter_map(|(reg, _)| reg.as_physical()).filter(is_listed).collect();
-            regs.sort_by_key(|reg| (reg.number().is_none(), reg.name().as_bytes()[0], reg.number()));
+            let mut regs: Vec<PhysReg> = liveness
+                .live_in(block)
+                .iter()
+                .filter_map(|(reg, _)| reg.as_physical())
+                .filter(is_listed)
+                .collect();
+            regs.sort_by_key(|reg| {
+                (reg.number().is_none(), reg.name().as_bytes()[0], reg.number())
+            });
             regs.into_iter().map(|reg| LiveIn { reg, lanes: None }).collect()
         };
         blocks.clone().map(list).collect()

@@ -22,14 +22,14 @@ pub(super) struct Tidy {
     reread: FxHashSet<Reg>,
     /// Registers that a removed instruction named.
     dropped: Vec<VReg>,
-has_fake_use: bool,
+    has_fake_use: bool,
 }
 
 impl Tidy {
     /// An instruction is new, or stands in a new place.
     pub fn moved(&mut self, function: &Function, inst: Inst) {
         self.has_fake_use |= function[inst].name() == "FAKE_USE";
-let uses = function.regs(inst).filter(|operand| !operand.is_def);
+        let uses = function.regs(inst).filter(|operand| !operand.is_def);
         self.reread.extend(uses.flat_map(|operand| parts(function, operand)).map(|(reg, _)| reg));
     }
 
@@ -39,9 +39,9 @@ let uses = function.regs(inst).filter(|operand| !operand.is_def);
 
     pub fn finish(mut self, function: &mut Function) {
         if self.has_fake_use {
-function.set_property("hasFakeUses", "true");
-}
-let mut reads = vec![0u32; function.vreg_count()];
+            function.set_property("hasFakeUses", "true");
+        }
+        let mut reads = vec![0u32; function.vreg_count()];
         let mut defs = vec![(0u32, Inst::default()); function.vreg_count()];
         let (mut debug, mut kills) = (Vec::new(), Vec::new());
         for inst in function.insts() {

@@ -41,11 +41,11 @@ impl SubReg {
     }
 
     /// The reverse of [`SubReg::from_index`].
-pub fn index(self) -> u32 {
-    u32::from(self.0) + 1
-}
+    pub fn index(self) -> u32 {
+        u32::from(self.0) + 1
+    }
 
-/// The index that selects `count` 32-bit registers, starting at `first`.
+    /// The index that selects `count` 32-bit registers, starting at `first`.
     pub fn of_dwords(first: u32, count: u32) -> Option<SubReg> {
         let fits = first.checked_add(count)? <= 32;
         BY_LANES.get(&LaneMask::of_dwords(first, count)).copied().filter(|_| fits)

@@ -5,10 +5,15 @@ mod compile;
 mod docs;
 mod explain;
 mod habits;
+mod indirect;
 mod llvm;
+mod merge;
+mod merge_limits;
+mod mir;
 mod pressure;
 mod rules;
 mod run;
+mod sgpr_ranges;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -196,7 +196,7 @@ fn registers(name: &str) -> Option<Call<Word>> {
         "use_count" => |host, a| int(host.layout.reads(reg_of(a[0]).as_virtual()?)),
         "only_def" => |host, a| host.layout.only_def(reg_of(a[0]).as_virtual()?).map(inst_word),
         "subregister_number" => |_, a| int(SubReg::of_dwords(a[0].try_into().ok()?, 1)?.index()),
-"lane_dwords" => |_, a| int(LaneMask(a[0]).dwords()),
+        "lane_dwords" => |_, a| int(LaneMask(a[0]).dwords()),
         _ => return None,
     })
 }

@@ -150,7 +150,9 @@ impl Builder<'_> {
             widths.extend(inst.results().map(|result| function.bits(result)));
             self.values.add(id, inst, &reads, &widths, is_function_of_operands(inst));
             let is_bundle = !inst.bundled.is_empty();
-            for (index, operand) in function.regs(id).enumerate().filter(|(_, it)| it.is_def && !inst.restores(it)) {
+            for (index, operand) in
+                function.regs(id).enumerate().filter(|(_, it)| it.is_def && !inst.restores(it))
+            {
                 let value =
                     self.values.operand(id, index).filter(|_| index < widths.len() && !is_bundle);
                 self.write(operand, value, block);

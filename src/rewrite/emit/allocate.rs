@@ -50,14 +50,28 @@ impl Emitter<'_> {
         let known = self.function.vreg_count();
         for draft in &mut self.code {
             for operand in Rc::make_mut(&mut draft.inst).regs_mut() {
-                let Some(at) = operand.reg.as_virtual().and_then(|it| it.index().checked_sub(known)) else { continue };
-                let whole = webs.iter().find(|web| web.members.contains(&at)).and_then(|web| web.reg);
-                let reg = whole.and_then(|whole| operand.sub.map_or(Some(whole), |sub| whole.sub(sub)));
+                let Some(at) =
+                    operand.reg.as_virtual().and_then(|it| it.index().checked_sub(known))
+                else {
+                    continue;
+                };
+                let whole =
+                    webs.iter().find(|web| web.members.contains(&at)).and_then(|web| web.reg);
+                let reg =
+                    whole.and_then(|whole| operand.sub.map_or(Some(whole), |sub| whole.sub(sub)));
                 let Some(reg) = reg else { return refuse("a new register has no physical one") };
-                *operand = RegOperand { reg: reg.into(), sub: None, undef: operand.undef && !operand.is_def, ..*operand };
+                *operand = RegOperand {
+                    reg: reg.into(),
+                    sub: None,
+                    undef: operand.undef && !operand.is_def,
+                    ..*operand
+                };
             }
         }
-        let is_idle = |inst: &Instruction| inst.is_copy() && inst.regs().all(|it| Some(it.reg) == inst.regs().next().map(|it| it.reg));
+        let is_idle = |inst: &Instruction| {
+            inst.is_copy()
+                && inst.regs().all(|it| Some(it.reg) == inst.regs().next().map(|it| it.reg))
+        };
         self.code.retain(|draft| !draft.inst.is_phi() && !is_idle(&draft.inst));
         Ok(())
     }
@@ -66,20 +80,39 @@ impl Emitter<'_> {
     fn copy_tied_inputs(&mut self) -> Result<(), Stop> {
         let mut at = 0;
         while let Some(draft) = self.code.get(at).cloned() {
-            let old = |index: usize| draft.inst.operands.get(index)?.as_reg().filter(|it| self.temporary(it.reg).is_none() || it.sub.is_some()).map(|it| (index, *it));
+            let old = |index: usize| {
+                draft
+                    .inst
+                    .operands
+                    .get(index)?
+                    .as_reg()
+                    .filter(|it| self.temporary(it.reg).is_none() || it.sub.is_some())
+                    .map(|it| (index, *it))
+            };
             let Some((index, old)) = tied(&draft.inst).into_iter().find_map(old) else {
                 at += 1;
                 continue;
             };
             let class = draft.inst.results().next().and_then(|result| self.class(result.reg));
             let new = self.fresh(class, self.bank(old.reg), self.bits(&old).div_ceil(32))?;
-            Rc::make_mut(&mut self.code[at].inst).operands[index] = RegOperand::read(new.reg).into();
-            let from = draft.inst.operands.get(index + 1).and_then(crate::rewrite::candidate::piece_of);
+            Rc::make_mut(&mut self.code[at].inst).operands[index] =
+                RegOperand::read(new.reg).into();
+            let from =
+                draft.inst.operands.get(index + 1).and_then(crate::rewrite::candidate::piece_of);
             let (piece, place) = match from.filter(|_| draft.inst.is_phi()) {
-                Some(piece) => (piece, self.code.partition_point(|it| it.piece < piece || it.piece == piece && !it.inst.has(Flag::Terminator))),
+                Some(piece) => (
+                    piece,
+                    self.code.partition_point(|it| {
+                        it.piece < piece || it.piece == piece && !it.inst.has(Flag::Terminator)
+                    }),
+                ),
                 None => (draft.piece, at),
             };
-            self.insert(place, piece, Instruction::new(opcode("COPY")?, vec![new.into(), old.into()]));
+            self.insert(
+                place,
+                piece,
+                Instruction::new(opcode("COPY")?, vec![new.into(), old.into()]),
+            );
         }
         Ok(())
     }
@@ -96,19 +129,28 @@ impl Emitter<'_> {
                 }
             }
             let temporary = |index: usize| self.temporary(inst.operands.get(index)?.as_reg()?.reg);
-            for (result, input) in tied(inst).into_iter().filter_map(|index| temporary(0).zip(temporary(index))) {
+            for (result, input) in
+                tied(inst).into_iter().filter_map(|index| temporary(0).zip(temporary(index)))
+            {
                 sets.union(result, input);
             }
         }
         let mut webs: Vec<Web> = Vec::new();
-        for (own, interval) in intervals.iter().enumerate().filter_map(|(own, it)| Some((own, (*it)?))) {
+        for (own, interval) in
+            intervals.iter().enumerate().filter_map(|(own, it)| Some((own, (*it)?)))
+        {
             let interval = self.across_loops(interval, false);
             match webs.iter_mut().find(|web| sets.equiv(web.members[0], own)) {
                 None => webs.push(Web { members: vec![own], interval, reg: None }),
                 Some(web) => {
                     let others = web.members.iter().filter_map(|&other| intervals[other]);
-                    if others.into_iter().any(|other| meet(self.across_loops(other, false), interval)) {
-                        return refuse("a value is still needed after an instruction overwrites it in place");
+                    if others
+                        .into_iter()
+                        .any(|other| meet(self.across_loops(other, false), interval))
+                    {
+                        return refuse(
+                            "a value is still needed after an instruction overwrites it in place",
+                        );
                     }
                     web.members.push(own);
                     web.interval = (web.interval.0.min(interval.0), web.interval.1.max(interval.1));
@@ -116,7 +158,8 @@ impl Emitter<'_> {
             }
         }
         for web in &mut webs {
-            web.interval = self.across_loops(web.interval, self.temporaries[web.members[0]].bank() != Bank::Sgpr);
+            web.interval = self
+                .across_loops(web.interval, self.temporaries[web.members[0]].bank() != Bank::Sgpr);
         }
         webs.sort_by_key(|web| web.interval);
         Ok(webs)
@@ -136,8 +179,11 @@ impl Emitter<'_> {
     }
 
     fn suits(&self, web: &Web, webs: &[Web], reg: PhysReg) -> bool {
-        let is_taken = |other: &Web| other.reg.is_some_and(|it| it.overlaps(reg)) && meet(other.interval, web.interval);
-        web.members.iter().all(|&member| self.temporaries[member].contains(reg)) && !webs.iter().any(is_taken)
+        let is_taken = |other: &Web| {
+            other.reg.is_some_and(|it| it.overlaps(reg)) && meet(other.interval, web.interval)
+        };
+        web.members.iter().all(|&member| self.temporaries[member].contains(reg))
+            && !webs.iter().any(is_taken)
     }
 
     /// The register that the web is copied to in the end, if nothing needs it until then.
@@ -145,21 +191,31 @@ impl Emitter<'_> {
         let (start, end) = web.interval;
         let last = &self.code.get(end).filter(|draft| draft.inst.is_copy())?.inst;
         let (to, from) = (last.regs().next()?.reg.as_physical()?, last.regs().nth(1)?);
-        let is_whole = from.sub.is_none() && self.temporary(from.reg).is_some_and(|it| web.members.contains(&it));
+        let is_whole = from.sub.is_none()
+            && self.temporary(from.reg).is_some_and(|it| web.members.contains(&it));
         let names_it = |inst: &Instruction| inst.regs().any(|it| overlap(it.reg, to.into()));
         let is_quiet = !self.code.get(start + 1..end)?.iter().any(|draft| names_it(&draft.inst));
         // The next turn of a loop would read what this one wrote.
-        let repeats = |(top, bottom): Interval| (top..=bottom).contains(&start) && names_it(&self.code[start].inst);
-        (is_whole && is_quiet && !loops(&self.code).any(repeats) && self.suits(web, webs, to)).then_some(to)
+        let repeats = |(top, bottom): Interval| {
+            (top..=bottom).contains(&start) && names_it(&self.code[start].inst)
+        };
+        (is_whole && is_quiet && !loops(&self.code).any(repeats) && self.suits(web, webs, to))
+            .then_some(to)
     }
 
     fn free_register(&self, web: &Web, webs: &[Web]) -> Result<PhysReg, Stop> {
         let class = self.temporaries[web.members[0]];
         let bank = if class.bank() == Bank::Av { Bank::Vgpr } else { class.bank() };
-        let insts = || self.code.iter().map(|draft| &*draft.inst).chain(self.roots.iter().map(|&(_, root)| root));
+        let insts = || {
+            self.code
+                .iter()
+                .map(|draft| &*draft.inst)
+                .chain(self.roots.iter().map(|&(_, root)| root))
+        };
         let named: Vec<Reg> = insts().flat_map(Instruction::regs).map(|it| it.reg).collect();
         for reg in usable(self.function, bank, class.dwords()) {
-            let is_idle = self.suits(web, webs, reg) && !named.iter().any(|&it| overlap(it, reg.into()));
+            let is_idle =
+                self.suits(web, webs, reg) && !named.iter().any(|&it| overlap(it, reg.into()));
             if is_idle && !self.is_needed_below(reg)? && is_allocatable(self.function, reg) {
                 return Ok(reg);
             }

@@ -78,7 +78,9 @@ impl Emitter<'_> {
         for draft in &mut self.code {
             for at in 0..draft.inst.operands.len() {
                 if let Some(label) = crate::rewrite::candidate::piece_of(&draft.inst.operands[at]) {
-                    let Some(piece) = piece_of(label) else { return refuse("its `emit` branches to a block that it does not start") };
+                    let Some(piece) = piece_of(label) else {
+                        return refuse("its `emit` branches to a block that it does not start");
+                    };
                     Rc::make_mut(&mut draft.inst).operands[at] = piece_operand(piece);
                 }
             }
@@ -96,7 +98,12 @@ impl Emitter<'_> {
         for &(label, variable, result) in phis.iter().rev() {
             let mut operands = vec![result.into()];
             for (_, from, there) in edges.iter().filter(|edge| edge.0 == label) {
-                operands.extend(register(&there[&variable]).map(|&it| [it.into(), piece_operand(*from)]).into_iter().flatten());
+                operands.extend(
+                    register(&there[&variable])
+                        .map(|&it| [it.into(), piece_operand(*from)])
+                        .into_iter()
+                        .flatten(),
+                );
             }
             let piece = piece_of(label).unwrap_or_default();
             let at = self.code.partition_point(|draft| draft.piece < piece);
@@ -116,7 +123,8 @@ impl Emitter<'_> {
     fn drop_needless_phis(&mut self) {
         let needless = |(at, draft): (usize, &Draft)| {
             let result = draft.inst.results().next().filter(|_| draft.inst.is_phi())?.reg;
-            let mut inputs = draft.inst.phi_inputs().map(|(input, _)| *input).filter(|it| it.reg != result);
+            let mut inputs =
+                draft.inst.phi_inputs().map(|(input, _)| *input).filter(|it| it.reg != result);
             let first = inputs.next()?;
             inputs.all(|other| other == first).then_some((at, result, first))
         };
@@ -134,22 +142,33 @@ impl Emitter<'_> {
                 crate::target::SubReg::of_dwords(first + sub.offset_bits() / 32, sub.bits() / 32)
             });
             (operand.reg, operand.sub) = match (new.reg, sub) {
-                (Reg::Physical(reg), Some(sub)) => (reg.sub(sub).map_or(Reg::None, Reg::Physical), None),
+                (Reg::Physical(reg), Some(sub)) => {
+                    (reg.sub(sub).map_or(Reg::None, Reg::Physical), None)
+                }
                 other => other,
             };
             operand.undef |= new.undef;
         };
-        for draft in self.code.iter_mut().filter(|draft| draft.inst.regs().any(|it| it.reg == old)) {
-            Rc::make_mut(&mut draft.inst).regs_mut().filter(|it| it.reg == old && !it.is_def).for_each(replace);
+        for draft in self.code.iter_mut().filter(|draft| draft.inst.regs().any(|it| it.reg == old))
+        {
+            Rc::make_mut(&mut draft.inst)
+                .regs_mut()
+                .filter(|it| it.reg == old && !it.is_def)
+                .for_each(replace);
         }
         let parts = self.variables.values_mut().flat_map(Parts::values_mut);
-        parts.filter_map(|part| part.operand.as_reg_mut()).filter(|it| it.reg == old).for_each(replace);
+        parts
+            .filter_map(|part| part.operand.as_reg_mut())
+            .filter(|it| it.reg == old)
+            .for_each(replace);
     }
 
     /// Before allocation, llc lets no allocatable physical register be live into a block but the
     /// entry. Those that the code reads, or that live through it, travel in new registers.
     pub(super) fn carry_physical_registers(&mut self) -> Result<(), Stop> {
-        let copy = |to: RegOperand, from: RegOperand| Ok::<_, Stop>(Instruction::new(opcode("COPY")?, vec![to.into(), from.into()]));
+        let copy = |to: RegOperand, from: RegOperand| {
+            Ok::<_, Stop>(Instruction::new(opcode("COPY")?, vec![to.into(), from.into()]))
+        };
         let named = |is_def| -> Vec<Reg> {
             let all = self.code.iter().flat_map(|draft| draft.inst.regs());
             all.filter(|it| it.is_def == is_def).map(|it| it.reg).collect()
@@ -157,15 +176,23 @@ impl Emitter<'_> {
         let (mut read, written) = (named(false), named(true));
         read.sort_unstable();
         read.dedup();
-        let is_loose = |reg: Reg| reg.as_physical().is_some_and(|it| is_allocatable(self.function, it));
-        let is_kept = |reg: Reg| !written.iter().any(|&other| super::registers::overlap(reg, other));
+        let is_loose =
+            |reg: Reg| reg.as_physical().is_some_and(|it| is_allocatable(self.function, it));
+        let is_kept =
+            |reg: Reg| !written.iter().any(|&other| super::registers::overlap(reg, other));
         read.retain(|&reg| is_loose(reg) && is_kept(reg));
         let mut through = Vec::new();
-        for unit in self.facts.layout().physical_units().filter(|&it| is_loose(it.into()) && is_kept(it.into())) {
+        for unit in self
+            .facts
+            .layout()
+            .physical_units()
+            .filter(|&it| is_loose(it.into()) && is_kept(it.into()))
+        {
             through.extend(self.is_needed_below(unit)?.then_some(unit));
         }
         for reg in read {
-            let new = self.fresh(None, self.bank(reg), self.bits(&RegOperand::read(reg)).div_ceil(32))?;
+            let new =
+                self.fresh(None, self.bank(reg), self.bits(&RegOperand::read(reg)).div_ceil(32))?;
             self.substitute(reg, RegOperand::read(new.reg));
             self.insert(0, 0, copy(new, RegOperand::read(reg))?);
         }

@@ -16,19 +16,22 @@ impl Emitter<'_> {
             return refuse("a bundle or a PHI cannot be rewritten");
         }
         self.close_blocks()?;
-candidate.new_blocks = self.blocks.piece;
-let is_allocated = self.facts.layout().is_allocated();
-let is_nested = self.facts.host().real(self.roots.first().map_or(0, |&(id, _)| id.0.into())).is_none();
-if is_nested && (is_allocated || candidate.new_blocks > 0) {
-    return refuse("it can rewrite the output of another rewrite only once that is applied");
-}
-self.check_unassigned(below)?;
-let mut results = std::mem::take(&mut self.variables);
-results.retain(|variable, _| matches!(variable, Variable::Result(..)));
-let (is_alone, first_copy) = (results.len() == 1, self.code.len());
-for (variable, parts) in results {
-let Variable::Result(root, index) = variable else { continue };
-let (id, root) = self.roots[root];
+        candidate.new_blocks = self.blocks.piece;
+        let is_allocated = self.facts.layout().is_allocated();
+        let is_nested =
+            self.facts.host().real(self.roots.first().map_or(0, |&(id, _)| id.0.into())).is_none();
+        if is_nested && (is_allocated || candidate.new_blocks > 0) {
+            return refuse(
+                "it can rewrite the output of another rewrite only once that is applied",
+            );
+        }
+        self.check_unassigned(below)?;
+        let mut results = std::mem::take(&mut self.variables);
+        results.retain(|variable, _| matches!(variable, Variable::Result(..)));
+        let (is_alone, first_copy) = (results.len() == 1, self.code.len());
+        for (variable, parts) in results {
+            let Variable::Result(root, index) = variable else { continue };
+            let (id, root) = self.roots[root];
             let Some(&result) = root.results().nth(index) else { continue };
             let mut values = self.facts.host().values_mut();
             let dwords: Vec<_> =
@@ -43,36 +46,40 @@ let (id, root) = self.roots[root];
             }
         }
         self.check_copies(first_copy)?;
-self.check_clobbers()?;
-if is_allocated {
-    self.allocate()?;
-} else if candidate.new_blocks > 0 {
-    if !self.facts.layout().is_ssa() {
-        return refuse("new blocks need SSA or allocated registers");
-    }
-    self.carry_physical_registers()?;
-}
-candidate.code = [self.above, &self.code, below].concat();
-candidate.is_pinned = self.names_other_registers(candidate);
+        self.check_clobbers()?;
+        if is_allocated {
+            self.allocate()?;
+        } else if candidate.new_blocks > 0 {
+            if !self.facts.layout().is_ssa() {
+                return refuse("new blocks need SSA or allocated registers");
+            }
+            self.carry_physical_registers()?;
+        }
+        candidate.code = [self.above, &self.code, below].concat();
+        candidate.is_pinned = self.names_other_registers(candidate);
         candidate.temporaries = self.temporaries;
         Ok(())
     }
 
     /// The copies into the results are meant to happen at once, so none may feed another.
-fn check_copies(&self, first: usize) -> Result<(), Stop> {
-    let mut written: Vec<RegOperand> = Vec::new();
-    for inst in self.code[first..].iter().map(|draft| &draft.inst) {
-        let lanes = |it: &RegOperand| it.sub.map_or(!LaneMask::NONE, SubReg::lanes);
-        let feeds = |read: &RegOperand| written.iter().any(|def| overlap(def.reg, read.reg) && lanes(def).overlaps(lanes(read)));
-        if inst.regs().filter(|it| it.reads()).any(feeds) {
-            return refuse("one of its results would overwrite the source of another");
+    fn check_copies(&self, first: usize) -> Result<(), Stop> {
+        let mut written: Vec<RegOperand> = Vec::new();
+        for inst in self.code[first..].iter().map(|draft| &draft.inst) {
+            let lanes = |it: &RegOperand| it.sub.map_or(!LaneMask::NONE, SubReg::lanes);
+            let feeds = |read: &RegOperand| {
+                written
+                    .iter()
+                    .any(|def| overlap(def.reg, read.reg) && lanes(def).overlaps(lanes(read)))
+            };
+            if inst.regs().filter(|it| it.reads()).any(feeds) {
+                return refuse("one of its results would overwrite the source of another");
+            }
+            written.extend(inst.results().filter(|it| self.temporary(it.reg).is_none()));
         }
-        written.extend(inst.results().filter(|it| self.temporary(it.reg).is_none()));
+        Ok(())
     }
-    Ok(())
-}
 
-/// Lets the instruction that made a new register write the result itself, if that is safe.
+    /// Lets the instruction that made a new register write the result itself, if that is safe.
     fn rename(&mut self, result: RegOperand, parts: &Parts, is_alone: bool) -> bool {
         let only =
             parts.get(&0).filter(|_| parts.len() == 1).and_then(|part| part.operand.as_reg());
@@ -118,11 +125,10 @@ fn check_copies(&self, first: usize) -> Result<(), Stop> {
 
     /// Whatever a root writes and the code does not must be unused.
     fn check_unassigned(&self, below: &[Draft]) -> Result<(), Stop> {
-for (at, &(_, root)) in self.roots.iter().enumerate() {
-            let defs = root
-                .regs()
-                .enumerate()
-                .filter(|(index, it)| it.is_def && !self.variables.contains_key(&Variable::Result(at, *index)));
+        for (at, &(_, root)) in self.roots.iter().enumerate() {
+            let defs = root.regs().enumerate().filter(|(index, it)| {
+                it.is_def && !self.variables.contains_key(&Variable::Result(at, *index))
+            });
             for (_, def) in defs.filter(|(_, def)| !def.dead) {
                 let reads = |inst: &Instruction| {
                     inst.regs().filter(|it| !it.is_def && overlap(it.reg, def.reg)).count()
@@ -136,12 +142,14 @@ for (at, &(_, root)) in self.roots.iter().enumerate() {
                     Reg::Physical(reg) => {
                         let is_repeated = def.implicit
                             && self.code.iter().any(|it| it.inst.opcode == root.opcode);
-                        let mut later = self.roots[at + 1..].iter().flat_map(|(_, root)| root.results());
-let is_replaced = later.any(|it| it.reg == def.reg);
-let is_named = self.targets.iter().any(|target| target.overlaps(reg));
-!(is_repeated || is_replaced || is_named || root.restores(def)) && self.is_needed_below(reg)?
-}
-Reg::None => false,
+                        let mut later =
+                            self.roots[at + 1..].iter().flat_map(|(_, root)| root.results());
+                        let is_replaced = later.any(|it| it.reg == def.reg);
+                        let is_named = self.targets.iter().any(|target| target.overlaps(reg));
+                        !(is_repeated || is_replaced || is_named || root.restores(def))
+                            && self.is_needed_below(reg)?
+                    }
+                    Reg::None => false,
                 };
                 if is_used {
                     let name = if self.temporary(def.reg).is_some() {

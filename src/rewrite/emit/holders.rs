@@ -114,12 +114,13 @@ impl Emitter<'_> {
             operands.map(|(_, operand)| operand).filter(is_use).map(reused).collect()
         };
         let mut near = Vec::new();
-for (at, &(id, root)) in self.roots.iter().enumerate() {
-    let is_valid = |operand: &Operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg, at));
-    near.extend(holding(id, root, false).into_iter().filter(is_valid));
-}
-near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
-let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
+        for (at, &(id, root)) in self.roots.iter().enumerate() {
+            let is_valid =
+                |operand: &Operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg, at));
+            near.extend(holding(id, root, false).into_iter().filter(is_valid));
+        }
+        near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
+        let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
         if let Some(operand) = near.iter().find(|operand| fits(operand)) {
             return Some(operand.clone());
         }
@@ -137,9 +138,9 @@ let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, 
     }
 
     /// Whether one of the first so many roots writes the register, which the new code then lacks.
-pub(super) fn is_stale(&self, operand: &RegOperand, roots: usize) -> bool {
-let writers = &self.roots[..roots];
-let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.is_def);
+    pub(super) fn is_stale(&self, operand: &RegOperand, roots: usize) -> bool {
+        let writers = &self.roots[..roots];
+        let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.is_def);
         defs.any(|def| super::registers::overlap(def.reg, operand.reg))
     }
 
@@ -157,6 +158,9 @@ let mut defs = writers.iter().flat_map(|(_, root)| root.regs()).filter(|it| it.i
             _ => !index.has_free_exec || home == self.block && exec_at(def) == exec_at(self.anchor),
         };
         let is_below_end = home == self.block && self.function[def].has(Flag::Terminator);
-        has_lanes && !is_below_end && cfg.dominates(home, self.block) && !self.is_stale(holder, self.roots.len())
+        has_lanes
+            && !is_below_end
+            && cfg.dominates(home, self.block)
+            && !self.is_stale(holder, self.roots.len())
     }
 }

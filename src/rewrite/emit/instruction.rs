@@ -74,10 +74,12 @@ impl Emitter<'_> {
         }
         let results = self.push(inst, reads);
         if let Some(root) = heir {
-            let result = |(index, part): (usize, &Part)| (Variable::Result(root, index), whole(part.clone()));
-self.variables.extend(results.iter().enumerate().map(result));
-}
-for (target, part) in targets.iter().zip(results) {
+            let result = |(index, part): (usize, &Part)| {
+                (Variable::Result(root, index), whole(part.clone()))
+            };
+            self.variables.extend(results.iter().enumerate().map(result));
+        }
+        for (target, part) in targets.iter().zip(results) {
             if !matches!(target.place, Place::Register(_)) {
                 self.assign(target, whole(part), bindings)?;
             }
@@ -152,11 +154,9 @@ for (target, part) in targets.iter().zip(results) {
                 })
             });
             let root = self.roots.iter().position(|&(id, _)| id == donor);
-let is_valid = |reg| root.is_some_and(|root| !self.is_stale(reg, root));
+            let is_valid = |reg| root.is_some_and(|root| !self.is_stale(reg, root));
             match found {
-                Some(part)
-                    if part.operand.as_reg().is_none_or(is_valid) =>
-                {
+                Some(part) if part.operand.as_reg().is_none_or(is_valid) => {
                     return Ok(Source::Parts(whole(part)));
                 }
                 Some(part) => return Ok(Source::Value(part.value)),

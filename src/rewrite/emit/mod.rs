@@ -92,7 +92,7 @@ struct Emitter<'e> {
     temporaries: Vec<RegClass>,
     variables: BTreeMap<Variable, Parts>,
     blocks: blocks::Blocks,
-/// Physical registers that the rule writes by name.
+    /// Physical registers that the rule writes by name.
     targets: Vec<PhysReg>,
 }
 
@@ -135,8 +135,8 @@ pub(super) fn emit(
         code: Vec::new(),
         temporaries: parent.map(|(parent, _)| parent.temporaries.clone()).unwrap_or_default(),
         variables: BTreeMap::new(),
-blocks: blocks::Blocks::default(),
-targets: Vec::new(),
+        blocks: blocks::Blocks::default(),
+        targets: Vec::new(),
     };
     let mut candidate = Candidate {
         rewrites: parent
@@ -155,7 +155,7 @@ targets: Vec::new(),
         temporaries: Vec::new(),
         equalities: Vec::new(),
         new_blocks: 0,
-is_pinned: false,
+        is_pinned: false,
         gain: 0,
     };
     let built = emitter.run(&rewrite.emit.statements, &mut bindings);
@@ -176,18 +176,20 @@ impl Emitter<'_> {
                     self.instruction(targets, opcode, arguments, bindings)?;
                 }
                 StatementKind::Copy { target, source } => {
-                    let is_register = matches!(source, rules::Operand::Read { place: Place::Register(_), .. });
-let source = self.source(source, bindings)?;
-let class = self.stated_class(target, bindings)?;
-let mut parts = self.parts(source, class)?;
-// The register may change, and the value must not.
-if is_register && !matches!(target.place, Place::Register(_)) {
-    let copy = self.fresh(class, self.natural_bank(&parts), self.width(&parts))?;
-    parts = self.write(copy, parts).map(whole)?;
-} else if class.is_some() {
-    parts = self.in_register(parts, class).map(whole)?;
-}
-self.assign(target, parts, bindings)?;
+                    let is_register =
+                        matches!(source, rules::Operand::Read { place: Place::Register(_), .. });
+                    let source = self.source(source, bindings)?;
+                    let class = self.stated_class(target, bindings)?;
+                    let mut parts = self.parts(source, class)?;
+                    // The register may change, and the value must not.
+                    if is_register && !matches!(target.place, Place::Register(_)) {
+                        let copy =
+                            self.fresh(class, self.natural_bank(&parts), self.width(&parts))?;
+                        parts = self.write(copy, parts).map(whole)?;
+                    } else if class.is_some() {
+                        parts = self.in_register(parts, class).map(whole)?;
+                    }
+                    self.assign(target, parts, bindings)?;
                 }
                 StatementKind::For { body, binds, statements } => {
                     let mut solutions = self.facts.database().solutions(body, bindings)?;
@@ -235,12 +237,12 @@ self.assign(target, parts, bindings)?;
     }
 
     /// The variable that a place names, if any.
-fn variable(&self, place: &Place, bindings: &mut Bindings) -> Result<Option<Variable>, Stop> {
-let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
+    fn variable(&self, place: &Place, bindings: &mut Bindings) -> Result<Option<Variable>, Stop> {
+        let mut results = self.roots.iter().enumerate().flat_map(|(at, &(id, root))| {
             (0..root.results().count()).map(move |index| (id, (at, index)))
         });
         let found = match place {
-Place::Temporary(index) => return Ok(Some(Variable::Own(*index))),
+            Place::Temporary(index) => return Ok(Some(Variable::Own(*index))),
             Place::Result { inst, index } => {
                 let wanted = (
                     words::inst_of(self.word(inst, bindings)?),
@@ -278,21 +280,21 @@ Place::Temporary(index) => return Ok(Some(Variable::Own(*index))),
                 return Ok(self.opaque(Operand::Other(text.into()), 32));
             }
             rules::Operand::Label(label) => {
- let operand = self.branch_to(*label);
- return Ok(self.opaque(operand, 32));
-}
+                let operand = self.branch_to(*label);
+                return Ok(self.opaque(operand, 32));
+            }
         };
         let assigned = self.variable(place, bindings)?.and_then(|it| self.variables.get(&it));
-let mut source = match (place, assigned) {
-    (_, Some(parts)) => Source::Parts(parts.clone()),
-    (Place::Value(value), _) => Source::Value(words::value_of(self.word(value, bindings)?)),
-    (Place::Register(reg), _) => {
-        let operand = RegOperand::read(words::reg_of(self.word(reg, bindings)?));
-        self.opaque(operand.into(), self.function.bits(&operand))
-    }
-    _ => return refuse("its `emit` reads a value before it assigns it"),
-};
-if let Some(piece) = piece {
+        let mut source = match (place, assigned) {
+            (_, Some(parts)) => Source::Parts(parts.clone()),
+            (Place::Value(value), _) => Source::Value(words::value_of(self.word(value, bindings)?)),
+            (Place::Register(reg), _) => {
+                let operand = RegOperand::read(words::reg_of(self.word(reg, bindings)?));
+                self.opaque(operand.into(), self.function.bits(&operand))
+            }
+            _ => return refuse("its `emit` reads a value before it assigns it"),
+        };
+        if let Some(piece) = piece {
             let (at, dwords) = self.range(piece, bindings)?;
             let parts = self.parts(source, None)?;
             source = Source::Parts(self.slice(&parts, at, dwords)?);
@@ -324,24 +326,24 @@ if let Some(piece) = piece {
             return refuse("its `emit` assigns a piece from a value of another width");
         }
         let variable = match (&target.place, self.variable(&target.place, bindings)?) {
-    (_, Some(variable)) => variable,
-    (Place::Discard, _) => return Ok(()),
-    (Place::Register(reg), _) => {
-        let reg = self.physical_target(reg, bindings)?;
-        return self.write(RegOperand::write(reg), parts).map(drop);
+            (_, Some(variable)) => variable,
+            (Place::Discard, _) => return Ok(()),
+            (Place::Register(reg), _) => {
+                let reg = self.physical_target(reg, bindings)?;
+                return self.write(RegOperand::write(reg), parts).map(drop);
+            }
+            _ => return refuse("its `emit` assigns a value that is no result of a root"),
+        };
+        let old = self.variables.remove(&variable).unwrap_or_default();
+        let new = match range {
+            Some((at, dwords)) => self.overlay(old, at, dwords, parts)?,
+            None => parts,
+        };
+        self.variables.insert(variable, new);
+        Ok(())
     }
-    _ => return refuse("its `emit` assigns a value that is no result of a root"),
-};
-let old = self.variables.remove(&variable).unwrap_or_default();
-let new = match range {
-    Some((at, dwords)) => self.overlay(old, at, dwords, parts)?,
-    None => parts,
-};
-self.variables.insert(variable, new);
-Ok(())
-}
 
-fn physical_target(&mut self, reg: &Expr, bindings: &mut Bindings) -> Result<PhysReg, Stop> {
+    fn physical_target(&mut self, reg: &Expr, bindings: &mut Bindings) -> Result<PhysReg, Stop> {
         let Reg::Physical(reg) = words::reg_of(self.word(reg, bindings)?) else {
             return refuse("its `emit` writes a virtual register that is no result of a root");
         };

@@ -237,7 +237,7 @@ impl Emitter<'_> {
             return refuse("a scalar operand would have to come from a vector register");
         }
         let layout = self.facts.layout();
-let is_ssa = self.is_single_def(result.reg) && layout.is_ssa() && !layout.is_allocated();
+        let is_ssa = self.is_single_def(result.reg) && layout.is_ssa() && !layout.is_allocated();
         let (name, sources) = match parts.get(&0).filter(|_| parts.len() == 1) {
             Some(part) if part.operand.as_reg().is_some() => {
                 ("COPY", vec![(part.operand.clone(), Some(part.value))])
@@ -257,7 +257,7 @@ let is_ssa = self.is_single_def(result.reg) && layout.is_ssa() && !layout.is_all
             }
             None if is_ssa => ("REG_SEQUENCE", self.sequence(result, parts)?),
             None => return self.write_pieces(result, parts),
-Some(_) => return refuse("no one instruction puts that number into such a register"),
+            Some(_) => return refuse("no one instruction puts that number into such a register"),
         };
         let (operands, reads): (Vec<_>, Vec<_>) =
             [(result.into(), None)].into_iter().chain(sources).unzip();
@@ -266,25 +266,31 @@ Some(_) => return refuse("no one instruction puts that number into such a regist
     }
 
     /// Outside SSA, a tuple is filled one piece after another.
-fn write_pieces(&mut self, result: RegOperand, parts: Parts) -> Result<Part, Stop> {
-    let dwords: Vec<Id> = parts.values().flat_map(|it| self.facts.host().values().dwords(it.value)).collect();
-    let value = self.facts.host().values_mut().tuple(&dwords);
-    let all = Part { operand: RegOperand::read(result.reg).with_sub(result.sub).into(), value };
-    // Where other lanes of the register are kept, no piece may say that they are undefined.
-    let mut is_first = result.reg.as_virtual().is_some() && (result.sub.is_none() || result.undef);
-    for (&at, part) in &parts {
-        for (offset, target) in self.cut(&all, at, self.dwords(part))? {
-            let source = self.cut(part, offset, self.dwords(&target))?;
-            let is_in_place = source.values().all(|it| it.operand == target.operand) && result.reg.as_physical().is_some();
-            if let Some(&target) = target.operand.as_reg().filter(|_| !is_in_place) {
-                self.write(RegOperand { is_def: true, undef: std::mem::take(&mut is_first), ..target }, source)?;
+    fn write_pieces(&mut self, result: RegOperand, parts: Parts) -> Result<Part, Stop> {
+        let dwords: Vec<Id> =
+            parts.values().flat_map(|it| self.facts.host().values().dwords(it.value)).collect();
+        let value = self.facts.host().values_mut().tuple(&dwords);
+        let all = Part { operand: RegOperand::read(result.reg).with_sub(result.sub).into(), value };
+        // Where other lanes of the register are kept, no piece may say that they are undefined.
+        let mut is_first =
+            result.reg.as_virtual().is_some() && (result.sub.is_none() || result.undef);
+        for (&at, part) in &parts {
+            for (offset, target) in self.cut(&all, at, self.dwords(part))? {
+                let source = self.cut(part, offset, self.dwords(&target))?;
+                let is_in_place = source.values().all(|it| it.operand == target.operand)
+                    && result.reg.as_physical().is_some();
+                if let Some(&target) = target.operand.as_reg().filter(|_| !is_in_place) {
+                    self.write(
+                        RegOperand { is_def: true, undef: std::mem::take(&mut is_first), ..target },
+                        source,
+                    )?;
+                }
             }
         }
+        Ok(all)
     }
-    Ok(all)
-}
 
-/// The operands of a `REG_SEQUENCE`. A scalar tuple has no subregister at an odd place.
+    /// The operands of a `REG_SEQUENCE`. A scalar tuple has no subregister at an odd place.
     fn sequence(
         &mut self,
         result: RegOperand,

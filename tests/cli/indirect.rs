@@ -1,0 +1,290 @@
+use expect_test::expect;
+
+use crate::mir::{checked, code, function, llc, llc_accepts, on, verify};
+
+const CPUS: [&str; 6] = ["gfx700", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+const WIDTHS: [usize; 13] = [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 32];
+const CLOBBERS: &str = "implicit-def $m0, implicit-def $exec, implicit-def $scc, implicit $exec";
+
+fn vgprs(first: usize, count: usize) -> String {
+    format!(
+        "${}",
+        (first..first + count).map(|at| format!("vgpr{at}")).collect::<Vec<_>>().join("_")
+    )
+}
+
+/// Leaves in `$vgpr0` or `$sgpr4` an index below `2 ^ bits`, and says which.
+fn index(kind: usize, bits: u32) -> (String, &'static str) {
+    let mask = (1 << bits) - 1;
+    let lane = "$vgpr0 = V_MBCNT_LO_U32_B32_e64 -1, 0, implicit $exec\n";
+    let vector = format!("$vgpr0 = V_AND_B32_e32 {mask}, $vgpr0, implicit $exec");
+    let scalar = format!("$sgpr4 = S_AND_B32 {mask}, $sgpr4, implicit-def $scc");
+    match kind {
+        0 => (vector, "$vgpr0"),
+        1 => (format!("{lane}{vector}"), "$vgpr0"),
+        2 => (format!("{scalar}\n$vgpr0 = V_MOV_B32_e32 $sgpr4, implicit $exec"), "$vgpr0"),
+        3 => (scalar, "$sgpr4"),
+        _ => (format!("$sgpr4 = S_MOV_B32 {mask}"), "$sgpr4"),
+    }
+}
+
+/// A read or a write at `index + offset`, which is always in range. `$vgpr3` and `$sgpr5` live through.
+fn access(
+    cpu: &str,
+    width: usize,
+    is_write: bool,
+    kind: usize,
+    offset: i64,
+    is_allocated: bool,
+) -> String {
+    let (vector, (setup, register)) = (vgprs(4, width), index(kind, width.ilog2()));
+    let setup = match register {
+        "$vgpr0" if cpu == "gfx700" => format!(
+            "{setup}\n$vgpr0 = V_ADD_CO_U32_e32 {}, $vgpr0, implicit-def $vcc, implicit $exec",
+            -offset
+        ),
+        "$vgpr0" => format!("{setup}\n$vgpr0 = V_ADD_U32_e32 {}, $vgpr0, implicit $exec", -offset),
+        _ => format!("{setup}\n$sgpr4 = S_ADD_I32 $sgpr4, {}, implicit-def $scc", -offset),
+    };
+    let start =
+        format!("bb.0:\nliveins: $vgpr0, $vgpr1, $vgpr3, $sgpr4, $sgpr5, {vector}\n{setup}");
+    let class = format!("vreg_{}{}", 32 * width, if cpu == "gfx942" { "_align2" } else { "" });
+    let index_class = if register == "$vgpr0" { "vgpr_32" } else { "sreg_32" };
+    let copies = format!(
+        "%v:{class} = COPY {vector}\n%i:{index_class} = COPY {register}\n%x:vgpr_32 = COPY $vgpr1"
+    );
+    let (middle, result) = match (is_write, is_allocated) {
+        (false, true) => (
+            format!("$vgpr2 = SI_INDIRECT_SRC_V{width} {vector}, {register}, {offset}, {CLOBBERS}"),
+            "$vgpr2",
+        ),
+        (true, true) => (
+            format!(
+                "{vector} = SI_INDIRECT_DST_V{width} {vector}, {register}, {offset}, $vgpr1, {CLOBBERS}"
+            ),
+            &*vector,
+        ),
+        (false, false) => (
+            format!(
+                "{copies}\n%r:vgpr_32 = SI_INDIRECT_SRC_V{width} %v, %i, {offset}, {CLOBBERS}\n$vgpr2 = COPY %r"
+            ),
+            "$vgpr2",
+        ),
+        (true, false) => (
+            format!(
+                "{copies}\n%r:{class} = SI_INDIRECT_DST_V{width} %v, %i, {offset}, %x, {CLOBBERS}\n{vector} = COPY %r"
+            ),
+            &*vector,
+        ),
+    };
+    let name = format!("f_{width}_{is_write}_{kind}_{}", offset + 100);
+    function(
+        &name,
+        &format!(
+            "{start}\n{middle}\nSI_RETURN implicit {result}, implicit $vgpr3, implicit $sgpr5"
+        ),
+    )
+}
+
+/// Every width, read and written. Each gets every kind of index, and the offsets take turns.
+fn all_accesses(cpu: &str, is_allocated: bool) -> String {
+    let mut text = String::new();
+    for (turn, width) in WIDTHS.into_iter().enumerate() {
+        for (is_write, kind) in
+            [false, true].into_iter().flat_map(|it| (0..5).map(move |kind| (it, kind)))
+        {
+            let offset = [0, -3, width as i64 + 2, 0][(turn + kind) % 4];
+            text += &access(cpu, width, is_write, kind, offset, is_allocated);
+        }
+    }
+    text
+}
+
+#[test]
+fn every_width_and_index_means_the_same_on_every_cpu() {
+    for (cpu, is_allocated) in CPUS.into_iter().flat_map(|cpu| [(cpu, false), (cpu, true)]) {
+        let output = checked("indirect", cpu, &all_accesses(cpu, is_allocated), &[]);
+        assert!(!output.contains("SI_INDIRECT"));
+        for function in output.split("\n...") {
+            let is_per_lane = ["f_32_true_0", "f_32_true_1", "f_32_false_0", "f_32_false_1"]
+                .iter()
+                .any(|it| function.contains(it));
+            assert_eq!(function.contains("S_CBRANCH_EXECNZ"), is_per_lane, "{cpu}: {function}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llc_accepts_every_expansion_and_finishes_it() {
+    for cpu in CPUS {
+        let expand = |text: &str| on("run", cpu, text, &["--passes", "indirect"]).exits(0);
+        llc_accepts(cpu, &expand(&all_accesses(cpu, true)), "-run-pass=postrapseudos");
+        let assembly =
+            llc_accepts(cpu, &expand(&all_accesses(cpu, false)), "-start-before=finalize-isel");
+        assert!(assembly.contains("v_readfirstlane_b32"));
+        llc_accepts(cpu, &expand(&shared(cpu)), "-start-before=finalize-isel");
+    }
+}
+
+#[test]
+fn an_allocated_loop_takes_dead_registers_and_lists_what_is_live() {
+    let output = checked("indirect", "gfx1030", &access("gfx1030", 32, false, 0, 0, true), &[]);
+    expect![[r#""#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
+}
+
+#[test]
+fn an_offset_folds_into_the_subregister_only_within_the_vector() {
+    let body = |offset| {
+        format!(
+            "bb.0:\nliveins: $sgpr4, {0}\n$vgpr0 = SI_INDIRECT_SRC_V8 {0}, $sgpr4, {offset}, {CLOBBERS}\nSI_RETURN implicit $vgpr0",
+            vgprs(4, 8)
+        )
+    };
+    let expand = |offset| code(&checked("indirect", "gfx700", &function("f", &body(offset)), &[]));
+    assert!(
+        expand(7).contains("$m0 = S_MOV_B32 $sgpr4\n$vgpr0 = V_MOVRELS_B32_e32 $vgpr11,"),
+        "{}",
+        expand(7)
+    );
+    for outside in [8, -1] {
+        let text = expand(outside);
+        assert!(
+            text.contains(&format!("S_ADD_I32 $sgpr4, {outside},"))
+                && text.contains("V_MOVRELS_B32_e32 $vgpr4,"),
+            "{text}"
+        );
+    }
+}
+
+/// The output with each one of the new blocks' live-ins left out in turn.
+fn without_one_live_in(output: &str) -> Vec<String> {
+    let lists = output.match_indices("liveins: ").skip(1).map(|(at, _)| at + "liveins: ".len());
+    let each = |start: usize| {
+        let line = output[start..].lines().next().unwrap();
+        let regs: Vec<&str> = line.split(", ").collect();
+        let omit = |at: usize| {
+            [
+                &output[..start],
+                &[&regs[..at], &regs[at + 1..]].concat().join(", "),
+                &output[start + line.len()..],
+            ]
+            .concat()
+        };
+        (0..regs.len()).map(omit).collect::<Vec<_>>()
+    };
+    lists.flat_map(each).collect()
+}
+
+#[test]
+fn every_listed_live_in_is_needed() {
+    let input = access("gfx900", 32, true, 0, 0, true);
+    let mutants = without_one_live_in(&checked("indirect", "gfx900", &input, &[]));
+    // The loop has the vector, the index, the value, two that live through and the saved exec.
+    assert_eq!(mutants.len(), (32 + 6) + (32 + 4));
+    for mutant in mutants {
+        assert_eq!(verify("gfx900", &input, &mutant, &[]).status, 1, "{mutant}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llc_misses_the_saved_exec_if_it_is_not_listed() {
+    let output =
+        on("run", "gfx1030", &access("gfx1030", 32, false, 0, 0, true), &["--passes", "indirect"])
+            .exits(0);
+    let refused = without_one_live_in(&output)
+        .iter()
+        .rev()
+        .take(4)
+        .filter(|it| llc("gfx1030", it, "-run-pass=none").is_err())
+        .count();
+    assert_eq!(refused, 4);
+}
+
+#[test]
+fn without_a_free_register_there_is_an_error_and_no_output() {
+    let sgprs: Vec<String> =
+        (0..104).map(|at| format!("$sgpr{at}")).chain(["$vcc".to_owned()]).collect();
+    let (listed, used, vector) = (sgprs.join(", "), sgprs.join(", implicit "), vgprs(4, 32));
+    let body = format!(
+        "bb.0:\nliveins: $vgpr0, {vector}, {listed}\n$vgpr2 = SI_INDIRECT_SRC_V32 {vector}, $vgpr0, 0, {CLOBBERS}\nSI_RETURN implicit $vgpr2, implicit {used}"
+    );
+    let run = on("run", "gfx900", &function("f", &body), &["--passes", "indirect"]);
+    assert_eq!(run.stdout, "");
+    let error = run.error();
+    assert!(
+        error.contains("`indirect` cannot expand this SI_INDIRECT_SRC_V32")
+            && error.contains("no 2 SGPRs in a row are free here"),
+        "{error}"
+    );
+}
+
+/// A 64-bit element is written and read back, in a loop whose PHI names the block that is split.
+fn shared(cpu: &str) -> String {
+    let class = if cpu == "gfx942" { "vreg_1024_align2" } else { "vreg_1024" };
+    function(
+        "f",
+        &format!(
+            "bb.0:
+        liveins: $vgpr0, $vgpr1, $sgpr4, {vector}
+        %start:{class} = COPY {vector}
+        %i:vgpr_32 = V_AND_B32_e32 30, $vgpr0, implicit $exec
+        %x:vgpr_32 = COPY $vgpr1
+        %n:sreg_32 = COPY $sgpr4
+        bb.1:
+        %v:{class} = PHI %start, %bb.0, %both, %bb.1
+        %low:{class} = SI_INDIRECT_DST_V32 %v, %i, 0, %x, {CLOBBERS}
+        %y:vgpr_32 = V_NOT_B32_e32 %x, implicit $exec
+        %both:{class} = SI_INDIRECT_DST_V32 %low, %i, 1, %y, {CLOBBERS}
+        %back:vgpr_32 = SI_INDIRECT_SRC_V32 %both, %i, 1, {CLOBBERS}
+        S_CMP_EQ_U32 %n, 0, implicit-def $scc
+        S_CBRANCH_SCC1 %bb.1, implicit $scc
+        bb.2:
+        $vgpr0 = COPY %back
+        {vector} = COPY %both
+        SI_RETURN implicit $vgpr0, implicit {vector}",
+            vector = vgprs(4, 32)
+        ),
+    )
+}
+
+#[test]
+fn neighbours_with_one_index_share_one_loop() {
+    let output = checked("indirect", "gfx1100", &shared("gfx1100"), &[]);
+    expect![[r#""#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
+    assert_eq!(
+        checked("indirect", "gfx942", &shared("gfx942"), &[]).matches("S_CBRANCH_EXECNZ").count(),
+        1
+    );
+}
+
+#[test]
+fn a_counter_in_a_vgpr_is_uniform_only_while_all_lanes_stay_in_the_loop() {
+    let body = |exit: &str| {
+        format!(
+            "bb.0:
+        liveins: $sgpr4_sgpr5, {vector}
+        %v:vreg_1024 = COPY {vector}
+        %zero:vgpr_32 = V_MOV_B32_e32 0, implicit $exec
+        %mask:sreg_64 = COPY $sgpr4_sgpr5
+        bb.1:
+        %i:vgpr_32 = PHI %zero, %bb.0, %next, %bb.1
+        %next:vgpr_32 = V_ADD_U32_e32 1, %i, implicit $exec
+        {exit}
+        bb.2:
+        %r:vgpr_32 = SI_INDIRECT_SRC_V32 %v, %next, 0, {CLOBBERS}
+        S_ENDPGM 0, implicit %r",
+            vector = vgprs(4, 32)
+        )
+    };
+    let has_loop = |exit| {
+        on("run", "gfx900", &function("f", &body(exit)), &["--passes", "indirect"])
+            .exits(0)
+            .contains("EXECNZ")
+    };
+    assert!(!has_loop("S_CBRANCH_SCC1 %bb.1, implicit undef $scc"));
+    assert!(has_loop(
+        "SI_LOOP %mask, %bb.1, implicit-def $exec, implicit-def $scc, implicit $exec"
+    ));
+}
