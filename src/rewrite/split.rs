@@ -113,12 +113,9 @@ pub(super) fn list_live_ins(
     let lists: Vec<Vec<LiveIn>> = {
         let facts = Facts::new(function, rules);
         let liveness = facts.liveness()?;
-        // llc takes exec and the mode to be live everywhere.
+        // llc takes exec, m0 and the mode to be live everywhere.
         let is_listed = |reg: &PhysReg| {
-            reg.number().is_some()
-                || [PhysReg::vcc(), PhysReg::scc(), PhysReg::m0()]
-                    .iter()
-                    .any(|it| it.overlaps(*reg))
+            reg.number().is_some() || reg.overlaps(PhysReg::vcc()) || *reg == PhysReg::scc()
         };
         let list = |block| {
             let mut regs: Vec<PhysReg> = liveness

@@ -130,7 +130,28 @@ fn llc_accepts_every_expansion_and_finishes_it() {
 #[test]
 fn an_allocated_loop_takes_dead_registers_and_lists_what_is_live() {
     let output = checked("indirect", "gfx1030", &access("gfx1030", 32, false, 0, 0, true), &[]);
-    expect![[r#""#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
+    expect![[r#"
+        bb.0:
+        successors: %bb.1
+        liveins: $vgpr0, $vgpr1, $vgpr3, $sgpr4, $sgpr5, $vector
+        $vgpr0 = V_AND_B32_e32 31, $vgpr0, implicit $exec
+        $vgpr0 = V_ADD_U32_e32 0, $vgpr0, implicit $exec
+        $sgpr0 = S_MOV_B32 $exec_lo
+        bb.1:
+        successors: %bb.1, %bb.2
+        liveins: $sgpr0, $sgpr5, $vgpr0, $vgpr3, $vgpr4, $vgpr5, $vgpr6, $vgpr7, $vgpr8, $vgpr9, $vgpr10, $vgpr11, $vgpr12, $vgpr13, $vgpr14, $vgpr15, $vgpr16, $vgpr17, $vgpr18, $vgpr19, $vgpr20, $vgpr21, $vgpr22, $vgpr23, $vgpr24, $vgpr25, $vgpr26, $vgpr27, $vgpr28, $vgpr29, $vgpr30, $vgpr31, $vgpr32, $vgpr33, $vgpr34, $vgpr35
+        $sgpr1 = V_READFIRSTLANE_B32 $vgpr0, implicit $exec
+        $sgpr2 = V_CMP_EQ_U32_e64 $sgpr1, $vgpr0, implicit $exec
+        $sgpr2 = S_AND_SAVEEXEC_B32 $sgpr2, implicit-def $exec, implicit-def dead $scc, implicit $exec
+        $m0 = S_MOV_B32 $sgpr1
+        $vgpr2 = V_MOVRELS_B32_e32 $vgpr4, implicit $m0, implicit $exec, implicit $vector
+        $exec_lo = S_XOR_B32_term $exec_lo, $sgpr2, implicit-def dead $scc
+        S_CBRANCH_EXECNZ %bb.1, implicit $exec
+        bb.2:
+        liveins: $sgpr0, $sgpr5, $vgpr2, $vgpr3
+        $exec_lo = S_MOV_B32 $sgpr0
+        SI_RETURN implicit $vgpr2, implicit $vgpr3, implicit $sgpr5
+    "#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
 }
 
 #[test]
@@ -252,7 +273,44 @@ fn shared(cpu: &str) -> String {
 #[test]
 fn neighbours_with_one_index_share_one_loop() {
     let output = checked("indirect", "gfx1100", &shared("gfx1100"), &[]);
-    expect![[r#""#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
+    expect![[r#"
+        bb.0:
+        liveins: $vgpr0, $vgpr1, $sgpr4, $vector
+        %start:vreg_1024 = COPY $vector
+        %i:vgpr_32 = V_AND_B32_e32 30, $vgpr0, implicit $exec
+        %x:vgpr_32 = COPY $vgpr1
+        %n:sreg_32 = COPY $sgpr4
+        bb.1:
+        successors: %bb.3
+        %v:vreg_1024 = PHI %start, %bb.0, %both, %bb.4
+        %y:vgpr_32 = V_NOT_B32_e32 %x, implicit $exec
+        %0:sreg_32_xm0_xexec = S_MOV_B32 $exec_lo
+        bb.3:
+        successors: %bb.3, %bb.4
+        %1:vreg_1024 = PHI %v, %bb.1, %2, %bb.3
+        %3:sreg_32_xm0 = V_READFIRSTLANE_B32 %i, implicit $exec
+        %4:sreg_32_xm0_xexec = V_CMP_EQ_U32_e64 %3, %i, implicit $exec
+        %5:sreg_32_xm0_xexec = S_AND_SAVEEXEC_B32 %4, implicit-def $exec, implicit-def dead $scc, implicit $exec
+        $m0 = S_MOV_B32 %3
+        %6:vreg_1024 = V_INDIRECT_REG_WRITE_MOVREL_B32_V32 %1, %x, 3, implicit $m0, implicit $exec
+        $m0 = S_MOV_B32 %3
+        %2:vreg_1024 = V_INDIRECT_REG_WRITE_MOVREL_B32_V32 %6, %y, 11, implicit $m0, implicit $exec
+        $m0 = S_MOV_B32 %3
+        %7:vgpr_32 = V_MOVRELS_B32_e32 %2.sub1, implicit $m0, implicit $exec, implicit %2
+        $exec_lo = S_XOR_B32_term $exec_lo, %5, implicit-def dead $scc
+        S_CBRANCH_EXECNZ %bb.3, implicit $exec
+        bb.4:
+        successors: %bb.1, %bb.2
+        $exec_lo = S_MOV_B32 %0
+        %both:vreg_1024 = COPY %2
+        %back:vgpr_32 = COPY %7
+        S_CMP_EQ_U32 %n, 0, implicit-def $scc
+        S_CBRANCH_SCC1 %bb.1, implicit $scc
+        bb.2:
+        $vgpr0 = COPY %back
+        $vector = COPY %both
+        SI_RETURN implicit $vgpr0, implicit $vector
+    "#]].assert_eq(&code(&output).replace(&vgprs(4, 32), "$vector"));
     assert_eq!(
         checked("indirect", "gfx942", &shared("gfx942"), &[]).matches("S_CBRANCH_EXECNZ").count(),
         1

@@ -123,7 +123,11 @@ fn merging_one_group_moves_a_member_of_another_which_still_merges_rightly() {
         %c:vgpr_32 = GLOBAL_LOAD_DWORD %p, 4, LOAD;
         %d:vgpr_32 = GLOBAL_LOAD_DWORD %p, 68, LOAD;
         S_ENDPGM 0, implicit %b, implicit %c, implicit %d";
-    expect![[r#""#]].assert_eq(&merged(body));
+    expect![[r#"
+        GLOBAL_LOAD_DWORDX2 %p, 0, 0
+        GLOBAL_STORE_DWORDX2 %p, %0, 64, 0
+        GLOBAL_LOAD_DWORDX2 %p, 64, 0"#]]
+    .assert_eq(&merged(body));
 }
 
 #[test]
@@ -133,7 +137,11 @@ fn of_two_merges_that_form_a_cycle_together_only_one_is_made() {
         GLOBAL_STORE_DWORD %p, %x, 0, STORE;
         %b:vgpr_32 = GLOBAL_LOAD_DWORD %p, 4, LOAD;
         S_ENDPGM 0, implicit %a, implicit %b";
-    expect![[r#""#]].assert_eq(&merged(body));
+    expect![[r#"
+        GLOBAL_STORE_DWORD %p, %x, 4, 0
+        GLOBAL_LOAD_DWORDX2 %p, 0, 0
+        GLOBAL_STORE_DWORD %p, %x, 0, 0"#]]
+    .assert_eq(&merged(body));
 }
 
 #[test]
@@ -155,7 +163,16 @@ fn a_merged_access_keeps_what_is_true_of_all_its_parts() {
         DBG_VALUE %b, $noreg, !0, !DIExpression(), debug-location !3
         %a:vgpr_32 = GLOBAL_LOAD_DWORD killed %p, 8, 0, implicit $exec :: (dereferenceable invariant load (s32) from %ir.p + 8, align 8, basealign 16, !alias.scope !1, !noalias !1, addrspace 1)
         S_ENDPGM 0, implicit %a, implicit %b";
-    expect![[r#""#]].assert_eq(&code(&checked(
+    expect![[r#"
+        bb.0:
+        liveins: $vgpr0_vgpr1
+        %p:vreg_64 = COPY $vgpr0_vgpr1
+        %0:vreg_64 = GLOBAL_LOAD_DWORDX2 %p, 8, 0, implicit $exec, debug-location !3 :: (dereferenceable load (s64) from %ir.p + 8, basealign 16, !noalias !1, addrspace 1)
+        %b:vgpr_32 = COPY %0.sub1, debug-location !3
+        %a:vgpr_32 = COPY %0.sub0, debug-location !3
+        DBG_VALUE %b, $noreg, !0, !DIExpression(), debug-location !3
+        S_ENDPGM 0, implicit %a, implicit %b
+    "#]].assert_eq(&code(&checked(
         "merge",
         "gfx900",
         &(ir.to_owned() + &function("f", body)),

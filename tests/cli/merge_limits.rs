@@ -35,10 +35,11 @@ const CASES: &[[&str; 3]] = &[
     ],
     ["gfx900", "DS_READ_B32_gfx9 %a, 0, 0 @4; DS_READ_B32_gfx9 %a~8, 0, 0 @4", "same"],
     [
-        "gfx600",
+        "gfx700",
         "DS_READ_B32 %a, 4096, 0 @4; DS_READ_B32 %a, 4104, 0 @4",
         "DS_READ2_B32 %_, 0, 2, 0",
     ],
+    ["gfx600", "DS_READ_B32 %a, 4096, 0 @4; DS_READ_B32 %a, 4104, 0 @4", "same"],
     [
         "gfx803",
         "DS_WRITE_B64 %a, %d2, 8, 0 @8/8; DS_WRITE_B64 %a, %d2, 2040, 0 @8/8",

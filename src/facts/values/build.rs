@@ -28,6 +28,10 @@ impl Values {
                 builder.add_block(block);
             }
         }
+        layout
+            .code()
+            .filter(|&inst| function[inst].is_phi())
+            .for_each(|phi| builder.add_phi_inputs(phi));
         builder.values.graph.rebuild();
         builder.values
     }
@@ -139,10 +143,8 @@ impl Builder<'_> {
             reads.clear();
             for (index, operand) in inst.operands.iter().enumerate() {
                 reads.push(match operand {
-                    Operand::Reg(reg) if reg.is_def => None,
-                    Operand::Reg(reg) => {
-                        Some(self.read(reg, Some(block).filter(|_| !inst.is_phi())))
-                    }
+                    Operand::Reg(reg) if reg.is_def || inst.is_phi() => None,
+                    Operand::Reg(reg) => Some(self.read(reg, Some(block))),
                     _ => self.values.literal(function.target(), inst, index),
                 });
             }
@@ -160,6 +162,16 @@ impl Builder<'_> {
             if function.bundle(id).any(clobbers_registers) {
                 self.scalars.clear();
                 self.vectors.clear();
+            }
+        }
+    }
+
+    /// An input may come from a block further down, so these wait until all results are known.
+    fn add_phi_inputs(&mut self, phi: Inst) {
+        let start = self.values.extents[phi.index()].start as usize;
+        for (index, operand) in self.function[phi].operands.iter().enumerate() {
+            if let Some(input) = operand.as_reg().filter(|it| !it.is_def) {
+                self.values.operands[start + index] = Some(self.read(input, None));
             }
         }
     }
