@@ -145,7 +145,7 @@ impl Loader {
         // An edited copy of a standard file takes its place.
         let original = wavelog_rules::FILES.iter().position(|(name, standard)| {
             path.file_name().is_some_and(|it| it == *name)
-                && parsed.overlaps(&rules::parse(SourceId::FIRST_RULES, standard))
+                && parsed.is_copy_of(&rules::parse(SourceId::FIRST_RULES, standard))
         });
         let at = original.filter(|at| !self.sources[*at].given).unwrap_or(self.sources.len());
         let (id, folder) = (source_id(at), path.parent().unwrap_or(Path::new("")));

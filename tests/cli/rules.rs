@@ -353,3 +353,27 @@ fn a_lint_reports_and_changes_nothing() {
     "#]].assert_eq(&run.stderr);
     assert_eq!(run.exits(0), read(file));
 }
+
+#[test]
+fn a_users_names_hide_the_standard_ones_only_from_users() {
+    let rules = "table fence(n: Int) { 7; }
+        relation space(n: Int);
+        rule volatile_is_fence: space(n) :- fence(n), effect(i), not timeless(i);";
+    let folder = Folder::with(&[("memory.rules", rules)]);
+    let file = repository("tests/fixtures/loop.mir");
+    let query = |more: &[&str]| folder.wavelog(&[&["query", &file], more].concat()).exits(0);
+    assert_eq!(query(&["space", "--rules", "memory.rules"]), "space(7)\n");
+    let disabled = ["--rules", "memory.rules", "--disable", "volatile_is_fence"];
+    assert_eq!(query(&[&["space"], &disabled[..]].concat()), "");
+    assert_eq!(query(&[&["ordered"], &disabled[..]].concat()), query(&["ordered"]));
+}
+
+#[test]
+fn an_edited_copy_of_a_standard_file_takes_its_place() {
+    let edited = read("rules/memory.rules").replace("\"is volatile\"", "\"was edited\"");
+    let folder = Folder::with(&[("memory.rules", &edited)]);
+    let query =
+        ["query", &repository("tests/fixtures/loop.mir"), "ordered", "--rules", "memory.rules"];
+    let rows = folder.wavelog(&query).exits(0);
+    assert!(rows.contains("was edited") && !rows.contains("is volatile"), "{rows}");
+}

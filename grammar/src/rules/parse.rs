@@ -15,6 +15,7 @@ const MAX_BYTES: usize = 16 << 20;
 /// One parsed rule file.
 #[derive(Debug)]
 pub struct File<'s> {
+    pub(super) source: SourceId,
     pub(super) text: &'s str,
     pub(super) items: Vec<Item<'s>>,
     pub errors: Vec<Diagnostic>,
@@ -26,11 +27,13 @@ impl File<'_> {
         self.items.iter().filter(|item| item.kind.is_rule()).map(|item| item.name.text)
     }
 
-    /// Whether both files define something of one name.
-    pub fn overlaps(&self, other: &File) -> bool {
+    /// Whether this file defines most of the names that `original` does.
+    pub fn is_copy_of(&self, original: &File) -> bool {
         let defines = |item: &&Item| !matches!(item.kind, ItemKind::Import | ItemKind::Extend(_));
-        let mut names = self.items.iter().filter(defines).map(|item| item.name.text);
-        names.any(|name| other.items.iter().filter(defines).any(|item| item.name.text == name))
+        let is_kept =
+            |wanted: &&Item| self.items.iter().any(|item| item.name.text == wanted.name.text);
+        let names = original.items.iter().filter(defines);
+        2 * names.clone().filter(is_kept).count() > names.count()
     }
 
     /// The path that each `import` names.
@@ -41,7 +44,7 @@ impl File<'_> {
 }
 
 pub fn parse(source: SourceId, text: &str) -> File<'_> {
-    let mut file = File { text, items: Vec::new(), errors: Vec::new() };
+    let mut file = File { source, text, items: Vec::new(), errors: Vec::new() };
     if text.len() > MAX_BYTES {
         let error = Diagnostic::error("a rule file may have at most 16 MiB");
         file.errors.push(error.label(Span::new(source, 0, 0), "this one is larger"));

@@ -15,9 +15,10 @@ pub(super) fn find_type(name: &str) -> Option<Type> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn declare(&mut self, item: &'a Item<'a>, standard: bool) {
+    pub(super) fn declare(&mut self, item: &'a Item<'a>) {
         let (name, span) = (item.name.text.to_string(), item.name.span);
-        if !standard && matches!(item.kind, ItemKind::Input(_) | ItemKind::Builtin(..)) {
+        let key = (self.is_users(span), item.name.text);
+        if key.0 && matches!(item.kind, ItemKind::Input(_) | ItemKind::Builtin(..)) {
             let error = Diagnostic::error("only the standard rules declare inputs and builtins");
             let error = error.label(span, "wavelog has no code that provides this");
             self.report(error.help("write a `relation`, a `table` or a `condition`"));
@@ -53,12 +54,12 @@ impl<'a> Checker<'a> {
             | ItemKind::Rewrite { .. }
             | ItemKind::Equality { .. }
             | ItemKind::Lint { .. } => {
-                if let Some(first) = self.rule_names.insert(item.name.text, span) {
+                if let Some(first) = self.rule_names.insert(key, span) {
                     self.duplicate("rule", item.name, first);
                 }
             }
             ItemKind::Broken => {
-                self.callees.entry(item.name.text).or_insert((Callee::Broken, span));
+                self.callees.entry(key).or_insert((Callee::Broken, span));
             }
             ItemKind::Import | ItemKind::Extend(_) | ItemKind::Test { .. } => {}
         }
@@ -102,9 +103,10 @@ impl<'a> Checker<'a> {
             checked.push(Column { name, ty: self.column_type(column.ty) });
         }
         let callee = if self.errors == errors { callee } else { Callee::Broken };
-        match self.callees.get(name.text) {
+        let key = (self.is_users(name.span), name.text);
+        match self.callees.get(&key) {
             None | Some((Callee::Broken, _)) => {
-                self.callees.insert(name.text, (callee, name.span));
+                self.callees.insert(key, (callee, name.span));
             }
             Some(&(_, first)) => self.duplicate("name", name, first),
         }
@@ -142,7 +144,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn pass(&mut self, name: Name) -> PassId {
         self.passes.get(name.text).copied().unwrap_or_else(|| {
-            if !matches!(self.callees.get(name.text), Some((Callee::Broken, _))) {
+            if !matches!(self.lookup(name), Some(Callee::Broken)) {
                 let error = self.unknown("pass", name, self.passes.keys().copied());
                 let help = format!("declare it with `pass {};`", name.text);
                 self.report(if error.help.is_some() { error } else { error.help(help) });
@@ -158,8 +160,12 @@ impl<'a> Checker<'a> {
 
     /// Reports a name that is unknown.
     pub(super) fn callee(&mut self, what: &str, name: Name) -> Callee {
-        self.callees.get(name.text).map(|it| it.0).unwrap_or_else(|| {
-            self.report(self.unknown(what, name, self.callees.keys().copied().chain(FUNCTIONS)));
+        self.lookup(name).unwrap_or_else(|| {
+            self.report(self.unknown(
+                what,
+                name,
+                self.callees.keys().map(|key| key.1).chain(FUNCTIONS),
+            ));
             Callee::Broken
         })
     }

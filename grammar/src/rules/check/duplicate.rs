@@ -52,7 +52,11 @@ impl<'a> Checker<'a> {
                 if disabled || !item.kind.is_rule() {
                     continue;
                 }
-                let first = *seen.entry(shape(&file.text[item.span.range()])).or_insert(item.name);
+                let shape = shape(&file.text[item.span.range()]);
+                // The same words mean something else where they name a user's own relation.
+                let is_own = |it: &Shape| matches!(it, Shape::Token(Token::Name(name)) if self.callees.contains_key(&(true, name)));
+                let names_own = self.is_users(item.span) && shape.iter().any(is_own);
+                let first = *seen.entry((names_own, shape)).or_insert(item.name);
                 if first.text != item.name.text {
                     let message =
                         format!("`{}` is a duplicate of `{}`", item.name.text, first.text);

@@ -193,7 +193,7 @@ impl<'a> Checker<'a> {
 
     /// A builtin that the language's own syntax stands for.
     pub(super) fn prelude(&mut self, name: &str, span: Span) -> BuiltinId {
-        match self.callees.get(name) {
+        match self.callees.get(&(false, name)) {
             Some((Callee::Builtin(id), _)) => *id,
             _ => {
                 self.error(span, format!("this needs the builtin `{name}`"), "it is not declared");

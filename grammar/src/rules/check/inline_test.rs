@@ -10,10 +10,11 @@ use crate::{Diagnostic, SourceId, Span};
 
 /// Reads `live_in(bb.0, %4, _)`. A bare relation's name stands for any of its facts.
 pub fn check_fact(program: &Program, source: SourceId, text: &str) -> Result<Fact, Diagnostic> {
-    fact(program, &parse_fact(source, text)?)
+    fact(program, &parse_fact(source, text)?, true)
 }
 
-fn fact(program: &Program, fact: &ast::Expr) -> Result<Fact, Diagnostic> {
+/// With `users`, a user's relation goes before a standard one of the same name.
+fn fact(program: &Program, fact: &ast::Expr, users: bool) -> Result<Fact, Diagnostic> {
     let (name, arguments) = match &fact.kind {
         ExprKind::Call(name, arguments) => (*name, Some(arguments)),
         ExprKind::Variable(text) => (Name { text, span: fact.span }, None),
@@ -22,7 +23,9 @@ fn fact(program: &Program, fact: &ast::Expr) -> Result<Fact, Diagnostic> {
             return Err(error.label(fact.span, "such as `live_in(bb.0, %4, _)`"));
         }
     };
-    let Some(relation) = program.relation(name.text) else {
+    let last = program.relations.iter().rposition(|it| users && it.name == name.text);
+    let Some(relation) = last.map(|at| RelationId(at as u32)).or(program.relation(name.text))
+    else {
         let is_condition = program.conditions.iter().any(|it| it.name == name.text);
         if is_condition || program.builtin(name.text).is_some() {
             let error = Diagnostic::error(format!("`{}` is not a relation", name.text));
@@ -117,13 +120,10 @@ impl<'a> Checker<'a> {
             ExprKind::Text(text) => {
                 Some(TestStep::Text { text: unquote(text), count: (!holds).then_some(0) })
             }
-            ExprKind::Call(name, _)
-                if matches!(self.callees.get(name.text), Some((Callee::Broken, _))) =>
-            {
-                None
-            }
+            ExprKind::Call(name, _) if matches!(self.lookup(*name), Some(Callee::Broken)) => None,
             _ => {
-                let fact = fact(&self.program, expected).map_err(|error| self.report(error));
+                let fact = fact(&self.program, expected, self.is_users(expected.span))
+                    .map_err(|error| self.report(error));
                 Some(TestStep::Fact { fact: fact.ok()?, holds })
             }
         }

@@ -21,7 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ast::{self, Item, ItemKind};
 use super::parse::File;
 use super::program::*;
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, SourceId, Span};
 pub use expr::parse_number;
 pub use inline_test::check_fact;
 
@@ -70,10 +70,13 @@ struct Checker<'a> {
     errors: usize,
     /// The names of the items that had errors.
     faulty: FxHashSet<Span>,
-    callees: FxHashMap<&'a str, (Callee, Span)>,
+    standard: Vec<SourceId>,
+    /// By whether a user's file defines it, and its name. Users' names shadow the standard ones,
+    /// so that a new standard name breaks no user's file.
+    callees: FxHashMap<(bool, &'a str), (Callee, Span)>,
     passes: FxHashMap<&'a str, PassId>,
     /// The names that `--disable` takes.
-    rule_names: FxHashMap<&'a str, Span>,
+    rule_names: FxHashMap<(bool, &'a str), Span>,
     conditions: Vec<(&'a [ast::Column<'a>], &'a ast::Body<'a>)>,
     constants: FxHashMap<&'a str, ConstantId>,
     scope: scope::Scope<'a>,
@@ -89,6 +92,7 @@ pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program,
         reported: FxHashSet::default(),
         errors: 0,
         faulty: FxHashSet::default(),
+        standard: files.iter().take(options.standard).map(|file| file.source).collect(),
         callees: FxHashMap::default(),
         passes: FxHashMap::default(),
         rule_names: FxHashMap::default(),
@@ -100,9 +104,7 @@ pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program,
         let files = files.iter().enumerate();
         files.flat_map(|(number, file)| file.items.iter().map(move |item| (number, item)))
     };
-    for (file, item) in items() {
-        checker.declare(item, file < options.standard);
-    }
+    items().for_each(|(_, item)| checker.declare(item));
     let program = &mut checker.program;
     program.instruction = program.relation("instruction").zip(program.builtin("opcode_of"));
     for (file, item) in items() {
@@ -142,6 +144,16 @@ impl<'a> Checker<'a> {
         self.report(Diagnostic::error(message).label(span, label));
     }
 
+    fn is_users(&self, span: Span) -> bool {
+        !self.standard.contains(&span.source)
+    }
+
+    /// What a name stands for in the file that it is written in.
+    fn lookup(&self, name: ast::Name) -> Option<Callee> {
+        let own = self.is_users(name.span).then(|| self.callees.get(&(true, name.text)));
+        own.flatten().or_else(|| self.callees.get(&(false, name.text))).map(|it| it.0)
+    }
+
     fn vocabulary(&self) -> Option<&'a dyn Vocabulary> {
         self.options.vocabulary.filter(|_| self.thorough)
     }
@@ -159,20 +171,24 @@ impl<'a> Checker<'a> {
 
     fn disable(&mut self) {
         let disabled = self.options.disabled;
-        for name in disabled.iter().filter(|name| !self.rule_names.contains_key(name.as_str())) {
+        for name in disabled.iter().filter(|name| !self.rule_names.keys().any(|key| key.1 == *name))
+        {
             let error = Diagnostic::error(format!("there is no rule `{name}` to disable"));
             self.diagnostics.push(error.help(
-                match suggest(name, self.rule_names.keys().copied()) {
+                match suggest(name, self.rule_names.keys().map(|key| key.1)) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "`wavelog rules list` names them all".to_string(),
                 },
             ));
         }
+        let span = |name| [true, false].iter().find_map(|user| self.rule_names.get(&(*user, name)));
+        let disabled: Vec<Span> =
+            disabled.iter().filter_map(|name| span(name.as_str()).copied()).collect();
         let program = &mut self.program;
-        program.rules.retain(|it| !disabled.contains(&it.name));
-        program.rewrites.retain(|it| !disabled.contains(&it.name));
-        program.equalities.retain(|it| !disabled.contains(&it.name));
-        program.lints.retain(|it| !disabled.contains(&it.name));
+        program.rules.retain(|it| !disabled.contains(&it.span));
+        program.rewrites.retain(|it| !disabled.contains(&it.span));
+        program.equalities.retain(|it| !disabled.contains(&it.span));
+        program.lints.retain(|it| !disabled.contains(&it.span));
         for (id, rule) in program.rules.iter().enumerate() {
             program.relations[rule.head.relation.index()].rules.push(RuleId(id as u32));
         }

@@ -25,8 +25,8 @@ impl<'a> Checker<'a> {
         let ExprKind::Call(name, arguments) = &expr.kind else { return false };
         let named = || arguments.iter().any(|it| !matches!(it.role, Role::Positional));
         let variable = self.scope.find(name.text).map(|var| self.scope.ty(var));
-        match self.callees.contains_key(name.text) {
-            true => variable == Some(Some(Type::Opcode)) && (named() || arguments.is_empty()),
+        match self.lookup(*name).is_some() {
+            true => variable == Some(Some(Type::Opcode)),
             false => is_opcode(name.text) || name.text == "_" || variable.is_some() || named(),
         }
     }
@@ -45,9 +45,10 @@ impl<'a> Checker<'a> {
             instruction = &pair[1];
         }
         let label = parts[0].label.map(|label| self.variable(label, Some(Type::Inst)));
-        let fits = split(instruction).is_some_and(|(name, _)| {
+        let fits = split(instruction).is_some_and(|(name, operands)| {
+            let by_position = operands.iter().any(|it| matches!(it.role, Role::Positional));
             let known =
-                self.callees.contains_key(name.text) && self.scope.find(name.text).is_none();
+                by_position && self.lookup(name).is_some() && self.scope.find(name.text).is_none();
             !known && (leading.is_empty() || results.len() > leading.len())
         });
         let kind = fits.then(|| self.pattern(label.or(root), &results, instruction));
@@ -126,7 +127,7 @@ impl<'a> Checker<'a> {
     }
 
     fn instruction_relation(&mut self, span: Span) -> RelationId {
-        match self.callees.get("instruction") {
+        match self.callees.get(&(false, "instruction")) {
             Some((Callee::Relation(id), _)) if self.program[*id].columns.len() == 2 => *id,
             _ => {
                 self.error(span, "this needs the input `instruction`", "it is not declared");

@@ -106,6 +106,7 @@ pub struct Program {
 }
 
 impl Program {
+    /// The standard relation of this name, or else a user's.
     pub fn relation(&self, name: &str) -> Option<RelationId> {
         self.relations.iter().position(|it| it.name == name).map(|at| RelationId(at as u32))
     }
