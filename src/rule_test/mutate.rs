@@ -72,6 +72,8 @@ impl Mutation<'_> {
 
     fn change_number(&mut self) -> Option<()> {
         let data = &self.function[self.inst];
+        // A smaller limit in m0 would put accesses partly out of bounds, which no program may do.
+        data.results().all(|it| it.reg.as_virtual().is_some()).then_some(())?;
         let described = data.opcode?.info().operands.iter().zip(&data.operands).enumerate();
         let numbers = described.filter_map(|(at, (info, it))| Some((at, info, it.as_imm()?)));
         let (at, info, old) = self.random.choice(numbers.collect::<Vec<_>>())?;
@@ -227,7 +229,7 @@ impl Mutation<'_> {
         let free = units.map(|it| it.0).filter(|it| it.name() == "m0" || it.number().is_some());
         let reg = self.random.choice(free.collect::<Vec<_>>())?;
         let name = if reg.bank() == Bank::Vgpr { "V_MOV_B32_e32" } else { "S_MOV_B32" };
-        self.insert(make(name, vec![RegOperand::write(reg).into(), Operand::Imm(8)])?, false)
+        self.insert(make(name, vec![RegOperand::write(reg).into(), Operand::Imm(0)])?, false)
     }
 
     fn observe(&mut self, reg: Reg, after: bool) -> Option<()> {
