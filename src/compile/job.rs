@@ -60,8 +60,14 @@ impl<'a> Job<'a> {
     }
 
     /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.
-    pub fn finish(&self, draft: Draft) -> Option<Candidate> {
-        let text = self.input.llc.run(&draft.text, draft.point, Point::Assembly);
+    /// `reschedules` lets llc reorder it again after register allocation.
+    pub fn finish(&self, draft: Draft, reschedules: bool) -> Option<Candidate> {
+        let llc = &self.input.llc;
+        let text = if reschedules {
+            llc.run(&draft.text, draft.point, Point::Assembly)
+        } else {
+            llc.run_in_order(&draft.text, draft.point)
+        };
         let assembly = text.and_then(Assembly::read).and_then(|it| it.repaired(&self.reference));
         Some(Candidate { draft, assembly: self.keep(assembly)? })
     }

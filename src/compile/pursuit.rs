@@ -1,6 +1,7 @@
 //! The attempts at one function: what to aim for next, given how the last one came out.
-
-use std::collections::VecDeque;
+//!
+//! It starts from the most waves in reach. Registers that do not fit widen the margin under the
+//! limit; a result that is too slow gives up a wave. It ends with the first that beats llc.
 
 use wavelog_grammar::Diagnostic;
 
@@ -12,59 +13,131 @@ use crate::mir::Function;
 use crate::schedule::{Aim, Options, Planner};
 use crate::target::Flag;
 
-/// How many schedules of a function are finished at most, by effort.
-const ATTEMPTS: [u32; 4] = [1, 4, 6, 10];
+/// How many schedules are finished at most, by effort: for a function that llc gave all the waves
+/// it may have without a spill, and for any other.
+const ATTEMPTS: [[u32; 2]; 4] = [[1, 1], [1, 4], [2, 6], [4, 12]];
+/// How many are made for each that may be finished, since packing rejects some first.
+const PLANS: u32 = 3;
+/// A result up to this much slower than llc's is finished again, with llc's second scheduler.
+const NEAR_MISS: f64 = 1.06;
 
 pub(super) struct Pursuit<'a> {
     function: &'a Function,
     planner: Planner<'a, 'a>,
     /// What llc reached by itself.
     reference: Figures,
-    /// The aims still to try, and the one tried last.
-    waiting: VecDeque<Aim>,
+    /// The most waves that have not been given up, and the registers to leave free.
+    waves: u32,
+    margin: u32,
+    /// The aim of the schedule that was handed out last.
     current: Option<Aim>,
-    is_pending: bool,
+    state: State,
     attempts_left: u32,
+    plans_left: u32,
+    has_won: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    WantsPlan,
+    /// The current schedule is to be finished, as it is or with llc's second scheduler.
+    InOrder,
+    Rescheduled,
+    Done,
 }
 
 impl<'a> Pursuit<'a> {
+    /// `is_spare` says that this start is only tried because another has not won.
     pub fn new(
         job: &Job,
         facts: &'a Facts<'a>,
         options: Options,
+        is_spare: bool,
     ) -> Result<Pursuit<'a>, Diagnostic> {
         let (function, planner) = (facts.function(), Planner::new(facts, options)?);
         let reference =
             job.reference.find(function.name()).map(|it| it.figures).unwrap_or_default();
-        let mut waiting: VecDeque<Aim> = planner.aims().into_iter().map(|it| it.0).collect();
-        waiting.retain(|aim| aim.waves >= reference.occupancy);
-        if waiting.is_empty() {
-            waiting.push_back(planner.aim_for(reference.occupancy.max(planner.limits.floor)));
-        }
-        let attempts_left = ATTEMPTS[usize::from(options.effort).min(ATTEMPTS.len() - 1)];
+        let waves = planner.limits.ceiling;
+        let is_limited = reference.spills > 0 || (1..waves).contains(&reference.occupancy);
+        let effort = usize::from(options.effort).min(ATTEMPTS.len() - 1);
+        let attempts_left = ATTEMPTS[effort][usize::from(is_limited && !is_spare)];
         Ok(Pursuit {
             function,
             planner,
             reference,
-            waiting,
+            waves,
+            margin: 0,
             current: None,
-            is_pending: false,
+            state: State::WantsPlan,
             attempts_left,
+            plans_left: attempts_left * PLANS,
+            has_won: attempts_left == 1 && !is_spare,
         })
     }
 
     pub fn goes_on(&self) -> bool {
-        self.attempts_left > 0 && !self.waiting.is_empty()
+        self.state != State::Done
     }
 
-    /// The next schedule to finish, if there is one.
+    /// Whether LLVM's own schedule is worth trying as another start.
+    pub fn wants_another_start(&self) -> bool {
+        !self.has_won || self.planner.is_directed()
+    }
+
+    /// Whether llc is to schedule again after allocation. It also follows the author's directions.
+    pub fn wants_rescheduling(&self) -> bool {
+        self.state == State::Rescheduled || self.planner.is_directed()
+    }
+
+    /// The fewest waves that could win.
+    fn lowest(&self) -> u32 {
+        self.reference.occupancy.clamp(self.planner.limits.floor, self.planner.limits.ceiling)
+    }
+
+    fn choose_aim(&mut self) -> Aim {
+        // With little left to spend, gaining one wave is a better bet than gaining many.
+        let lowest = self.lowest();
+        if self.current.is_some() && (self.attempts_left <= 2 || self.plans_left <= PLANS) {
+            let is_last = self.attempts_left <= 1 && !self.has_won || self.plans_left <= 1;
+            let one_more = (lowest + 1..=self.waves).find(|&waves| self.planner.is_level(waves));
+            self.waves = one_more.filter(|_| !is_last).unwrap_or(lowest);
+        }
+        let higher = (lowest + 1..=self.waves)
+            .rev()
+            .find_map(|waves| self.planner.reach(waves, self.margin));
+        let aim = higher.unwrap_or_else(|| self.planner.aim_for(lowest, self.margin));
+        self.waves = aim.waves;
+        aim
+    }
+
+    /// Whether nothing is left to fall back on but spilling.
+    fn must_spill(&self, aim: Aim, peak: u32) -> bool {
+        aim.waves <= self.lowest() && peak > aim.vgprs
+    }
+
+    fn widen(&mut self, aim: Aim, peak: u32, missing: u32) {
+        let unused = self.planner.limits.vgprs_for(aim.waves).saturating_sub(peak);
+        self.margin = self.margin.max(unused) + missing.div_ceil(2).clamp(1, 8);
+    }
+
+    /// The next schedule to finish, if the last one is not to stay.
     pub fn next(&mut self) -> Result<Option<Function>, Diagnostic> {
-        let Some(aim) = self.waiting.pop_front().filter(|_| self.attempts_left > 0) else {
-            return Ok(None);
-        };
-        self.attempts_left -= 1;
-        (self.current, self.is_pending) = (Some(aim), true);
-        Ok(Some(self.planner.plan(aim)?.function))
+        while self.state == State::WantsPlan {
+            let aim = self.choose_aim();
+            let plan = self.planner.plan(aim, true)?;
+            self.current = Some(aim);
+            self.plans_left = self.plans_left.saturating_sub(1);
+            if plan.unplaced == 0 || self.plans_left == 0 || self.must_spill(aim, plan.vgprs) {
+                self.state = State::InOrder;
+                return Ok(Some(plan.function));
+            }
+            if plan.vgprs > aim.vgprs {
+                self.waves = aim.waves - 1;
+            } else {
+                self.widen(aim, plan.vgprs, plan.unplaced);
+            }
+        }
+        Ok(None)
     }
 
     /// The waves that the allocator is to be held to. A function that calls or is called shares
@@ -80,18 +153,45 @@ impl<'a> Pursuit<'a> {
 
     /// Takes note of the finished assembly, or that there is none.
     pub fn learn(&mut self, job: &Job, assembly: Option<&Assembly>) {
-        let name = self.function.name();
+        let (name, state) = (self.function.name(), std::mem::replace(&mut self.state, State::Done));
         let found = assembly.and_then(|assembly| Some((assembly, assembly.find(name)?.figures)));
-        let Some((assembly, figures)) = found.filter(|_| std::mem::take(&mut self.is_pending))
+        let Some(((assembly, figures), aim)) =
+            found.zip(self.current).filter(|_| state != State::Done)
         else {
             return;
         };
-        let is_fast = || {
-            let times = job.time(assembly, name).zip(job.time(&job.reference, name));
-            times.is_none_or(|(ours, theirs)| ours <= theirs * TIME_TOLERANCE)
+        self.attempts_left = self.attempts_left.saturating_sub(1);
+        if self.attempts_left == 0 && self.has_won {
+            return;
+        }
+        let is_lowest = aim.waves <= self.lowest();
+        let fits = figures.spills == 0 || is_lowest && figures.spills <= self.reference.spills;
+        let times = || job.time(assembly, name).zip(job.time(&job.reference, name));
+        let ratio =
+            fits.then(times).flatten().map_or(f64::INFINITY, |(ours, theirs)| ours / theirs);
+        let gains =
+            figures.occupancy > self.reference.occupancy || figures.spills < self.reference.spills;
+        let wins = ratio <= if gains { TIME_TOLERANCE } else { 1.0 };
+        self.has_won |= wins;
+        let has_room = self.planner.reach(aim.waves, self.margin + 1).is_some();
+        self.state = if figures.spills > 0 && (has_room || !is_lowest) {
+            self.widen(aim, aim.vgprs, figures.spills);
+            State::WantsPlan
+        } else if figures.spills > 0 && state == State::InOrder {
+            // Only llc's second scheduler sees the reloads, and can hide them.
+            State::Rescheduled
+        } else if wins {
+            State::Done
+        } else if state == State::InOrder && ratio <= NEAR_MISS {
+            State::Rescheduled
+        } else if is_lowest {
+            State::Done
+        } else {
+            self.waves = aim.waves - 1;
+            State::WantsPlan
         };
-        if figures.spills == 0 && figures.occupancy >= self.reference.occupancy && is_fast() {
-            self.waiting.clear();
+        if self.attempts_left == 0 {
+            self.state = State::Done;
         }
     }
 }

@@ -82,6 +82,11 @@ impl Llc {
         Ok(into_text(self.invoke(text, from, to.stop())?.0))
     }
 
+    /// Finishes `text` without the scheduler that runs after register allocation.
+    pub fn run_in_order(&self, text: &str, from: Point) -> Result<String, Diagnostic> {
+        Ok(into_text(self.invoke(text, from, &["-enable-post-misched=false"])?.0))
+    }
+
     /// The finished assembly, and llc's warnings.
     pub fn finish(&self, text: &str, from: Point) -> Result<(String, String), Diagnostic> {
         self.invoke(text, from, &[]).map(|(assembly, warnings)| (into_text(assembly), warnings))

@@ -10,6 +10,7 @@ mod block;
 mod debug_info;
 mod function;
 mod header;
+mod hints;
 mod ids;
 mod instruction;
 mod ir;

@@ -8,13 +8,16 @@
 //! - Counts of consumers and estimates of time only guide; a wrong one cannot break a program.
 
 mod apply;
+mod assign;
 mod bound;
+mod dual;
 mod order;
 mod plan;
 mod region;
 mod remat;
 mod rules;
 mod search;
+mod solve;
 mod timing;
 
 pub use plan::{Aim, Plan, Planner};
@@ -25,6 +28,9 @@ use crate::cost::Pressure;
 use crate::facts::Facts;
 use crate::mir::Function;
 use region::Regions;
+
+/// Steps of search for each instruction, by effort.
+const STEPS: [u64; 4] = [0, 1500, 6000, 40000];
 
 /// How regions are ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,8 +58,13 @@ impl Default for Options {
 }
 
 impl Options {
+    fn steps(&self) -> u64 {
+        let effort = usize::from(self.effort).min(STEPS.len() - 1);
+        if self.strategy == Strategy::Search { STEPS[effort] } else { 0 }
+    }
+
     fn recomputes(&self) -> bool {
-        self.may_lengthen && self.strategy == Strategy::Search && self.effort > 0
+        self.may_lengthen && self.steps() > 0
     }
 }
 
@@ -61,8 +72,10 @@ impl Options {
 pub fn schedule(facts: &Facts<'_>, options: &Options) -> Result<Function, Diagnostic> {
     let planner = Planner::new(facts, *options)?;
     let mut best: Option<Plan> = None;
-    for (aim, _) in planner.aims() {
-        let plan = planner.plan(aim)?;
+    let (floor, ceiling) = (planner.limits.floor, planner.limits.ceiling);
+    let aims = (floor + 1..=ceiling).rev().filter_map(|waves| planner.reach(waves, 0));
+    for aim in aims.chain(std::iter::once_with(|| planner.aim_for(floor, 0))) {
+        let plan = planner.plan(aim, false)?;
         let is_reached = plan.cost.occupancy >= aim.waves;
         best = best.into_iter().chain([plan]).min_by_key(|plan| plan.cost);
         if is_reached {

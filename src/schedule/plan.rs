@@ -1,27 +1,29 @@
 //! Scheduling a whole function: choosing the occupancy to aim for, and the orders that reach it.
 
 use std::cell::OnceCell;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-use rayon::prelude::*;
 use wavelog_grammar::Diagnostic;
 
-use super::order::list::Lead;
-use super::order::{Goal, blocks, exact, frugal, list, peak};
+use super::assign::assign;
+use super::order::{Goal, peak};
 use super::region::{Load, MemoryOrder, Region, Regions};
-use super::remat::{Milestone, relieve};
+use super::remat::{Milestone, Relief, relieve};
 use super::rules::{self, Legality};
+use super::solve::{order_by, quickened, tightened};
 use super::timing::Machine;
-use super::{Options, Strategy, apply, search};
-use crate::cost::{Cost, Limits, Work};
+use super::{Options, apply};
+use crate::cost::{Cost, Limits, Pressure, Work};
 use crate::facts::Facts;
-use crate::mir::{Function, Inst};
+use crate::mir::Function;
 
-/// Steps of search for each instruction, by effort.
-const STEPS: [u64; 4] = [0, 1500, 6000, 40000];
 /// One vector register in this many is left for the gaps between tuples.
-const MARGIN: u32 = 32;
+const MARGIN: u32 = 48;
+/// Recomputing is explored to this many registers under the limit of the most waves.
+const WIDEST_MARGIN: u32 = 4;
+/// llc needs a few more SGPRs than the pressure.
+const SPARE_SGPRS: u32 = 4;
+/// Steps of packing for each instruction.
+const PACKING_STEPS: u64 = 500;
 /// Recomputing may add one instruction in this many for waves, or in this many against spills.
 const SHARE_FOR_WAVES: u64 = 25;
 const SHARE_FOR_SPILLS: u64 = 6;
@@ -31,12 +33,17 @@ const SHARE_FOR_SPILLS: u64 = 6;
 pub struct Aim {
     pub waves: u32,
     pub vgprs: u32,
+    /// Whether a tuple counts in full until its last part dies, as its gaps may be unusable.
+    keeps_tuples: bool,
 }
 
 pub struct Plan {
     pub function: Function,
     pub cost: Cost,
+    /// The peak of vector registers.
     pub vgprs: u32,
+    /// The vector registers for which packing found no place.
+    pub unplaced: u32,
 }
 
 /// What is known about a function before an aim is chosen.
@@ -48,28 +55,10 @@ pub struct Planner<'a, 'f> {
     regions: Regions,
     /// For each region, an order with few registers, or few enough for the most waves.
     frugal: Vec<Vec<u32>>,
-    legality: Legality,
+    /// The peak of vector registers in those orders.
+    lowest_peak: u32,
+    legality: OnceCell<Result<Legality, Diagnostic>>,
     milestones: OnceCell<Vec<Milestone>>,
-}
-
-/// The order of a region that follows `rank` as far as its dependences allow.
-fn order_by(region: &Region, rank: impl Fn(Inst) -> u32) -> Vec<u32> {
-    let entry = |node: u32| Reverse((rank(region.insts[node as usize]), node));
-    let mut waiting: Vec<usize> =
-        region.nodes().map(|node| region.predecessors[node].len()).collect();
-    let mut ready: BinaryHeap<_> =
-        region.nodes().filter(|&node| waiting[node as usize] == 0).map(entry).collect();
-    let mut order = Vec::with_capacity(region.len());
-    while let Some(Reverse((_, node))) = ready.pop() {
-        order.push(node);
-        for &after in &region.successors[node] {
-            waiting[after as usize] -= 1;
-            if waiting[after as usize] == 0 {
-                ready.push(entry(after));
-            }
-        }
-    }
-    order
 }
 
 fn highest(regions: &Regions, orders: &[Vec<u32>]) -> Load {
@@ -89,59 +78,54 @@ impl<'a, 'f> Planner<'a, 'f> {
         let mut planner = Planner {
             facts,
             options,
-            legality: Legality::default(),
+            lowest_peak: 0,
+            legality: OnceCell::new(),
             limits,
             memory,
             frugal: Vec::new(),
             milestones: OnceCell::new(),
             regions: Regions::default(),
         };
-        if planner.steps() == 0 {
+        if options.steps() == 0 {
             rules::count_consumers(facts, &mut regions)?;
         }
-        let limit = planner.limit(planner.aim_for(planner.limits.ceiling));
-        planner.frugal = planner.tightened(&regions, Region::input_order, limit);
-        if options.recomputes() && highest(&regions, &planner.frugal).vector > limit.vector {
-            planner.legality = Legality::new(facts)?;
-        }
+        let limit = planner.limit(planner.aim_for(planner.limits.ceiling, 0));
+        planner.frugal = tightened(&regions, Region::input_order, limit, options);
+        planner.lowest_peak = highest(&regions, &planner.frugal).vector as u32;
         planner.regions = regions;
         Ok(planner)
     }
 
-    /// So many waves, with some registers left for the gaps that tuples cause.
-    pub fn aim_for(&self, waves: u32) -> Aim {
+    /// So many waves, with `margin` registers or a usual few left for the gaps between tuples.
+    pub fn aim_for(&self, waves: u32, margin: u32) -> Aim {
         let budget = self.limits.vgprs_for(waves);
-        Aim { waves, vgprs: budget - budget / MARGIN }
+        let vgprs = budget.saturating_sub(margin.max(budget / MARGIN));
+        let waves = (waves..self.limits.ceiling)
+            .find(|&it| self.is_level(it))
+            .unwrap_or(self.limits.ceiling);
+        Aim { waves, vgprs, keeps_tuples: margin > 0 }
+    }
+
+    /// Whether these are the most waves that their registers allow.
+    pub fn is_level(&self, waves: u32) -> bool {
+        waves == self.limits.ceiling
+            || self.limits.vgprs_for(waves + 1) < self.limits.vgprs_for(waves)
+    }
+
+    /// Whether the author directs the order of some region.
+    pub fn is_directed(&self) -> bool {
+        self.regions.all.iter().any(|region| region.frozen)
     }
 
     fn limit(&self, aim: Aim) -> Load {
         Load { vector: aim.vgprs as i32, scalar: self.limits.sgprs_for(aim.waves) as i32 }
     }
 
-    fn steps(&self) -> u64 {
-        let effort = usize::from(self.options.effort).min(STEPS.len() - 1);
-        if self.options.strategy == Strategy::Search { STEPS[effort] } else { 0 }
-    }
-
-    /// For each region, an order within `limit`, or else with the lowest peak that was found.
-    fn tightened(
-        &self,
-        regions: &Regions,
-        start: impl Fn(&Region) -> Vec<u32> + Sync,
-        limit: Load,
-    ) -> Vec<Vec<u32>> {
-        let greedy = |region: &Region| match start(region) {
-            _ if region.frozen => region.input_order(),
-            order if peak(region, &order).over(limit) == Load::default() => order,
-            order => frugal::order(region, limit, &[&order]),
-        };
-        let orders: Vec<Vec<u32>> = regions.all.par_iter().map(greedy).collect();
-        let steps = self.steps();
-        let searched = |(region, order): (&Region, Vec<u32>)| {
-            let steps = if region.frozen { 0 } else { steps * region.len() as u64 };
-            search::tighten(region, order, limit, steps / 2)
-        };
-        regions.all.par_iter().zip(orders).map(searched).collect()
+    fn goal(&self, aim: Aim) -> Goal {
+        Goal {
+            limit: self.limit(aim),
+            machine: Machine::new(self.facts.function().target(), aim.waves),
+        }
     }
 
     /// The weighted instructions of the function as it is.
@@ -152,100 +136,74 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     fn milestones(&self) -> &[Milestone] {
         self.milestones.get_or_init(|| {
-            let limit = self.limit(self.aim_for(self.limits.ceiling));
-            let start = Milestone { peak: highest(&self.regions, &self.frugal).vector, added: 0 };
-            if start.peak <= limit.vector || !self.options.recomputes() {
-                return vec![start];
-            }
-            let budget = (self.issued() / SHARE_FOR_SPILLS) as i64;
-            relieve(self.facts, &self.legality, (&self.regions, &self.frugal), limit, budget)
-                .milestones
+            let limit = self.limit(self.aim_for(self.limits.ceiling, WIDEST_MARGIN));
+            let start = || vec![Milestone { peak: self.lowest_peak as i32, added: 0 }];
+            // A failure of the rules is reported by `plan`.
+            let relief = self.options.recomputes().then(|| self.relieved(limit));
+            relief.and_then(Result::ok).map_or_else(start, |relief| relief.milestones)
         })
     }
 
-    /// The aims that seem within reach, from the most waves to the fewest, each with the share
-    /// of instructions that recomputing would add.
-    pub fn aims(&self) -> Vec<(Aim, f64)> {
-        let (milestones, issued) = (self.milestones(), self.issued().max(1));
-        let mut aims: Vec<(Aim, f64)> = Vec::new();
-        let mut last_budget = 0;
-        for waves in (self.limits.floor..=self.limits.ceiling).rev() {
-            let (mut aim, budget) = (self.aim_for(waves), self.limits.vgprs_for(waves));
-            if std::mem::replace(&mut last_budget, budget) == budget {
-                continue;
-            }
-            let is_last = budget == self.limits.vgprs_for(self.limits.floor);
-            let most = (issued / if is_last { SHARE_FOR_SPILLS } else { SHARE_FOR_WAVES }) as i64;
-            let affordable = || milestones.iter().filter(|it| it.added <= most);
-            let reached =
-                affordable().find(|it| it.peak <= aim.vgprs as i32).or(affordable().next_back());
-            if let Some(reached) = reached.filter(|it| is_last || it.peak <= budget as i32) {
-                aim.vgprs = aim.vgprs.max(budget.min(reached.peak as u32));
-                aims.push((aim, reached.added as f64 / issued as f64));
-            }
-        }
-        aims
+    fn relieved(&self, limit: Load) -> Result<Relief, Diagnostic> {
+        let legality = self.legality.get_or_init(|| Legality::new(self.facts));
+        let budget = (self.issued() / SHARE_FOR_SPILLS) as i64;
+        Ok(relieve(
+            self.facts,
+            legality.as_ref().map_err(Clone::clone)?,
+            (&self.regions, &self.frugal),
+            limit,
+            budget,
+        ))
     }
 
-    /// Schedules the function for an aim.
-    pub fn plan(&self, aim: Aim) -> Result<Plan, Diagnostic> {
-        let limit = self.limit(aim);
-        let useful = self
-            .milestones()
-            .iter()
-            .find(|it| it.peak <= limit.vector)
-            .or(self.milestones().last());
-        let Some(useful) = useful.filter(|it| it.peak < self.milestones()[0].peak) else {
-            let orders = self.quickened(&self.regions, &self.frugal, aim);
-            return self.finish(self.facts, &self.regions, &orders, false);
+    /// The aim for so many waves, if it seems within reach at a fair price.
+    pub fn reach(&self, waves: u32, margin: u32) -> Option<Aim> {
+        let mut aim = self.aim_for(waves, margin);
+        if self.lowest_peak <= aim.vgprs {
+            return self.is_level(waves).then_some(aim);
+        }
+        let avoids_spills =
+            self.limits.vgprs_for(waves) == self.limits.vgprs_for(self.limits.floor);
+        let most = self.issued() / if avoids_spills { SHARE_FOR_SPILLS } else { SHARE_FOR_WAVES };
+        let affordable = self.milestones().iter().filter(|it| it.added <= most as i64);
+        aim.vgprs = aim.vgprs.max(affordable.map(|it| it.peak as u32).min()?);
+        (self.is_level(waves) && aim.vgprs + margin <= self.limits.vgprs_for(waves)).then_some(aim)
+    }
+
+    /// Schedules the function for an aim. `packs` also suggests a VGPR for each value.
+    pub fn plan(&self, aim: Aim, packs: bool) -> Result<Plan, Diagnostic> {
+        let (goal, options) = (self.goal(aim), self.options);
+        let lowest = (self.lowest_peak > aim.vgprs).then(|| self.milestones().last()).flatten();
+        if let Some(Err(error)) = self.legality.get() {
+            return Err(error.clone());
+        }
+        let finish = |facts: &Facts<'_>, regions: &Regions, guides: &[Vec<u32>], was_edited| {
+            let orders = quickened(regions, guides, &goal, aim.keeps_tuples, options);
+            let (peak, cost) = self.judge(regions, &orders);
+            let function = apply::reorder(facts, regions, &orders, was_edited)?;
+            let mut plan = Plan { function, cost, vgprs: peak.vgpr, unplaced: 0 };
+            if plan.function.info("occupancy").is_some() {
+                plan.function.set_info("occupancy", &cost.occupancy.to_string());
+            }
+            if packs {
+                plan.unplaced = self.pack(facts, &mut plan.function, peak, aim, cost.length)?;
+            }
+            Ok(plan)
         };
-        let budget = (self.issued() / SHARE_FOR_SPILLS) as i64;
-        let reachable = Load { vector: useful.peak.max(limit.vector), ..limit };
+        let Some(lowest) = lowest.filter(|it| it.peak < self.lowest_peak as i32) else {
+            return finish(self.facts, &self.regions, &self.frugal, false);
+        };
         let relief =
-            relieve(self.facts, &self.legality, (&self.regions, &self.frugal), reachable, budget);
+            self.relieved(Load { vector: lowest.peak.max(goal.limit.vector), ..goal.limit })?;
         let facts = Facts::new(&relief.function, self.facts.rules());
         let regions = Regions::new(&facts, &self.memory)?;
-        let guides = self.tightened(
-            &regions,
-            |region| order_by(region, |inst| relief.places[inst.index()]),
-            limit,
-        );
-        let orders = self.quickened(&regions, &guides, aim);
-        self.finish(&facts, &regions, &orders, true)
+        let start = |region: &Region| order_by(region, |inst| relief.places[inst.index()]);
+        finish(&facts, &regions, &tightened(&regions, start, goal.limit, options), true)
     }
 
-    /// For each region, the fastest order found within the aim's registers.
-    fn quickened(&self, regions: &Regions, guides: &[Vec<u32>], aim: Aim) -> Vec<Vec<u32>> {
-        let goal = Goal {
-            limit: self.limit(aim),
-            machine: Machine::new(self.facts.function().target(), aim.waves),
-        };
-        let nodes: u64 = regions.all.iter().map(|region| region.len() as u64).sum();
-        let weighted: u64 =
-            regions.all.iter().map(|region| region.len() as u64 * region.weight).sum();
-        let (strategy, steps) = (self.options.strategy, self.steps());
-        let solve = |(region, guide): (&Region, &Vec<u32>)| match strategy {
-            _ if region.frozen || region.len() < 2 => region.input_order(),
-            Strategy::Blocks => blocks::order(region, guide, &goal).0,
-            Strategy::Search => {
-                let share = (region.weight * nodes) as f64 / weighted as f64;
-                let steps = (steps * region.len() as u64) as f64 * share.clamp(0.1, 4.0);
-                fastest(region, guide, &goal, steps as u64)
-            }
-        };
-        regions.all.par_iter().zip(guides).map(solve).collect()
-    }
-
-    fn finish(
-        &self,
-        facts: &Facts<'_>,
-        regions: &Regions,
-        orders: &[Vec<u32>],
-        was_edited: bool,
-    ) -> Result<Plan, Diagnostic> {
+    fn judge(&self, regions: &Regions, orders: &[Vec<u32>]) -> (Pressure, Cost) {
         let peak = highest(regions, orders).pressure();
-        let waves = self.limits.occupancy(peak);
-        let machine = Machine::new(facts.function().target(), waves);
+        let machine = Machine::new(self.facts.function().target(), self.limits.occupancy(peak));
         let works =
             regions.all.iter().zip(orders).map(|(region, order)| machine.work(region, order));
         let work = works.fold(regions.fixed_work, |sum, work| Work {
@@ -253,34 +211,30 @@ impl<'a, 'f> Planner<'a, 'f> {
             stalls: sum.stalls + work.stalls,
             length: sum.length + work.length,
         });
-        let mut function = apply::reorder(facts, regions, orders, was_edited)?;
-        if function.info("occupancy").is_some() {
-            function.set_info("occupancy", &waves.to_string());
-        }
-        Ok(Plan { function, cost: Cost::new(&self.limits, peak, work), vgprs: peak.vgpr })
+        (peak, Cost::new(&self.limits, peak, work))
     }
-}
 
-/// The best of several starts, improved by search.
-fn fastest(region: &Region, guide: &[u32], goal: &Goal, steps: u64) -> Vec<u32> {
-    let input = region.input_order();
-    let mut starts = vec![input.clone(), list::order(region, guide, goal, Lead::FULL)];
-    if steps > 0 && region.len() > exact::LARGEST {
-        if guide != input {
-            starts.push(guide.to_vec());
-            if peak(region, &input).vector <= goal.limit.vector {
-                starts.push(list::order(region, &input, goal, Lead::FULL));
-            }
+    /// Adds hints for the allocator, and returns how many registers found no place.
+    fn pack(
+        &self,
+        facts: &Facts<'_>,
+        function: &mut Function,
+        peak: Pressure,
+        aim: Aim,
+        length: u64,
+    ) -> Result<u32, Diagnostic> {
+        let spilled = (peak.sgpr + SPARE_SGPRS).saturating_sub(self.limits.sgprs_for(aim.waves));
+        let for_sgprs = spilled.div_ceil(function.target().wave_size());
+        let registers = self.limits.vgprs_for(aim.waves).saturating_sub(for_sgprs);
+        if peak.vgpr > registers {
+            return Ok(peak.vgpr - registers);
         }
-        if region.ops.iter().any(|op| op.is_load()) {
-            starts.push(list::order(region, guide, goal, Lead::SHORT));
-            starts.push(blocks::order(region, guide, goal).0);
-        }
+        // Far under the limit, a loose packing would only make the kernel look hungrier.
+        let tidy = registers.min(peak.vgpr + peak.vgpr / 8 + 4);
+        let Some(assignment) = assign(facts, function, tidy, PACKING_STEPS * length)? else {
+            return Ok(0);
+        };
+        function.prefer(&assignment.hints);
+        Ok(assignment.missing.saturating_sub(registers - tidy))
     }
-    let mut best =
-        starts.into_iter().min_by_key(|order| goal.score(region, order)).unwrap_or(input);
-    if region.len() <= exact::LARGEST && exact::solve(region, goal, &mut best, steps / 4) {
-        return best;
-    }
-    search::quicken(region, best, goal, steps)
 }

@@ -345,3 +345,41 @@ fn small_regions_are_solved_exactly_and_no_order_is_below_the_bound() {
     }
     assert!(met >= 20, "the bound was met {met} times");
 }
+
+#[test]
+fn packing_keeps_tuples_aligned_and_live_ranges_apart() {
+    let function = read(
+        "gfx942",
+        &format!(
+            "{START}{}  %wide:vreg_128_align2 = GLOBAL_LOAD_DWORDX4 %p, 16, 0, implicit $exec :: (load (s128), addrspace 1)
+  %late:vgpr_32 = V_OR_B32_e32 %wide.sub0, %wide.sub3, implicit $exec
+  S_ENDPGM 0, implicit %s0, implicit %a, implicit %wide.sub1_sub2, implicit %late",
+            load("a", 0)
+        ),
+    );
+    let facts = Facts::new(&function, RuleSet::standard());
+    let packed = |registers| assign::assign(&facts, &function, registers, 10_000).unwrap().unwrap();
+    let first = |name: &str, hints: &[(crate::mir::VReg, crate::target::PhysReg)]| {
+        hints.iter().find(|it| function.reg_name(it.0.into()) == name).unwrap().1.number().unwrap()
+    };
+    let roomy = packed(8);
+    let [p, s0, a, wide] = ["%p", "%s0", "%a", "%wide"].map(|name| first(name, &roomy.hints));
+    assert_eq!((roomy.missing, p, s0, wide % 2), (0, 0, 2, 0), "arguments stay where they arrive");
+    assert!(a > 2 && [a, s0].iter().all(|it| !(wide..wide + 4).contains(it)));
+    assert!(packed(5).missing > 0);
+}
+
+#[test]
+fn independent_float_operations_become_neighbours_for_dual_issue() {
+    let body = format!(
+        "{START}  %t:vgpr_32 = V_NOT_B32_e32 %s0, implicit $exec
+  %a:vgpr_32 = nofpexcept V_MUL_F32_e32 2, %s0, implicit $mode, implicit $exec
+  %b:vgpr_32 = V_NOT_B32_e32 %p.sub0, implicit $exec
+  %c:vgpr_32 = nofpexcept V_ADD_F32_e32 2, %p.sub1, implicit $mode, implicit $exec
+  S_ENDPGM 0, implicit %t, implicit %a, implicit %b, implicit %c"
+    );
+    for (cpu, distance) in [("gfx1100", 1), ("gfx1030", 2)] {
+        let after = run(&read(cpu, &body), Options::default());
+        assert_eq!(place(&after, "V_MUL").abs_diff(place(&after, "V_ADD")), distance, "{cpu}");
+    }
+}

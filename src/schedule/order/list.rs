@@ -94,7 +94,7 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
         let price = |node: u32| {
             let mut after: Clock = clock;
             goal.machine.issue(region, node, &done, &mut after);
-            let own = i64::from(region.ops[node as usize].slots) * CYCLE;
+            let own = goal.machine.usual_score(&region.ops[node as usize]);
             let price = goal.machine.score(&after) - goal.machine.score(&clock) - own;
             // Starting a cluster of loads is no reason to put it off.
             if region.ops[node as usize].is_load() { price - CYCLE } else { price }
@@ -113,7 +113,7 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
             };
             if price < best.0 && (at == rest.front || at - rest.front <= REACH && fits()) {
                 best = (price, at);
-                if price <= 0 {
+                if price < 0 || price == 0 && clock.single.is_none() {
                     break;
                 }
             }

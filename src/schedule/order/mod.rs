@@ -25,7 +25,9 @@ impl Goal {
     #[inline]
     pub fn price(&self, load: Load) -> i64 {
         let over = load.over(self.limit);
-        i64::from(over.vector) * VECTOR_EXCESS + i64::from(over.scalar) * SCALAR_EXCESS
+        // The peak decides what is spilled, so a high one costs more than a long one.
+        let vector = i64::from(over.vector);
+        vector * (vector + 3) * (VECTOR_EXCESS / 4) + i64::from(over.scalar) * SCALAR_EXCESS
     }
 
     /// Lower is better.

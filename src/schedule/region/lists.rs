@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 /// One list of numbers for each key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lists {
     starts: Vec<u32>,
     items: Vec<u32>,

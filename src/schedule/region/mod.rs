@@ -22,6 +22,7 @@ use crate::mir::{Block, Function, Inst};
 use crate::target::Flag;
 use values::OpenValues;
 
+#[derive(Clone)]
 pub struct Region {
     pub block: Block,
     /// Its place in the block's list, with the debug instructions inside it.
@@ -65,6 +66,11 @@ impl Region {
         self.nodes().collect()
     }
 
+    /// The same region, but with a tuple's parts freed only all at once.
+    pub fn keeping_tuples(&self) -> Region {
+        Region { values: self.values.keeping_tuples(), ..self.clone() }
+    }
+
     /// Whether an order has every node once, after its predecessors.
     pub fn allows(&self, order: &[u32]) -> bool {
         let mut placed = vec![false; self.len()];
@@ -106,7 +112,10 @@ impl Regions {
                     regions.all.push(region);
                 }
                 if let Some((inst, during)) = boundary.and_then(|_| tracker.advance()) {
-                    let time = u64::from(issue_time(function.target(), &function[inst]));
+                    // llc removes most jumps, and folds the copies around a change of exec.
+                    let vanishes = function[inst].is_copy() || function[inst].has(Flag::Barrier);
+                    let time = issue_time(function.target(), &function[inst]);
+                    let time = if vanishes { 0 } else { u64::from(time) };
                     regions.fixed_peak = regions.fixed_peak.max(during.into());
                     regions.fixed_work.issued += weight * time;
                     regions.fixed_work.length += time;

@@ -13,6 +13,9 @@ use crate::cost::{LiveSet, Pressure};
 use crate::mir::{Function, Inst, Reg, VReg};
 use crate::target::{Bank, LaneMask};
 
+/// A longer tuple is kept in pieces of this size, since smaller tuples fit into those.
+const LARGEST_KEPT: i32 = 4;
+
 /// Registers held, or a change in them. AGPRs count as vector registers: in a unified file that
 /// is exact, and in a separate one it errs on the safe side.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,6 +106,7 @@ pub struct Results {
     pub early: Load,
 }
 
+#[derive(Clone)]
 pub struct Values {
     pub all: Vec<Value>,
     /// For each instruction, the values that it reads.
@@ -110,6 +114,38 @@ pub struct Values {
     pub results: Vec<Results>,
     /// Everything live at the start, with the values that only pass through.
     pub entry: Load,
+}
+
+impl Values {
+    fn new(all: Vec<Value>, results: Vec<Results>, entry: Load) -> Values {
+        let reads = (0..)
+            .zip(&all)
+            .flat_map(|(at, value)| value.readers.iter().map(move |&node| (node, at)));
+        Values { read_by: Lists::new(results.len(), reads), all, results, entry }
+    }
+
+    /// Joins the values that one write makes and that die in the region.
+    pub(super) fn keeping_tuples(&self) -> Values {
+        let mut all: Vec<Value> = Vec::new();
+        for value in &self.all {
+            let key = |it: &Value| (it.reg, it.producer, it.live_out);
+            match all
+                .last_mut()
+                .filter(|last| key(last) == key(value) && last.size.vector < LARGEST_KEPT)
+            {
+                Some(last) if value.size.vector > 0 => {
+                    last.lanes |= value.lanes;
+                    last.size += value.size;
+                    last.readers.extend_from_slice(&value.readers);
+                    last.readers.sort_unstable();
+                    last.readers.dedup();
+                    last.consumers = last.readers.len() as u32 + u32::from(last.live_out);
+                }
+                _ => all.push(value.clone()),
+            }
+        }
+        Values::new(all, self.results.clone(), self.entry)
+    }
 }
 
 /// The values of a region whose live-out set is not known yet.
@@ -219,10 +255,6 @@ impl OpenValues {
                 _ => all.push(Value { consumers, ..part }),
             }
         }
-        let reads = (0..)
-            .zip(&all)
-            .flat_map(|(at, value)| value.readers.iter().map(move |&node| (node, at)));
-        let read_by = Lists::new(self.results.len(), reads);
-        Values { all, read_by, results: self.results, entry: self.entry }
+        Values::new(all, self.results, self.entry)
     }
 }

@@ -4,115 +4,28 @@
 //! `s_delay_alu`, since at ten waves one more instruction costs as much as ten idle cycles. Where
 //! llvm-mca is more pessimistic than the hardware it follows llvm-mca, which has the last word.
 
-use std::sync::LazyLock;
+mod context;
+mod op;
 
-use rustc_hash::FxHashMap;
+pub use context::Context;
+pub use op::{Op, Unit};
 
 use super::region::Region;
-use crate::cost::{Work, issue_time};
-use crate::mir::{Function, Inst, VReg};
-use crate::target::{Bank, Flag, Opcode, Target};
+use crate::cost::Work;
+use crate::target::Target;
+use op::retires_in_order;
 
 /// Scores are in this fraction of a cycle.
 pub const CYCLE: i64 = 4;
 /// Added instructions are counted in this fraction, as two delays often share one.
 const WHOLE: u32 = CYCLE as u32;
-const DELAY: u32 = 2;
-/// Where results retire in order, the loads' own latency is charged at the next instruction.
-/// This share of it is charged at the reader too, so that hiding it still pays.
-const RESIDUAL_SHARE: u32 = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    /// The three wait counters come first, to index [`Clock`]'s arrays.
-    Memory,
-    Lds,
-    ScalarMemory,
-    Vector,
-    Matrix,
-    Scalar,
-    Fence,
-}
+const DELAY: u32 = 3;
+/// What the first of a dual-issue pair is charged, and the second is not: most pairs succeed.
+const UNPAIRED: u32 = 3;
 
 const MEMORY: usize = Unit::Memory as usize;
 const LDS: usize = Unit::Lds as usize;
 const SCALAR_MEMORY: usize = Unit::ScalarMemory as usize;
-
-/// One instruction, as the pipeline sees it.
-#[derive(Clone, Copy, Debug)]
-pub struct Op {
-    pub unit: Unit,
-    /// Cycles until its result can be read.
-    pub latency: u32,
-    /// Cycles until it retires.
-    retires: u32,
-    /// How many instructions it becomes.
-    pub slots: u32,
-    /// Cycles for which it holds its unit.
-    busy: u32,
-    /// When the last input that is loaded in an earlier region arrives.
-    pub release: u32,
-    /// For a load that a later region reads first, the instructions between the end and there.
-    pub slack: Option<u32>,
-    is_flat: bool,
-    has_result: bool,
-    /// Whether it is a memory access or a fence, or reads a load's result.
-    pub involves_memory: bool,
-}
-
-fn retires_in_order(target: &Target) -> bool {
-    target.generation() >= 12
-}
-
-impl Op {
-    pub fn new(function: &Function, inst: Inst) -> Op {
-        static MOVE: LazyLock<Option<Opcode>> = LazyLock::new(|| Opcode::by_name("V_MOV_B32_e32"));
-        let (target, data) = (function.target(), &function[inst]);
-        let result = data.regs().find(|op| op.is_def);
-        let copies_vector =
-            data.is_copy() && result.is_some_and(|op| function.bank(op.reg) != Bank::Sgpr);
-        let opcode = if copies_vector { *MOVE } else { data.opcode };
-        let has = |flag| opcode.is_some_and(|opcode| opcode.info().has(flag));
-        let unit = if has(Flag::Ds) {
-            Unit::Lds
-        } else if has(Flag::Smem) {
-            Unit::ScalarMemory
-        } else if [Flag::Flat, Flag::Mubuf, Flag::Mtbuf, Flag::Image].into_iter().any(has) {
-            Unit::Memory
-        } else if data.name() == "ATOMIC_FENCE" {
-            Unit::Fence
-        } else if has(Flag::Mfma) && has(Flag::Convergent) {
-            Unit::Matrix
-        } else if has(Flag::Valu) {
-            Unit::Vector
-        } else {
-            Unit::Scalar
-        };
-        let slots = match result {
-            Some(op) if copies_vector => function.bits(op).div_ceil(32),
-            _ => function.bundle(inst).map(|member| issue_time(target, member)).sum(),
-        };
-        let retires = opcode.filter(|_| slots > 0).map_or(0, |opcode| target.latency(opcode));
-        let is_memory = (unit as usize) <= SCALAR_MEMORY;
-        let residual = is_memory && retires_in_order(target);
-        Op {
-            unit,
-            latency: if residual { retires.div_ceil(RESIDUAL_SHARE) } else { retires },
-            retires,
-            slots,
-            busy: opcode.map_or(1, |opcode| target.issue_cycles(opcode)),
-            release: 0,
-            slack: None,
-            is_flat: has(Flag::Flat),
-            has_result: result.is_some(),
-            involves_memory: is_memory || unit == Unit::Fence,
-        }
-    }
-
-    pub fn is_load(&self) -> bool {
-        self.has_result && (self.unit as usize) <= SCALAR_MEMORY
-    }
-}
 
 /// The pipeline between two instructions.
 #[derive(Clone, Copy, Debug, Default)]
@@ -133,6 +46,8 @@ pub struct Clock {
     wanted_end: u32,
     last_retires: u32,
     last_load: Option<Unit>,
+    /// The last node, if the next could be joined with it.
+    pub single: Option<u32>,
 }
 
 impl Clock {
@@ -186,6 +101,9 @@ impl Machine {
     #[inline]
     pub fn issue(&self, region: &Region, node: u32, ready: &[u32], clock: &mut Clock) -> u32 {
         let op = &region.ops[node as usize];
+        if op.slots > 0 {
+            self.pair(region, node, clock);
+        }
         let mut start = clock.now.max(op.release);
         let mut operands = 0;
         if op.involves_memory {
@@ -225,6 +143,27 @@ impl Machine {
             clock.alu_done = clock.alu_done.max(if op.has_result { done } else { 0 });
         }
         done
+    }
+
+    /// The second of a pair issues in the cycle of the first.
+    #[inline]
+    fn pair(&self, region: &Region, node: u32, clock: &mut Clock) {
+        let single = clock.single.take();
+        let Some(half) = &region.ops[node as usize].half else { return };
+        let joins = |first: u32| {
+            region.ops[first as usize].half.is_some_and(|other| other.suits(half))
+                && !region.inputs[node].contains(&first)
+        };
+        if single.is_some_and(joins) {
+            (clock.now, clock.lost) = (clock.now - 1, clock.lost + 1);
+        } else {
+            (clock.single, clock.added) = (Some(node), clock.added + UNPAIRED);
+        }
+    }
+
+    /// What a node costs where it neither waits nor is the second of a pair.
+    pub fn usual_score(&self, op: &Op) -> i64 {
+        i64::from(op.slots) * CYCLE + op.half.map_or(0, |_| i64::from(UNPAIRED * self.waves))
     }
 
     fn access(&self, op: &Op, done: u32, clock: &mut Clock) {
@@ -293,71 +232,9 @@ impl Machine {
     pub fn work(&self, region: &Region, order: &[u32]) -> Work {
         let (clock, _) = self.run(region, order);
         let slots: u32 = region.ops.iter().map(|op| op.slots).sum();
-        let length = u64::from(slots + clock.added / WHOLE);
+        let halves = region.ops.iter().filter(|op| op.half.is_some()).count() as u32;
+        let length = u64::from((slots * WHOLE + clock.added - halves * UNPAIRED) / WHOLE);
         let stalls = u64::from(clock.now + clock.lost - slots);
         Work { issued: region.weight * length, stalls: region.weight * stalls, length }
     }
-}
-
-/// The loads that are in flight between regions, when the function runs in file order.
-pub struct Context<'a> {
-    function: &'a Function,
-    now: u64,
-    arrivals: FxHashMap<VReg, u64>,
-    /// Each instruction's place in the file, and that of the first reader of its result.
-    places: Vec<(u32, Option<u32>)>,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(function: &'a Function) -> Context<'a> {
-        let insts: Vec<Inst> =
-            function.insts().filter(|&inst| !function[inst].is_debug()).collect();
-        let mut places = vec![(0, None); function.inst_count()];
-        let mut next_read = vec![None; function.vreg_count()];
-        for (place, &inst) in insts.iter().enumerate().rev() {
-            let result = function[inst].results().find_map(|op| op.reg.as_virtual());
-            places[inst.index()] = (place as u32, result.and_then(|reg| next_read[reg.index()]));
-            for reg in reads(function, inst) {
-                next_read[reg.index()] = Some(place as u32);
-            }
-        }
-        Context { function, now: 0, arrivals: FxHashMap::default(), places }
-    }
-
-    fn arrival(&self, inst: Inst) -> u64 {
-        let arrivals = reads(self.function, inst).filter_map(|reg| self.arrivals.get(&reg));
-        arrivals.fold(self.now, |latest, &arrival| latest.max(arrival))
-    }
-
-    /// Moves over an instruction between regions.
-    pub fn pass(&mut self, inst: Inst) {
-        self.now = self.arrival(inst) + 1;
-    }
-
-    /// Tells the next region what it finds and what it leaves, and moves over it.
-    pub fn enter(&mut self, region: &mut Region) {
-        let end = region.insts.last().map_or(0, |inst| self.places[inst.index()].0 + 1);
-        for node in region.nodes() {
-            let inst = region.insts[node as usize];
-            let reads_load =
-                region.inputs[node].iter().any(|&input| region.ops[input as usize].is_load());
-            let op = &mut region.ops[node as usize];
-            op.involves_memory |= reads_load;
-            op.release = (self.arrival(inst) - self.now) as u32;
-            let first_read = self.places[inst.index()].1.filter(|_| op.is_load());
-            op.slack = first_read.and_then(|place| place.checked_sub(end));
-        }
-        let (clock, ready) =
-            Machine::new(self.function.target(), 1).run(region, &region.input_order());
-        for value in region.values.all.iter().filter(|value| value.live_out) {
-            if let Some(node) = value.producer.filter(|&node| region.ops[node as usize].is_load()) {
-                self.arrivals.insert(value.reg, self.now + u64::from(ready[node as usize]));
-            }
-        }
-        self.now += u64::from(clock.now);
-    }
-}
-
-fn reads(function: &Function, inst: Inst) -> impl Iterator<Item = VReg> {
-    function.regs(inst).filter(|op| op.reads()).filter_map(|op| op.reg.as_virtual())
 }

@@ -1,0 +1,89 @@
+//! Which neighbours llc joins into one dual-issue instruction (VOPD, from gfx11 in wave32).
+//!
+//! It joins two independent instructions of a few kinds if their results differ in parity and
+//! their sources lie in different banks. The scheduler makes such neighbours, and packing looks
+//! for registers that suit them. A wrong guess here only loses a pair.
+
+use crate::mir::{Function, Inst, Operand, VReg};
+use crate::target::Bank;
+
+/// May stand on either side of a pair.
+const EITHER: [&str; 11] = [
+    "V_ADD_F32_e",
+    "V_SUB_F32_e",
+    "V_SUBREV_F32_e",
+    "V_MUL_F32_e",
+    "V_FMAC_F32_e",
+    "V_MAX_F32_e",
+    "V_MIN_F32_e",
+    "V_MOV_B32_e",
+    "V_DOT2C_F32_F16_e",
+    "V_FMAAK_F32",
+    "V_FMAMK_F32",
+];
+/// At most one of a pair may be of these.
+const SECOND: [&str; 3] = ["V_ADD_U32_e", "V_LSHLREV_B32_e", "V_AND_B32_e"];
+const MODIFIERS: [&str; 5] =
+    ["src0_modifiers", "src1_modifiers", "src2_modifiers", "clamp", "omod"];
+
+/// A 32-bit part of a vector register.
+pub type Part = (VReg, u32);
+
+/// An instruction that could be half of a pair.
+#[derive(Clone, Copy, Debug)]
+pub struct Half {
+    only_second: bool,
+    literal: Option<i32>,
+    pub result: Part,
+    pub sources: [Option<Part>; 2],
+}
+
+/// Whether a number needs no word of its own: a small integer, or ±0.5, 1, 2 or 4.
+fn is_inline(number: i32) -> bool {
+    (-16..=64).contains(&number)
+        || [0.5, 1.0, 2.0, 4.0].contains(&f32::from_bits(number as u32).abs())
+}
+
+impl Half {
+    pub fn of(function: &Function, inst: Inst) -> Option<Half> {
+        let (target, data) = (function.target(), &function[inst]);
+        if target.generation() < 11 || target.wave_size() != 32 {
+            return None;
+        }
+        let among = |stems: &[&str]| stems.iter().any(|stem| data.name().starts_with(stem));
+        let only_second = among(&SECOND);
+        if !(only_second || data.is_copy() || among(&EITHER))
+            || MODIFIERS.iter().any(|name| data.immediate(name).is_some_and(|value| value != 0))
+        {
+            return None;
+        }
+        let part = |operand: Option<&Operand>| {
+            let operand = operand?
+                .as_reg()
+                .filter(|op| function.bank(op.reg) == Bank::Vgpr && function.bits(op) == 32)?;
+            Some((operand.reg.as_virtual()?, function.lanes(operand).parts().next()?))
+        };
+        let first = if data.is_copy() { data.operands.get(1) } else { data.operand("src0") };
+        let second = data.operand("src1");
+        // The second source must be a VGPR; llc swaps the two if that helps.
+        let sources = match (part(first), part(second)) {
+            (first, None) if second.is_some() => [None, Some(first?)],
+            (first, second) => [first, second],
+        };
+        let numbers =
+            [first, second, data.operand("imm")].into_iter().filter_map(|op| op?.as_imm());
+        let literal = numbers.map(|number| number as i32).find(|&number| !is_inline(number));
+        Some(Half { only_second, literal, result: part(data.operands.first())?, sources })
+    }
+
+    /// Whether some choice of registers would let the two be joined, if they are independent.
+    pub fn suits(&self, other: &Half) -> bool {
+        let clash = |a: Option<Part>, b: Option<Part>, banks: u32| {
+            a.zip(b).is_some_and(|(a, b)| a.0 == b.0 && a.1 % banks == b.1 % banks)
+        };
+        !(self.only_second && other.only_second
+            || self.literal.zip(other.literal).is_some_and(|(a, b)| a != b)
+            || clash(Some(self.result), Some(other.result), 2)
+            || (0..2).any(|at| clash(self.sources[at], other.sources[at], 4)))
+    }
+}
