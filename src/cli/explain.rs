@@ -1,12 +1,8 @@
 //! `wavelog explain`.
 
-use wavelog_grammar::Diagnostic;
-
-use super::query::{Subject, ask, read_fact};
+use super::query::{Subject, read_fact};
 use super::{Failure, Outcome, Result, output};
-use crate::datalog::RuleSet;
-use crate::explain::{self, Explanation, Question};
-use crate::mir::Module;
+use crate::explain::{self, ask, ask_lines};
 use crate::pass;
 use crate::report::Sources;
 use crate::rewrite::Objective;
@@ -52,7 +48,24 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
                 explainer.fact(fact.relation, cells, arguments.depth)
             })
         }
-        None => explain_lines(&arguments, &module, &rules).map(|only| vec![only]),
+        None => {
+            let named =
+                arguments.passes.iter().filter_map(|name| pass::find(&rules, name).transpose());
+            let objective = match arguments.objective.as_str() {
+                "instructions" => Objective::Instructions,
+                _ => Objective::Occupancy,
+            };
+            named.collect::<std::result::Result<_, _>>().and_then(|passes| {
+                Ok(vec![ask_lines(
+                    &module,
+                    &rules,
+                    &arguments.lines,
+                    passes,
+                    objective,
+                    arguments.depth,
+                )?])
+            })
+        }
     };
     let explanations = explanations.map_err(|error| Failure::new(&sources, &[error]))?;
     if arguments.json {
@@ -66,48 +79,4 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         }
     }
     Ok(Outcome::Fine)
-}
-
-fn explain_lines(
-    arguments: &Arguments,
-    module: &Module,
-    rules: &RuleSet,
-) -> std::result::Result<Explanation, Diagnostic> {
-    let mut found = Vec::new();
-    for &line in &arguments.lines {
-        let mut all = module
-            .functions
-            .iter()
-            .flat_map(|function| function.insts().map(move |inst| (function, inst)));
-        let here = all.find(|(function, inst)| function.line_of(*inst) == Some(line));
-        found.push(
-            here.ok_or_else(|| Diagnostic::error(format!("no instruction starts on line {line}")))?,
-        );
-    }
-    let Some(&(function, _)) = found.first() else {
-        return Err(Diagnostic::error("no line is given"));
-    };
-    if let Some((other, _)) = found.iter().find(|it| !std::ptr::eq(it.0, function)) {
-        let names = format!("`{}` and `{}`", function.name(), other.name());
-        return Err(Diagnostic::error(format!("these lines are in different functions, {names}")));
-    }
-    let mut insts: Vec<_> = found.iter().map(|it| it.1).collect();
-    insts.sort_unstable();
-    insts.dedup();
-
-    let mut passes = Vec::new();
-    for name in &arguments.passes {
-        passes.extend(pass::find(rules, name)?);
-    }
-    if arguments.passes.is_empty() {
-        passes.extend(rules.program.rewrites.iter().map(|rewrite| rewrite.pass));
-        passes.sort_unstable();
-        passes.dedup();
-    }
-    let objective = if arguments.objective == "instructions" {
-        Objective::Instructions
-    } else {
-        Objective::Occupancy
-    };
-    Question { function, rules, insts: &insts, objective, depth: arguments.depth }.answer(&passes)
 }

@@ -115,6 +115,7 @@ impl From<Diagnostic> for Failure {
     }
 }
 
+/// The `wavelog` binary. This is not part of the library's interface.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     interrupt::watch();

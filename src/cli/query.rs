@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use rayon::prelude::*;
 use serde_json::json;
 use wavelog_grammar::rules::{self, Fact};
 use wavelog_grammar::{Diagnostic, SourceId};
@@ -10,8 +9,7 @@ use wavelog_grammar::{Diagnostic, SourceId};
 use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::RuleSet;
-use crate::explain::Explainer;
-use crate::facts::Facts;
+use crate::explain::ask;
 use crate::mir::{Function, Module};
 use crate::report::{Sources, printable};
 
@@ -65,27 +63,6 @@ pub(super) fn read_fact(text: &str, rules: &RuleSet, sources: &mut Sources) -> R
     sources.add(SourceId::OTHER_MIR, "<fact>", text);
     rules::check_fact(&rules.program, SourceId::OTHER_MIR, text)
         .map_err(|error| Failure::new(sources, &[error]))
-}
-
-/// Asks about a fact in each function that has all that the fact names.
-pub(super) fn ask<T: Send>(
-    module: &Module,
-    rules: &RuleSet,
-    fact: &Fact,
-    question: impl Fn(Explainer, &[Option<u64>]) -> std::result::Result<T, Diagnostic> + Sync,
-) -> std::result::Result<Vec<T>, Diagnostic> {
-    let answer = |function: &Function| {
-        let facts = Facts::new(function, rules);
-        let cells = facts.database().read_fact(fact)?;
-        let answer = question(Explainer::new(&facts), &cells);
-        Ok(facts.host().check().and(answer))
-    };
-    let answers: Vec<std::result::Result<_, Diagnostic>> =
-        module.functions.par_iter().map(answer).collect();
-    match answers.first() {
-        Some(Err(error)) if answers.iter().all(|it| it.is_err()) => Err(error.clone()),
-        _ => answers.into_iter().flatten().collect(),
-    }
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {

@@ -1,6 +1,7 @@
 //! Says why: turns derivations, failures and the records of rewrites into reports that label both
 //! the MIR and the rules' own text, into JSON, and into Graphviz. It decides nothing itself.
 
+mod ask;
 mod candidate;
 mod derivation;
 mod egraph;
@@ -19,7 +20,7 @@ use wavelog_grammar::{Diagnostic, SourceId};
 use crate::datalog::Database;
 use crate::facts::Facts;
 use crate::mir::Function;
-pub use lines::Question;
+pub use ask::{ask, ask_lines};
 pub use listing::list;
 pub use place::{diagnostic_json, rule_place};
 pub use remarks::Remarks;

@@ -76,11 +76,6 @@ impl Cfg {
         cfg
     }
 
-    /// Each once, in file order.
-    pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.predecessors[block.index()]
-    }
-
     /// The blocks that the entry reaches; each comes after those that dominate it.
     pub fn reverse_postorder(&self) -> &[Block] {
         &self.reverse_postorder
@@ -102,10 +97,6 @@ impl Cfg {
 
     pub fn post_dominates(&self, below: Block, above: Block) -> bool {
         self.post_dominators().contains(below, above)
-    }
-
-    pub fn loops(&self) -> &[Loop] {
-        &self.loops
     }
 
     /// The loops around a block, innermost first.

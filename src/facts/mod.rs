@@ -18,7 +18,7 @@ pub mod values;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-pub use cfg::{Cfg, Loop};
+pub use cfg::Cfg;
 pub use host::{FunctionHost, words};
 pub use lanes::parts;
 pub use layout::Layout;

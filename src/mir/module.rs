@@ -79,6 +79,7 @@ impl Module {
     }
 
     /// Reads a bare function body.
+    #[cfg(test)]
     pub fn of_body(cpu: &str, body: &str) -> Result<Module, Vec<Diagnostic>> {
         let options = ReadOptions { cpu: Some(cpu.to_owned()), ..ReadOptions::default() };
         Module::read(&Module::wrap_body(body), &options)

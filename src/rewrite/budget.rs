@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use wavelog_grammar::Diagnostic;
 
-use crate::cost::{Cost, DownwardTracker, Limits, Meter, Pressure, Work};
+use crate::cost::{Cost, Limits, Meter, Pressure, UpwardTracker, Work};
 use crate::facts::Facts;
 use crate::mir::{Block, Function, Inst};
 
@@ -32,24 +32,25 @@ impl<'b> Budget<'b> {
         Cost::new(&self.limits, peak, Work::default())
     }
 
-    /// `None` for a block that the input did not have.
-    fn tracker<'f>(
+    /// The registers needed at each instruction of a block; nothing for a block that the input
+    /// did not have.
+    fn points(
         &self,
-        meter: Meter<'f>,
         function: &Function,
         block: Block,
-    ) -> Result<Option<DownwardTracker<'f>>, Diagnostic> {
+    ) -> Result<Vec<(Inst, Pressure)>, Diagnostic> {
+        if block.index() >= self.input.function().block_count() {
+            return Ok(Vec::new());
+        }
         let liveness = self.input.liveness()?;
-        let is_known = block.index() < self.input.function().block_count();
-        let new = || {
-            DownwardTracker::new(
-                meter,
-                function[block].insts(),
-                liveness.live_in(block),
-                liveness.live_out(block),
-            )
-        };
-        Ok(is_known.then(new))
+        let (live_in, live_out) = (liveness.live_in(block), liveness.live_out(block));
+        let mut tracker =
+            UpwardTracker::new(Meter::new(function), function[block].insts(), live_in, live_out);
+        let mut points = Vec::new();
+        while let Some((inst, running)) = tracker.recede() {
+            points.push((inst, running.max(tracker.live().pressure())));
+        }
+        Ok(points)
     }
 
     fn baseline(&self) -> Result<Cost, Diagnostic> {
@@ -57,13 +58,10 @@ impl<'b> Budget<'b> {
             return Ok(cost);
         }
         let function = self.input.function();
-        let (meter, mut peak) = (Meter::new(function), Pressure::default());
+        let mut peak = Pressure::default();
         for &block in function.layout() {
-            peak = peak.max(
-                self.tracker(meter, function, block)?
-                    .map(DownwardTracker::peak)
-                    .unwrap_or_default(),
-            );
+            peak =
+                self.points(function, block)?.into_iter().fold(peak, |peak, (_, at)| peak.max(at));
         }
         Ok(*self.baseline.get_or_init(|| self.cost(peak)))
     }
@@ -72,10 +70,7 @@ impl<'b> Budget<'b> {
         if self.input.layout().is_allocated() {
             return Ok(None);
         }
-        let Some(mut tracker) = self.tracker(Meter::new(function), function, block)? else {
-            return Ok(None);
-        };
-        let points: Vec<(Inst, Pressure)> = std::iter::from_fn(|| tracker.advance()).collect();
+        let points = self.points(function, block)?;
         let after =
             self.cost(points.iter().fold(Pressure::default(), |peak, &(_, at)| peak.max(at)));
         if after <= self.cost(Pressure::default()) {
