@@ -301,8 +301,10 @@ int main(int Count, char **Arguments) {
       continue;
     const TargetSubtargetInfo &Target = *Targets.emplace_back(subtarget(Cpu.Key, ""));
     auto Mode = [&](StringRef Wave) { return Modes.share(describeMode(*subtarget(Cpu.Key, Wave))); };
-    Cpus.add({Cpu.Key, to_string(Generation), Generation < 10 ? "-" : Mode("+wavefrontsize32"),
-              Mode("+wavefrontsize64"), featureList(Target, Target.getFeatureBits())});
+    StringRef Canonical = AMDGPU::getArchNameAMDGCN(AMDGPU::parseArchAMDGCN(Cpu.Key));
+    Cpus.add({Cpu.Key, Canonical.empty() ? Cpu.Key : Canonical.str(), to_string(Generation),
+              Generation < 10 ? "-" : Mode("+wavefrontsize32"), Mode("+wavefrontsize64"),
+              featureList(Target, Target.getFeatureBits())});
   }
   for (const SubtargetFeatureKV &Feature : Any.getAllProcessorFeatures())
     Features.add({Feature.Key, featureList(Any, Feature.Implies.getAsBitset())});

@@ -113,7 +113,7 @@ impl Input {
             let attribute = |key, value| format!("\"{key}\"=\"{value}\"");
             retargeted = retargeted
                 .replace(&attribute("target-cpu", *other), &attribute("target-cpu", target.cpu()));
-            if *other != cpu {
+            if !Target::new(other, "").is_ok_and(|other| other.cpu() == target.cpu()) {
                 for features in attribute_values(text, "target-features") {
                     retargeted = retargeted.replace(
                         &attribute("target-features", features),

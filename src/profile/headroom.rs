@@ -56,6 +56,11 @@ impl Headroom {
         let count = |test: &dyn Fn(&Instruction) -> bool| {
             function.insts().filter(|&it| test(&function[it])).count() as u32
         };
+        let peak = if allocated.is_none() && function.is_allocated() {
+            named_registers(function)
+        } else {
+            peak
+        };
         let mut figures = allocated.unwrap_or_else(|| Figures {
             vgprs: limits.vgpr_total(peak) - limits.spills(peak),
             agprs: peak.agpr,
@@ -129,6 +134,18 @@ impl Headroom {
         let limited_by = |resource| self.limits.iter().any(|limit| limit.resource == resource);
         limited_by(Resource::Sgpr) && !limited_by(Resource::Vgpr) && self.figures.spills == 0
     }
+}
+
+/// Once registers are allocated, the highest numbers count, whatever is live.
+fn named_registers(function: &Function) -> Pressure {
+    let mut counts = Pressure::default();
+    let operands = function.insts().flat_map(|inst| function.regs(inst));
+    for reg in operands.filter_map(|operand| operand.reg.as_physical()) {
+        if let Some((count, first)) = counts.of_bank(reg.bank()).zip(reg.number()) {
+            *count = (first + reg.dwords()).max(*count);
+        }
+    }
+    counts
 }
 
 /// The largest amount up to `most` that fits, given that less always fits if more does.

@@ -50,7 +50,7 @@ pub struct Timing {
 }
 
 static CPUS: Table<Cpu> = Table::new(include_str!("tables/cpus.txt"), |row| {
-    let [name, generation, wave32, wave64, features] = fields(row, ' ');
+    let [_, name, generation, wave32, wave64, features] = fields(row, ' ');
     let (generation, wave32, wave64) = (number(generation), wave32.parse().ok(), number(wave64));
     Cpu { name, generation, wave32, wave64, features: list(features).map(number).collect() }
 });
@@ -158,7 +158,7 @@ impl Target {
         Ok(Target { index, features, xnack_off, mode, timings })
     }
 
-    /// The CPU's name, without the settings of a target ID.
+    /// The CPU's `gfx` name, whatever alias it was given by, without the settings of a target ID.
     pub fn cpu(&self) -> &str {
         CPUS.get(self.index).name
     }

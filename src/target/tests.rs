@@ -108,6 +108,7 @@ fn classes_follow_the_cpu() {
 #[test]
 fn features_and_target_ids_are_read() {
     let target = |cpu, features| Target::new(cpu, features).unwrap();
+    assert_eq!(target("fiji", "").cpu(), "gfx803");
     assert_eq!(target("gfx1100", "").wave_size(), 32);
     assert_eq!(target("gfx1100", "+wavefrontsize64").wave_size(), 64);
     assert!(target("gfx90a", "").xnack_possible());
