@@ -30,7 +30,6 @@ class Run:
     stdout: str
     stderr: str
     seconds: float
-    peak_megabytes: float
 
 
 def run(*command: str | Path) -> Run:
@@ -45,7 +44,7 @@ def run(*command: str | Path) -> Run:
         lines = (stderr + stdout).strip().splitlines() or [""]
         reason = next((line for line in lines if re.search(r"error|\*\*\* Bad", line)), lines[0])
         raise Failed(f"{Path(command[0]).name} exited with {child.returncode}: {reason[:200]}")
-    return Run(stdout, stderr, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Run(stdout, stderr, usage.ru_utime + usage.ru_stime)
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,9 @@ class Bench:
             path.write_text(re.sub(r"(implicit[a-z -]* \$vcc)_lo", r"\1", text))
         return path
 
-    def each(self, title: str, items: Sequence[Item], work: Callable[[Item], Row]) -> list[Row]:
+    def each(
+        self, title: str, items: Sequence[Item], work: Callable[[Item], Row], jobs: int = 0
+    ) -> list[Row]:
         """Do some work for each item, behind a progress bar. Failures are shown and counted."""
 
         def attempt(item: Item) -> Row | Failed:
@@ -112,7 +113,7 @@ class Bench:
                 return Failed(f"{item}: {error}")
 
         rows: list[Row] = []
-        pool = ThreadPoolExecutor(self.jobs)
+        pool = ThreadPoolExecutor(jobs or self.jobs)
         try:
             show_progress(title, 0, len(items))
             for done, row in enumerate(pool.map(attempt, items), 1):

@@ -1,10 +1,13 @@
 """CPU time against llc's in the same run, and how time and memory grow with the input."""
 
+import re
+import sys
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from statistics import median
 
-from harness import ROOT, Bench, Kernel, Run, table
+from harness import ROOT, Bench, Kernel, run, table
 
 # wavelog's arguments, the stage of the input, and the llc pass that does the same job.
 RIVALS = (
@@ -15,6 +18,15 @@ RIVALS = (
 SMALL = {"instructions": 10_000, "blocks": 1_000, "functions": 100}
 GROWTH = 10
 REPEATS = 21
+INPUTS = ("IN", "INDEXED", "MERGED")
+# A child's peak memory starts at its parent's, so a small, new process has to be the parent.
+MEASURER = """
+import os, sys
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}, file_actions=quiet), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def speed(bench: Bench) -> None:
@@ -55,11 +67,23 @@ def speed(bench: Bench) -> None:
 
 
 def synthetic(functions: int, blocks: int, groups: int) -> str:
-    """SSA functions made of groups of five: a new base, two adjacent loads, a sum and a store."""
-    lines = ["  bb.0:", "    liveins: $vgpr0, $vgpr1_vgpr2"]
+    """SSA functions made of groups of five: a new base, two adjacent loads, a sum and a store.
+
+    A branch can skip every other block.
+    """
+    lines = [
+        "  bb.0:",
+        "    liveins: $vgpr0, $vgpr1_vgpr2, $sgpr0",
+        "    %choice:sgpr_32 = COPY $sgpr0",
+    ]
     lines += ["    %0:vgpr_32 = COPY $vgpr0", "    %1:vreg_64 = COPY $vgpr1_vgpr2"]
     for block in range(blocks):
         if block:
+            if block % 2 and block + 1 < blocks:
+                lines += [
+                    f"    S_BITCMP1_B32 %choice, {block % 32}, implicit-def $scc",
+                    f"    S_CBRANCH_SCC1 %bb.{block + 1}, implicit $scc",
+                ]
             lines += [f"    S_BRANCH %bb.{block}", f"  bb.{block}:"]
         for group in range(block * groups, (block + 1) * groups):
             base, low, high, total = (f"%{2 + 4 * group + step}" for step in range(4))
@@ -81,6 +105,12 @@ def synthetic(functions: int, blocks: int, groups: int) -> str:
     )
 
 
+def with_indexing(mir: str) -> str:
+    """Turns each group's base into an element of a vector, chosen by a per-lane index."""
+    implicit = "implicit-def $m0, implicit-def $exec, implicit-def $scc"
+    return re.sub(r"V_XOR_B32_e32 \d+, %0", f"SI_INDIRECT_SRC_V2 %1, %0, 0, {implicit}", mir)
+
+
 def growth(bench: Bench) -> None:
     """What ten times the instructions, blocks or functions costs in time and memory."""
     shapes: dict[str, Callable[[int], str]] = {
@@ -89,41 +119,37 @@ def growth(bench: Bench) -> None:
         "functions": lambda size: synthetic(functions=size, blocks=2, groups=10),
     }
     commands = {
-        **{name: f"run IN --passes={name}" for name in ("none", "indirect", "sgpr-ranges")},
+        **{name: f"run IN --passes={name}" for name in ("none", "sgpr-ranges")},
+        "indirect": "run INDEXED --passes=indirect",
         "merge": "run IN --passes=merge",
         "schedule": "run IN --passes=schedule",
         "schedule, by blocks": "run IN --passes=schedule --strategy=blocks",
         "pressure": "pressure IN --json",
         "verify": "verify IN MERGED",
-        "explain": "explain IN --lines=10,11",
+        "explain": "explain IN --lines=11,12",
     }
 
-    def measure(command: str, shape: str, size: int) -> Run:
-        files = {name: bench.scratch / f"{shape}-{size}-{name}.mir" for name in ("IN", "MERGED")}
+    def measure(command: str, shape: str, size: int) -> tuple[float, float]:
+        """CPU seconds and peak megabytes."""
+        files = {name: bench.scratch / f"{shape}-{size}-{name}.mir" for name in INPUTS}
         if not files["IN"].exists():
             files["IN"].write_text(shapes[shape](size))
+            files["INDEXED"].write_text(with_indexing(shapes[shape](size)))
         if "MERGED" in command:
             merge = ("--passes=merge", "--cpu=gfx900", "-o", files["MERGED"])
             bench.wavelog("run", files["IN"], *merge)
-        return bench.wavelog(*(files.get(word, word) for word in command.split()), "--cpu=gfx900")
+        words = [*(files.get(word, word) for word in command.split()), "--cpu=gfx900", "--jobs=1"]
+        seconds, peak = run(sys.executable, "-Sc", MEASURER, bench.binary, *words).stdout.split()
+        return float(seconds), float(peak)
 
-    def rows(shape: str) -> list[list[object]]:
-        found: list[list[object]] = []
-        for name, command in commands.items():
-            small, large = (measure(command, shape, SMALL[shape] * it) for it in (1, GROWTH))
-            found.append(
-                [
-                    f"{name}: {SMALL[shape] * GROWTH:,} {shape}",
-                    f"{large.seconds:.2f}",
-                    f"{large.seconds / small.seconds:.1f}",
-                    f"{large.peak_megabytes:.0f}",
-                    f"{large.peak_megabytes / small.peak_megabytes:.1f}",
-                ]
-            )
-        return found
+    def row(case: tuple[str, str]) -> list[object]:
+        shape, name = case
+        small, large = (measure(commands[name], shape, SMALL[shape] * it) for it in (1, GROWTH))
+        time = [f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}"]
+        memory = [f"{large[1]:.0f}", f"{large[1] / small[1]:.1f}"]
+        return [f"{name}: {SMALL[shape] * GROWTH:,} {shape}", *time, *memory]
 
-    table(
-        f"Growth, against an input {GROWTH} times smaller",
-        ["", "seconds", "times", "megabytes", "times"],
-        (row for found in bench.each("growth", list(shapes), rows) for row in found),
-    )
+    # The cases share their input files, and would disturb each other's times.
+    rows = bench.each("growth", list(product(shapes, commands)), row, jobs=1)
+    header = ["", "seconds", "times", "megabytes", "times"]
+    table(f"Growth, against an input {GROWTH} times smaller", header, rows)

@@ -42,7 +42,9 @@ def accepts(bench: Bench) -> None:
                 after.write_text(kernel.llc(kernel.path, LLVM_PASSES[stage]).stdout)
             run = bench.wavelog("verify", "--json", bench.mir(kernel, stage), after)
             functions = json.loads(run.stdout)["functions"]
-            covered, blocks = (sum(it[key] for it in functions) for key in ("covered_blocks", "blocks"))
+            covered, blocks = (
+                sum(it[key] for it in functions) for key in ("covered_blocks", "blocks")
+            )
             return covered, blocks, run.seconds / kernel.llc(kernel.path).seconds
 
         found = bench.each(f"accepts {stage}", bench.kernels, check)
@@ -80,7 +82,9 @@ def mutants(bench: Bench) -> None:
     def judge(mutant: Mutant) -> tuple[str, str]:
         kernel = mutations.Kernel(mutant.original.read_text())
         command = [str(bench.binary), "--jobs=1", "verify", str(mutant.original), "-"]
-        run = subprocess.run(command, input=kernel.apply(mutant.edit), capture_output=True, text=True)
+        run = subprocess.run(
+            command, input=kernel.apply(mutant.edit), capture_output=True, text=True
+        )
         verdict = {0: "same", 1: "different", 3: "undecided"}.get(run.returncode)
         if verdict is None:
             raise Failed(run.stderr.partition("\n")[0])
