@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::{Failure, Result, input, output};
-use crate::compile::{Format, Input, Notice};
+use crate::compile::{Format, Input, Notice, no_cpu};
 use crate::llvm::Toolchain;
 use crate::report::Sources;
 use crate::target::Target;
@@ -54,11 +54,7 @@ impl LlvmOptions {
             Format::Ir => input::into_text(path, content)?,
             Format::Bitcode => tools.disassemble(&content)?,
             Format::OpenCl => {
-                let no_cpu = || {
-                    Diagnostic::error(format!("{name} needs a CPU"))
-                        .help("name one with --cpu, such as `--cpu gfx942`")
-                };
-                let cpu = cpu.ok_or_else(no_cpu)?;
+                let cpu = cpu.ok_or_else(|| no_cpu(&name))?;
                 Target::new(cpu, "").map_err(Failure::message)?;
                 let flags = clang_flags.iter().map(|&flag| flag.to_owned());
                 let flags: Vec<_> = flags.chain(self.clang_flags.iter().cloned()).collect();

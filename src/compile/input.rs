@@ -59,7 +59,7 @@ pub struct Input {
     user_sgprs: Vec<(String, u32)>,
 }
 
-fn no_cpu(name: &str) -> Diagnostic {
+pub fn no_cpu(name: &str) -> Diagnostic {
     Diagnostic::error(format!("{name} names no CPU"))
         .help("name one with --cpu, such as `--cpu gfx942`")
 }

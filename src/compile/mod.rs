@@ -21,7 +21,7 @@ use crate::assembly::Assembly;
 use crate::llvm::Point;
 pub use choose::{Choice, Verdict};
 pub use draft::{Draft, Notice};
-pub use input::{Format, Input};
+pub use input::{Format, Input, no_cpu};
 pub use job::{Candidate, Job, Settings};
 
 pub struct Compilation {

@@ -4,11 +4,14 @@ use std::fmt::Debug;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+/// A row's text, and what it decodes to.
+type Row<T> = (&'static str, OnceLock<Box<T>>);
+
 /// A table whose rows are decoded one at a time, on first use.
 pub struct Table<T> {
     text: &'static str,
     decode: fn(&'static str) -> T,
-    rows: OnceLock<Vec<(&'static str, OnceLock<Box<T>>)>>,
+    rows: OnceLock<Vec<Row<T>>>,
 }
 
 impl<T> Table<T> {
@@ -16,7 +19,7 @@ impl<T> Table<T> {
         Table { text, decode, rows: OnceLock::new() }
     }
 
-    fn rows(&self) -> &[(&'static str, OnceLock<Box<T>>)] {
+    fn rows(&self) -> &[Row<T>] {
         self.rows.get_or_init(|| self.text.lines().map(|row| (row, OnceLock::new())).collect())
     }
 

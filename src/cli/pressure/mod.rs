@@ -1,29 +1,29 @@
 //! `wavelog pressure`.
 
+mod subject;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rayon::prelude::*;
-use wavelog_grammar::{Diagnostic, SourceId};
+use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
 use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::advice::advise;
-use crate::assembly::Assembly;
-use crate::compile::{Format, Input, Settings};
+
+use crate::compile::Settings;
 use crate::datalog::RuleSet;
 use crate::facts::Facts;
-use crate::llvm::Point;
-use crate::mir::{Function, Module};
+
+use crate::mir::Function;
 use crate::profile::{Headroom, Profile};
 use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html};
-use crate::{pass, schedule};
+use crate::schedule;
+use subject::{Stage, Subject, scheduled_by_wavelog};
 
-/// Line numbers and names for the report. Neither changes the code.
-const CLANG_FLAGS: [&str; 2] = ["-gline-tables-only", "-fno-discard-value-names"];
 const LARGEST_SOURCE_FILE: u64 = 64 << 20;
 
 #[derive(clap::Args)]
@@ -57,82 +57,7 @@ pub struct Arguments {
     llvm: LlvmOptions,
 }
 
-/// The module at one stage of compilation.
-struct Stage {
-    title: &'static str,
-    /// What to call its MIR.
-    name: String,
-    module: Arc<Module>,
-}
-
-struct Subject {
-    stages: Vec<Stage>,
-    /// The stage that the report is about.
-    main: usize,
-    /// The input as llc takes it, and llc's result, if llc can compile it.
-    compiled: Option<(Input, Assembly)>,
-}
-
 impl Arguments {
-    /// MIR is reported as it is, with or without llc.
-    fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
-        let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
-        let module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
-        let insists = self.advise || self.llvm.llc.is_some();
-        let prepare = || Input::of_mir(&name, &module, cpu, self.llvm.toolchain()?);
-        let compiled = match (insists || !self.json).then(prepare) {
-            Some(Err(error)) if insists => return Err(error.into()),
-            Some(Ok(input)) => match input.compile_plainly() {
-                Ok((assembly, _)) => Some((input, assembly)),
-                Err(error) if insists => return Err(error.into()),
-                Err(error) => {
-                    let warning = Diagnostic::warning(format!(
-                        "the figures are estimates: {}",
-                        error.message
-                    ));
-                    output::report(sources, &[Diagnostic { notes: error.notes, ..warning }]);
-                    None
-                }
-            },
-            _ => None,
-        };
-        Ok(Subject {
-            stages: vec![Stage { title: "as given", name, module: Arc::new(module) }],
-            main: 0,
-            compiled,
-        })
-    }
-
-    /// Other input is reported after LLVM's scheduler, which is what its allocator sees.
-    fn load(&self, sources: &mut Sources) -> Result<Subject> {
-        let content = input::read_bytes(&self.input)?;
-        if Format::of(&self.input, &content) == Format::Mir {
-            return self.load_mir(input::into_text(&self.input, content)?, sources);
-        }
-        let input =
-            self.llvm.prepare(&self.input, content, self.llvm.toolchain()?, &CLANG_FLAGS)?;
-        output::report(sources, &input.warnings);
-        let _spinner = llvm::progress(format!("compiling {}", input.name), None);
-        let both = self.html.is_some();
-        let wanted = [
-            (both || self.json, Point::Unscheduled, "before scheduling", "unscheduled.mir"),
-            (both || !self.json, Point::Scheduled, "after LLVM's scheduler", "scheduled.mir"),
-        ];
-        let stage = |&(_, point, title, name): &(bool, Point, &'static str, &str)| {
-            Ok(Stage { title, name: name.to_owned(), module: input.draft(point)?.module })
-        };
-        let stages = || {
-            wanted
-                .par_iter()
-                .filter(|it| it.0)
-                .map(stage)
-                .collect::<std::result::Result<Vec<_>, Diagnostic>>()
-        };
-        let (plain, stages) = rayon::join(|| input.compile_plainly(), stages);
-        let ((assembly, _), stages) = (plain?, stages?);
-        Ok(Subject { main: stages.len() - 1, stages, compiled: Some((input, assembly)) })
-    }
-
     /// Unless it was asked for, a function that no kernel calls is left out of the report.
     fn chosen(&self, subject: &Subject) -> Result<Vec<usize>> {
         let functions = &subject.stages[0].module.functions;
@@ -232,19 +157,6 @@ impl Arguments {
             self.html.as_ref().map(|_| html::section(&versions, subject.main, &headroom, &extra));
         Ok([text, section.unwrap_or_default()])
     }
-}
-
-/// `None` for MIR at a stage that the scheduler does not take.
-fn scheduled_by_wavelog(stage: &Stage, rules: &RuleSet) -> Option<Stage> {
-    let _spinner = llvm::progress("scheduling".to_owned(), None);
-    let mut module = Module::clone(&stage.module);
-    pass::run(&mut module, rules, rules.program.pass("schedule")?, &Default::default()).ok()?;
-    // Its instructions remember their lines in the file that they came from.
-    Some(Stage {
-        title: "after wavelog's scheduler",
-        name: stage.name.clone(),
-        module: Arc::new(module),
-    })
 }
 
 /// Debug information can name anything, so only an ordinary file is read.

@@ -1,0 +1,109 @@
+//! What `pressure` reports on: the module at each stage that it shows, and llc's result.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use wavelog_grammar::{Diagnostic, SourceId};
+
+use super::Arguments;
+use crate::assembly::Assembly;
+use crate::cli::{Result, input, llvm, output};
+use crate::compile::{Format, Input};
+use crate::datalog::RuleSet;
+use crate::llvm::Point;
+use crate::mir::Module;
+use crate::pass;
+use crate::report::Sources;
+
+/// Line numbers and names for the report. Neither changes the code.
+const CLANG_FLAGS: [&str; 2] = ["-gline-tables-only", "-fno-discard-value-names"];
+
+/// The module at one stage of compilation.
+pub struct Stage {
+    pub title: &'static str,
+    /// What to call its MIR.
+    pub name: String,
+    pub module: Arc<Module>,
+}
+
+pub struct Subject {
+    pub stages: Vec<Stage>,
+    /// The stage that the report is about.
+    pub main: usize,
+    /// The input as llc takes it, and llc's result, if llc can compile it.
+    pub compiled: Option<(Input, Assembly)>,
+}
+
+impl Arguments {
+    /// MIR is reported as it is, with or without llc.
+    fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
+        let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
+        let module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
+        let insists = self.advise || self.llvm.llc.is_some();
+        let prepare = || Input::of_mir(&name, &module, cpu, self.llvm.toolchain()?);
+        let compiled = match (insists || !self.json).then(prepare) {
+            Some(Err(error)) if insists => return Err(error.into()),
+            Some(Ok(input)) => match input.compile_plainly() {
+                Ok((assembly, _)) => Some((input, assembly)),
+                Err(error) if insists => return Err(error.into()),
+                Err(error) => {
+                    let warning = Diagnostic::warning(format!(
+                        "the figures are estimates: {}",
+                        error.message
+                    ));
+                    output::report(sources, &[Diagnostic { notes: error.notes, ..warning }]);
+                    None
+                }
+            },
+            _ => None,
+        };
+        Ok(Subject {
+            stages: vec![Stage { title: "as given", name, module: Arc::new(module) }],
+            main: 0,
+            compiled,
+        })
+    }
+
+    /// Other input is reported after LLVM's scheduler, which is what its allocator sees.
+    pub(super) fn load(&self, sources: &mut Sources) -> Result<Subject> {
+        let content = input::read_bytes(&self.input)?;
+        if Format::of(&self.input, &content) == Format::Mir {
+            return self.load_mir(input::into_text(&self.input, content)?, sources);
+        }
+        let input =
+            self.llvm.prepare(&self.input, content, self.llvm.toolchain()?, &CLANG_FLAGS)?;
+        output::report(sources, &input.warnings);
+        let _spinner = llvm::progress(format!("compiling {}", input.name), None);
+        let both = self.html.is_some();
+        let wanted = [
+            (both || self.json, Point::Unscheduled, "before scheduling", "unscheduled.mir"),
+            (both || !self.json, Point::Scheduled, "after LLVM's scheduler", "scheduled.mir"),
+        ];
+        let stage = |&(_, point, title, name): &(bool, Point, &'static str, &str)| {
+            Ok(Stage { title, name: name.to_owned(), module: input.draft(point)?.module })
+        };
+        let stages = || {
+            wanted
+                .par_iter()
+                .filter(|it| it.0)
+                .map(stage)
+                .collect::<std::result::Result<Vec<_>, Diagnostic>>()
+        };
+        let (plain, stages) = rayon::join(|| input.compile_plainly(), stages);
+        let ((assembly, _), stages) = (plain?, stages?);
+        Ok(Subject { main: stages.len() - 1, stages, compiled: Some((input, assembly)) })
+    }
+}
+
+/// `None` for MIR at a stage that the scheduler does not take.
+pub fn scheduled_by_wavelog(stage: &Stage, rules: &RuleSet) -> Option<Stage> {
+    let _spinner = llvm::progress("scheduling".to_owned(), None);
+    let mut module = Module::clone(&stage.module);
+    pass::run(&mut module, rules, rules.program.pass("schedule")?, &Default::default()).ok()?;
+    // Its instructions remember their lines in the file that they came from.
+    Some(Stage {
+        title: "after wavelog's scheduler",
+        name: stage.name.clone(),
+        module: Arc::new(module),
+    })
+}
