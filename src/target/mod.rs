@@ -16,8 +16,8 @@ mod table;
 mod tests;
 
 pub use class::{Bank, RegClass};
-pub use cpu::{Target, Timing};
+pub use cpu::Target;
 pub use lanes::LaneMask;
-pub use opcode::{Flag, Opcode, OpcodeInfo, OperandInfo};
+pub use opcode::{Flag, Opcode};
 pub use register::PhysReg;
 pub use subreg::SubReg;

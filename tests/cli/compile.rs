@@ -152,3 +152,25 @@ fn the_result_does_not_depend_on_jobs_or_on_how_the_file_was_saved() {
     assert_eq!(folder.wavelog(&["compile", "é k.ll", "-j4"]).exits(0), clean);
     assert_eq!(folder.wavelog(&["compile", "k.bc"]).exits(0), clean);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn passes_run_at_their_stages() {
+    let ir = r#"define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) "target-cpu"="gfx900" {
+        %lane = call i32 @llvm.amdgcn.workitem.id.x()
+        %mine = getelementptr <32 x i32>, ptr addrspace(1) %p, i32 %lane
+        %vector = load volatile <32 x i32>, ptr addrspace(1) %mine
+        %element = extractelement <32 x i32> %vector, i32 %n
+        store i32 %element, ptr addrspace(1) %mine
+        ret void
+    }"#;
+    let folder = Folder::with(&[("k.ll", ir), ("mine.rules", "pass mine at schedule;")]);
+    let run =
+        folder.wavelog(&["compile", "k.ll", "--no-fallback", "--keep=kept", "--rules=mine.rules"]);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    run.exits(0);
+    assert!(folder.read("kept/indirect.in.mir").contains("SI_INDIRECT_SRC_V32"));
+    assert!(!folder.read("kept/indirect.out.mir").contains("SI_INDIRECT"));
+    assert!(folder.read("kept/merge.in.mir").contains("isSSA:           true"));
+    assert_eq!(folder.read("kept/mine.out.mir"), folder.read("kept/schedule.in.mir"));
+}
