@@ -32,18 +32,22 @@ pub struct Candidate {
 }
 
 impl<'a> Job<'a> {
-    /// Compiles the reference, and takes the input as far as [`Point::Unmerged`].
+    /// Compiles the reference, and takes the input as far as [`Point::Unmerged`], in one or two ways.
     pub(super) fn start(
         input: &'a Input,
         settings: &'a Settings<'a>,
-    ) -> Result<(Job<'a>, Option<Draft>), Diagnostic> {
+    ) -> Result<(Job<'a>, Vec<Draft>), Diagnostic> {
         let (reference, usual) =
             rayon::join(|| input.compile_plainly(), || input.draft(Point::Unmerged));
         let (reference, warnings) = reference?;
         let notices = input.warnings.iter().cloned().chain(warnings).map(Notice::from).collect();
         let job = Job { input, settings, reference, notices: Mutex::new(notices) };
-        let start = job.through_isel().or_else(|| job.advance(&job.keep(usual)?, Point::Unmerged));
-        Ok((job, start))
+        let mut starts = Vec::from_iter(job.through_isel());
+        // One more restart of llc can cost more than `indirect` gains, so both ways are tried.
+        if starts.iter().all(Draft::is_only_indirect) {
+            starts.extend(job.keep(usual).and_then(|usual| job.advance(&usual, Point::Unmerged)));
+        }
+        Ok((job, starts))
     }
 
     /// Lets llc take a draft to a later point. [`Point::Scheduled`] gives LLVM's own schedule.

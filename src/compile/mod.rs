@@ -34,8 +34,8 @@ pub struct Compilation {
 }
 
 pub fn compile(input: &Input, settings: &Settings) -> Result<Compilation, Diagnostic> {
-    let (job, start) = Job::start(input, settings)?;
-    let candidates = start.map(|start| candidates::propose(&job, &start)).unwrap_or_default();
+    let (job, starts) = Job::start(input, settings)?;
+    let candidates: Vec<_> = starts.iter().flat_map(|it| candidates::propose(&job, it)).collect();
     let Choice { assembly, verdicts, trail } = choose::best(&job, &candidates)?;
     Ok(Compilation { assembly, verdicts, trail, notices: job.into_notices() })
 }

@@ -14,6 +14,13 @@ const SCHEDULE: &str = "schedule";
 /// What llc's own expansions of an indexed register turn into.
 const INDEXED_MOVES: [&str; 2] = ["\tv_movrel", "\ts_set_gpr_idx_on"];
 
+impl Draft {
+    /// Whether no pass is behind this draft that llc could not stand in for.
+    pub(super) fn is_only_indirect(&self) -> bool {
+        self.steps.iter().all(|step| step.pass == INDIRECT)
+    }
+}
+
 impl Job<'_> {
     /// In the order of their declarations. Scheduling itself is left to the candidates.
     fn passes_at(&self, stage: Stage) -> impl Iterator<Item = (&str, PassId)> {
@@ -70,8 +77,7 @@ impl Job<'_> {
             Ok(next) => Some(next),
             // No fault of the passes, and llc's own expansion of an indexed register is correct.
             Err(_)
-                if self.resume(&selected, Point::Unmerged).is_err()
-                    && draft.steps.iter().all(|it| it.pass == INDIRECT) =>
+                if self.resume(&selected, Point::Unmerged).is_err() && draft.is_only_indirect() =>
             {
                 None
             }
