@@ -16,6 +16,7 @@ from pathlib import Path
 import checks
 import quality
 import speed
+import verification
 from harness import ROOT, Bench, Kernel
 
 SECTIONS = {
@@ -28,6 +29,8 @@ SECTIONS = {
         checks.roundtrip,
         checks.pressure,
         checks.passes,
+        verification.accepts,
+        verification.mutants,
     )
 }
 DEFAULT_SECTIONS = ("quality", "speed", "growth")

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHasher};
 
-use super::program::computes;
+use super::program::{computes, is_inert, stem};
 use crate::mir::{Block, Function, Instruction, Operand, Reg};
 use crate::target::Flag;
 
@@ -66,7 +66,7 @@ fn fingerprint(function: &Function, block: Block) -> u64 {
     let mut hasher = FxHasher::default();
     let mut numbers: FxHashMap<Reg, usize> = FxHashMap::default();
     let insts = function[block].insts().iter().flat_map(|&inst| function.bundle(inst));
-    for inst in insts.filter(|inst| !inst.is_debug()) {
+    for inst in insts.filter(|inst| !inst.is_debug() && !is_inert(stem(inst.name()))) {
         inst.name().hash(&mut hasher);
         for operand in &inst.operands {
             match operand {

@@ -31,7 +31,7 @@ use wavelog_grammar::Diagnostic;
 
 use self::change::Change;
 pub use self::generate::{Form, generate};
-use self::program::{Dialect, Program, Unsupported};
+use self::program::{Dialect, Program, Unsupported, has_bare_else};
 use self::report::undecided;
 use self::search::Search;
 use crate::mir::Function;
@@ -82,7 +82,7 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
     }
     let change = Change::between(before, after);
     let dialect = Dialect {
-        layout_order: options.layout_order,
+        layout_order: options.layout_order || has_bare_else(before),
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
@@ -108,3 +108,6 @@ fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdic
         None => Search::new(programs, change, options).verdict(),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -12,8 +12,10 @@ mod merge_limits;
 mod mir;
 mod pressure;
 mod rules;
+mod properties;
 mod run;
 mod sgpr_ranges;
+mod verify;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

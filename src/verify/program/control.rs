@@ -9,8 +9,8 @@ use petgraph::visit::{DfsPostOrder, Walker};
 use super::decode::{Decoder, Unsupported, stem};
 use super::place::SCC;
 use super::{Action, BlockCode, Place, Source};
-use crate::mir::{Inst, Instruction, Operand};
-use crate::target::Flag;
+use crate::mir::{Function, Inst, Instruction, Operand};
+use crate::target::{Flag, PhysReg};
 
 #[derive(Clone, Copy)]
 struct PhiCopy {
@@ -227,4 +227,26 @@ fn shape(successors: &[Vec<usize>]) -> (Vec<bool>, Vec<bool>) {
         finished[node.index()] = true;
     }
     (finished, heads_loop)
+}
+
+/// Whether an `SI_IF` skips to a block that does vector work and never turns lanes back on. That
+/// is an else side with no flow block, which has a meaning only when blocks run in layout order.
+pub fn has_bare_else(function: &Function) -> bool {
+    let branches =
+        function.insts().map(|inst| &function[inst]).filter(|inst| inst.name() == "SI_IF");
+    branches.filter_map(|inst| inst.operands.iter().find_map(Operand::as_block)).any(|target| {
+        let mut insts = function[target].insts().iter().map(|&inst| &function[inst]);
+        let names_exec = |inst: &Instruction, as_def: bool| {
+            let mut regs = inst
+                .regs()
+                .filter(|reg| reg.is_def == as_def)
+                .filter_map(|reg| reg.reg.as_physical());
+            regs.any(|reg| reg.overlaps(PhysReg::exec()))
+        };
+        let restores = |inst: &Instruction| {
+            matches!(inst.name(), "SI_END_CF" | "SI_ELSE")
+                || inst.name() != "SI_IF" && names_exec(inst, true)
+        };
+        !insts.clone().any(restores) && insts.any(|inst| names_exec(inst, false))
+    })
 }

@@ -71,7 +71,7 @@ impl<'a> Program<'a> {
 }
 
 /// An opcode's name without the suffixes that only choose an encoding.
-pub(super) fn stem(name: &str) -> &str {
+pub fn stem(name: &str) -> &str {
     let lower = name.find(|letter: char| letter.is_ascii_lowercase());
     let name = lower.map_or(name, |at| name[..at].trim_end_matches('_'));
     name.trim_end_matches("_PSEUDO")
@@ -244,7 +244,7 @@ pub(super) fn is_move(name: &str) -> bool {
 }
 
 /// Whether the opcode only speaks to the compiler.
-fn is_inert(name: &str) -> bool {
+pub fn is_inert(name: &str) -> bool {
     matches!(name, "FAKE_USE" | "BUNDLE" | "CFI_INSTRUCTION" | "SI_MASKED_UNREACHABLE")
         || matches!(name, "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT")
         || matches!(name, "LIFETIME_START" | "LIFETIME_END" | "S_CLAUSE" | "S_DELAY_ALU")

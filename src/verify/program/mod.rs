@@ -25,7 +25,8 @@ pub use access::{Access, Address, Part, Region, Stability};
 pub use arithmetic::{Arithmetic, SetsFlag};
 pub use comparison::Comparison;
 pub use compute::{Compute, Input};
-pub use decode::{Dialect, Unsupported, computes};
+pub use control::has_bare_else;
+pub use decode::{Dialect, Unsupported, computes, is_inert, stem};
 pub use indexed::{Indexed, Transfer};
 pub use opaque::{Effect, Opaque, Reach};
 pub use place::{

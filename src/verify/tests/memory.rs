@@ -1,0 +1,153 @@
+use super::{on, with};
+
+const BOTH: &str = "S_ENDPGM 0, implicit %a, implicit %b";
+const HALVES: &str = "S_ENDPGM 0, implicit %w.sub0, implicit %w.sub1";
+
+#[test]
+fn lds_pairs_follow_their_offsets() {
+    let before = format!(
+        "%a:vgpr_32 = DS_READ_B32_gfx9 %x, 5000, 0, E; %b:vgpr_32 = DS_READ_B32_gfx9 %x, 5256, 0, E; {BOTH}"
+    );
+    let after = format!(
+        "%n:vgpr_32 = V_ADD_U32_e32 5000, %x, E; %w:vreg_64 = DS_READ2ST64_B32_gfx9 %n, 0, 1, 0, E; {HALVES}"
+    );
+    on("gfx900").same(&before, &after);
+    on("gfx900").differ(&before, &with(&after, "0, 1, 0", "1, 0, 0"), "%a is");
+    on("gfx900").differ(&before, &with(&before, "5256, 0", "5256, 1"), "%b is");
+}
+
+#[test]
+fn a_large_lds_offset_may_be_printed_as_negative() {
+    let store = "DS_WRITE_B32_gfx9 %x, %y, 32768, 0, E; S_ENDPGM 0";
+    on("gfx900").same(store, &with(store, "32768", "-32768"));
+}
+
+#[test]
+fn m0_bounds_lds_on_old_cpus() {
+    let [limit, load] =
+        ["$m0 = S_MOV_B32 %s", "%a:vgpr_32 = DS_READ_B32 %x, 0, 0, implicit $m0, E"];
+    let body =
+        |first, second| format!("$m0 = S_MOV_B32 -1; {first}; {second}; S_ENDPGM 0, implicit %a");
+    on("gfx700").differ(&body(limit, load), &body(load, limit), "%a is 0x00000000");
+}
+
+#[test]
+fn a_wide_lds_access_needs_alignment_on_old_cpus() {
+    let before = |align| {
+        format!(
+            "$m0 = S_MOV_B32 -1; %a:vgpr_32 = DS_READ_B32 %x, 0, 0, implicit $m0, E :: (load (s32), align {align}, addrspace 3)
+             %b:vgpr_32 = DS_READ_B32 %x, 4, 0, implicit $m0, E :: (load (s32), addrspace 3); {BOTH}"
+        )
+    };
+    let after =
+        format!("$m0 = S_MOV_B32 -1; %w:vreg_64 = DS_READ_B64 %x, 0, 0, implicit $m0, E; {HALVES}");
+    on("gfx700").same(&before(8), &after);
+    on("gfx700").differ(&before(4), &after, "more alignment");
+}
+
+#[test]
+fn scalar_offsets_have_each_generations_units_and_may_span_gaps() {
+    let before = |second| {
+        format!(
+            "%a:sgpr_32 = S_LOAD_DWORD_IMM %k, 0, 0; %b:sgpr_32 = S_LOAD_DWORD_IMM %k, {second}, 0; {BOTH}"
+        )
+    };
+    let after =
+        "%w:sgpr_128 = S_LOAD_DWORDX4_IMM %k, 0, 0; S_ENDPGM 0, implicit %w.sub0, implicit %w.sub3";
+    on("gfx700").same(&before(3), after);
+    on("gfx900").same(&before(12), after);
+    on("gfx700").differ(&before(12), after, "%b is");
+}
+
+#[test]
+fn an_addition_folds_into_an_offset_only_if_it_cannot_wrap() {
+    let before = "%n:vgpr_32 = nuw V_ADD_U32_e32 48, %x, E; GLOBAL_STORE_DWORD_SADDR %n, %y, %k, 0, 0, E; S_ENDPGM 0";
+    let after = "GLOBAL_STORE_DWORD_SADDR %x, %y, %k, 48, 0, E; S_ENDPGM 0";
+    on("gfx900").same(before, after);
+    on("gfx900").same(&with(before, "nuw", "inbounds"), after);
+    on("gfx900").differ(&with(before, "nuw ", ""), after, "stores");
+}
+
+#[test]
+fn cache_policy_and_volatility_are_kept() {
+    let store = "GLOBAL_STORE_DWORD %p, %x, 0, 2, E; S_ENDPGM 0";
+    on("gfx900").differ(store, &with(store, "0, 2", "0, 0"), "cache policy");
+    let load = "%a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 0, 2, E :: (load (s32), addrspace 1); S_ENDPGM 0, implicit %a";
+    on("gfx900").differ(load, &with(load, "0, 2", "0, 0"), "%a is");
+    on("gfx900").differ(&with(load, "(load", "(volatile load"), load, "side effects");
+}
+
+#[test]
+fn a_store_forwards_to_a_load_byte_by_byte() {
+    let before = "GLOBAL_STORE_DWORD %p, %x, 0, 0, E; %a:vgpr_32 = GLOBAL_LOAD_SBYTE %p, 1, 0, E; S_ENDPGM 0, implicit %a";
+    let after = with(before, "GLOBAL_LOAD_SBYTE %p, 1, 0", "V_BFE_I32_e64 %x, 8, 8");
+    on("gfx900").same(before, &after);
+    on("gfx900").differ(before, &with(&after, "BFE_I32", "BFE_U32"), "%a is");
+}
+
+#[test]
+fn only_the_last_store_before_a_barrier_is_seen() {
+    let [first, last] =
+        ["DS_WRITE_B32_gfx9 %x, %x, 0, 0, E", "DS_WRITE_B32_gfx9 %x, %y, 0, 0, E; S_ENDPGM 0"];
+    on("gfx900").same(&format!("{first}; {last}"), last);
+    on("gfx900").differ(
+        &format!("{first}; S_BARRIER; {last}"),
+        &format!("S_BARRIER; {last}"),
+        "and nothing after",
+    );
+}
+
+#[test]
+fn buffers_merge_unless_they_are_swizzled() {
+    let before = |swz| {
+        format!(
+            "%a:vgpr_32 = BUFFER_LOAD_DWORD_OFFEN %x, %r, 0, 0, 0, {swz}, E
+             %b:vgpr_32 = BUFFER_LOAD_DWORD_OFFEN %x, %r, 0, 4, 0, {swz}, E; {BOTH}"
+        )
+    };
+    let after =
+        |swz| format!("%w:vreg_64 = BUFFER_LOAD_DWORDX2_OFFEN %x, %r, 0, 0, 0, {swz}, E; {HALVES}");
+    on("gfx900").same(&before(0), &after(0));
+    on("gfx900").differ(&before(1), &after(1), "%b is");
+}
+
+#[test]
+fn typed_buffers_merge_unless_their_bounds_are_strict() {
+    for (cpu, one, two) in [("gfx900", 116, 123), ("gfx1030", 22, 64), ("gfx1100", 22, 50)] {
+        let load =
+            |offset| format!("TBUFFER_LOAD_FORMAT_X_OFFEN %x, %r, 0, {offset}, {one}, 0, 0, E");
+        let before = format!("%a:vgpr_32 = {}; %b:vgpr_32 = {}; {BOTH}", load(0), load(4));
+        let after = format!(
+            "%w:vreg_64 = TBUFFER_LOAD_FORMAT_XY_OFFEN %x, %r, 0, 0, {two}, 0, 0, E; {HALVES}"
+        );
+        let mut case = on(cpu);
+        case.same(&before, &after);
+        case.ir = "!llvm.module.flags = !{!0}\n!0 = !{i32 7, !\"amdgpu.tbuffer.oob.mode\", i32 2}";
+        case.differ(&before, &after, "0x00000000 after");
+    }
+}
+
+#[test]
+fn image_channels_merge_but_the_fault_status_is_not_one() {
+    let load = |dwords, dmask, tfe| {
+        format!(
+            "IMAGE_LOAD_V{dwords}_V2_nsa_gfx10 %x, %y, %r, {dmask}, 1, -1, 0, 0, 0, {tfe}, 0, 0, E"
+        )
+    };
+    let before = format!("%a:vgpr_32 = {}; %b:vgpr_32 = {}; {BOTH}", load(1, 1, 0), load(1, 4, 0));
+    let after = |dmask, tfe| format!("%w:vreg_64 = {}; {HALVES}", load(2, dmask, tfe));
+    on("gfx1030").same(&before, &after(5, 0));
+    on("gfx1030").differ(&before, &after(3, 0), "%b is");
+    on("gfx1030").differ(&after(1, 1), &after(3, 0), "%w is");
+}
+
+#[test]
+fn atomics_keep_their_order() {
+    let first = "%a:vgpr_32 = GLOBAL_ATOMIC_ADD_RTN %p, %x, 0, 1, E";
+    let second = "%b:vgpr_32 = GLOBAL_ATOMIC_ADD_RTN %q, %x, 0, 1, E";
+    on("gfx900").differ(
+        &format!("{first}; {second}; {BOTH}"),
+        &format!("{second}; {first}; {BOTH}"),
+        "address",
+    );
+}
