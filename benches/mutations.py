@@ -54,7 +54,8 @@ class Instruction:
 
     @property
     def writes_exec(self) -> bool:
-        return any(name == "$exec" for name, _ in self.writes)
+        # llc marks the copy that saves exec as writing it, to keep it in place.
+        return self.opcode != "COPY" and any(name == "$exec" for name, _ in self.writes)
 
     def metadata(self, key: str) -> str | None:
         found = re.search(rf"{key} (!?\d+)", self.memory)
@@ -183,7 +184,9 @@ def drop_store(kernel: Kernel) -> Iterator[Edit]:
 
 def may_alias(kernel: Kernel, store: Instruction, load: Instruction) -> bool:
     """Two pointers that nothing tells apart, or the same field of two elements of one array."""
-    if any(store.metadata(key) != load.metadata(key) for key in ("addrspace", "!tbaa", "!alias.scope")):
+    if any(
+        store.metadata(key) != load.metadata(key) for key in ("addrspace", "!tbaa", "!alias.scope")
+    ):
         return False
     objects = [kernel.pointers(it)[-1:] for it in (store, load)]
     if objects[0] == objects[1] != []:

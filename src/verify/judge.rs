@@ -155,7 +155,9 @@ impl Judge {
             let kind = if differs {
                 Kind::Memory { address, lane, values, written: sides.map(|side| side.is_some()) }
             } else if known.undefined == 0
-                && sides[1].is_some_and(|stored| stored.policy != known.policy)
+                && sides[1].is_some_and(|it| {
+                    (it.policies ^ known.policies) & it.written & known.written != 0
+                })
             {
                 Kind::Policy { address, lane }
             } else {

@@ -12,7 +12,6 @@ mod merge_limits;
 mod mir;
 mod pressure;
 mod rules;
-mod properties;
 mod run;
 mod sgpr_ranges;
 mod verify;

@@ -26,15 +26,43 @@ const CPU: &str = "--cpu=gfx900";
 #[test]
 fn functions_are_matched_by_name() {
     let [f, g] = [function("f", 0), function("g", 4)];
-    expect![[""]]
-        .assert_eq(&verify(&format!("{f}{g}"), &format!("{g}{f}"), &[CPU, "--runs=300"]).exits(0));
-    expect![[""]].assert_eq(&verify(&format!("{f}{g}"), &f, &[CPU]).error());
+    expect![[r#"
+        f: same in 300 runs, through 1 of 1 block
+        g: same in 300 runs, through 1 of 1 block
+    "#]]
+    .assert_eq(&verify(&format!("{f}{g}"), &format!("{g}{f}"), &[CPU, "--runs=300"]).exits(0));
+    expect![[r#"
+        error: `g` is in only one of the two files
+            ╭─[ a.mir:10:7 ]
+            │
+         10 │ name: g
+            │       ┬
+            │       ╰── this function
+        ────╯
+    "#]]
+    .assert_eq(&verify(&format!("{f}{g}"), &f, &[CPU]).error());
 }
 
 #[test]
 fn a_difference_names_both_instructions_the_lane_the_values_and_the_seed() {
     let run = || verify(&function("f", 0), &function("f", 4), &[CPU, "--seed=7"]);
-    expect![[""]].assert_eq(&run().stderr);
+    expect![[r#"
+        error: `f` changes its meaning: lane 0 stores 0xdc486893 at LDS address 0xb9412fa4 before, and 0x12176893 after
+           ╭─[ a.mir:6:5 ]
+           │
+         6 │     DS_WRITE_B32_gfx9 $vgpr1, %0, 0, 0, implicit $exec
+           │     ─────────────────────────┬────────────────────────
+           │                              ╰────────────────────────── before: stores 0xdc486893
+           │
+           ├─[ b.mir:6:5 ]
+           │
+         6 │     DS_WRITE_B32_gfx9 $vgpr1, %0, 0, 0, implicit $exec
+           │     ─────────────────────────┬────────────────────────
+           │                              ╰────────────────────────── after: stores 0x12176893
+           │
+           │ Help: found by run 1; `wavelog verify --seed 7` replays it
+        ───╯
+    "#]].assert_eq(&run().stderr);
     assert_eq!(run().exits(1), "f: different\n");
     assert_ne!(run().stderr, verify(&function("f", 0), &function("f", 4), &[CPU]).stderr);
 }
@@ -43,18 +71,41 @@ fn a_difference_names_both_instructions_the_lane_the_values_and_the_seed() {
 fn json_gives_each_verdict() {
     let before = function("f", 0) + &function("g", 0);
     let after = function("f", 0) + &function("g", 4);
-    expect![[""]].assert_eq(&verify(&before, &after, &[CPU, "--json", "--runs=300"]).exits(1));
+    expect![[r#"
+        {"seed":0,"functions":[{"name":"f","verdict":"same","runs":300,"blocks":1,"covered_blocks":1},{"name":"g","verdict":"different","message":"`g` changes its meaning: lane 0 stores 0x941480a8 at LDS address 0xe21897e8 before, and 0x201480a8 after","places":[{"file":"before","line":14,"text":"before: stores 0x941480a8"},{"file":"after","line":14,"text":"after: stores 0x201480a8"}]}]}
+    "#]].assert_eq(&verify(&before, &after, &[CPU, "--json", "--runs=300"]).exits(1));
 }
 
 #[test]
 fn it_says_why_it_cannot_decide() {
     let endless = function("f", 0).replace("S_ENDPGM 0", "S_BRANCH %bb.0");
     let run = verify(&endless, &endless, &[CPU]);
-    expect![[""]].assert_eq(&run.stderr);
+    expect![[r#"
+        warning: cannot verify `f`: no run of the first function both ended and was defined
+           ╭─[ a.mir:2:7 ]
+           │
+         2 │ name: f
+           │       ┬
+           │       ╰── this function
+           │
+           │ Note: undefined values come from IMPLICIT_DEF, an index out of range, a broken flag such as `nuw`, or a broken alias fact
+        ───╯
+    "#]].assert_eq(&run.stderr);
     assert_eq!(run.exits(3), "f: undecided\n");
 }
 
 #[test]
 fn it_needs_a_cpu() {
-    expect![[""]].assert_eq(&verify(&function("f", 0), &function("f", 0), &[]).error());
+    expect![[r#"
+        error: `f` names no CPU
+           ╭─[ a.mir:2:7 ]
+           │
+         2 │ name: f
+           │       ┬
+           │       ╰── this function
+           │
+           │ Help: name one with `--cpu gfxNNN`
+        ───╯
+    "#]]
+    .assert_eq(&verify(&function("f", 0), &function("f", 0), &[]).error());
 }

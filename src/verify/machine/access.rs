@@ -181,6 +181,9 @@ impl Machine<'_, '_> {
         let mut row = [0; lanes::MOST];
         let row = &mut row[..lanes::span(active)];
         let undefined = undefined | self.registers.read(part.data, row);
+        let policies =
+            u32::from(located.policy.to_le_bytes().into_iter().fold(0, u8::wrapping_add))
+                * 0x0101_0101;
         self.trace.sample(part.address(located.addresses[row.len() - 1]) as u32, row, active);
         for lane in lanes::each(active).filter(|&lane| part.needs <= located.room[lane]) {
             let address = part.address(located.addresses[lane]);
@@ -193,6 +196,7 @@ impl Machine<'_, '_> {
                     written: (written >> (32 * at)) as u32,
                     undefined: lanes::all_if(lanes::has(undefined, lane)) as u32,
                     policy: located.policy,
+                    policies,
                     op: self.op as u32,
                     step: self.trace.steps,
                 };

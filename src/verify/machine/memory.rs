@@ -18,6 +18,8 @@ pub struct Stored {
     pub undefined: u32,
     /// A digest of the cache policy and the descriptor.
     pub policy: u32,
+    /// The same in brief for each byte, since two stores may share a dword.
+    pub policies: u32,
     pub op: u32,
     pub step: u64,
 }
@@ -88,6 +90,7 @@ impl Memory {
         *old = Stored {
             value: old.value & !new.written | new.value & new.written,
             written: old.written | new.written,
+            policies: old.policies & !new.written | new.policies & new.written,
             undefined: old.undefined & !new.written | new.undefined & new.written,
             ..new
         };

@@ -72,6 +72,11 @@ fn an_addition_folds_into_an_offset_only_if_it_cannot_wrap() {
 fn cache_policy_and_volatility_are_kept() {
     let store = "GLOBAL_STORE_DWORD %p, %x, 0, 2, E; S_ENDPGM 0";
     on("gfx900").differ(store, &with(store, "0, 2", "0, 0"), "cache policy");
+    let neighbour = "GLOBAL_STORE_DWORD %p, %y, 4, 0, E";
+    on("gfx900").same(
+        &format!("{neighbour}; {store}"),
+        &with(store, "S_ENDPGM", &format!("{neighbour}; S_ENDPGM")),
+    );
     let load = "%a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 0, 2, E :: (load (s32), addrspace 1); S_ENDPGM 0, implicit %a";
     on("gfx900").differ(load, &with(load, "0, 2", "0, 0"), "%a is");
     on("gfx900").differ(&with(load, "(load", "(volatile load"), load, "side effects");

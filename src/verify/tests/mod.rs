@@ -5,6 +5,7 @@ mod arithmetic;
 mod control;
 mod indexed;
 mod memory;
+mod properties;
 
 use super::{Form, Options, Verdict, check, generate};
 use crate::mir::{Module, ReadOptions};
