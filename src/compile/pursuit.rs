@@ -15,9 +15,9 @@ use crate::target::Flag;
 
 /// How many schedules are finished at most, by effort: for a function that llc gave all the waves
 /// it may have without a spill, and for any other.
-const ATTEMPTS: [[u32; 2]; 4] = [[1, 1], [1, 4], [2, 6], [4, 12]];
+const ATTEMPTS: [[u32; 2]; 4] = [[1, 1], [1, 5], [2, 8], [4, 12]];
 /// How many are made for each that may be finished, since packing rejects some first.
-const PLANS: u32 = 3;
+const PLANS: u32 = 2;
 /// A result up to this much slower than llc's is finished again, with llc's second scheduler.
 const NEAR_MISS: f64 = 1.06;
 
@@ -31,6 +31,9 @@ pub(super) struct Pursuit<'a> {
     margin: u32,
     /// The aim of the schedule that was handed out last.
     current: Option<Aim>,
+    /// That schedule without hints, until one has been tried so.
+    unhinted: Option<Function>,
+    has_tried_unhinted: bool,
     state: State,
     attempts_left: u32,
     plans_left: u32,
@@ -40,6 +43,8 @@ pub(super) struct Pursuit<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     WantsPlan,
+    /// llc did not follow the hints, and may do better by itself.
+    WantsNoHints,
     /// The current schedule is to be finished, as it is or with llc's second scheduler.
     InOrder,
     Rescheduled,
@@ -68,9 +73,11 @@ impl<'a> Pursuit<'a> {
             waves,
             margin: 0,
             current: None,
+            unhinted: None,
+            has_tried_unhinted: false,
             state: State::WantsPlan,
             attempts_left,
-            plans_left: attempts_left * PLANS,
+            plans_left: attempts_left * PLANS + 1,
             has_won: attempts_left == 1 && !is_spare,
         })
     }
@@ -97,8 +104,8 @@ impl<'a> Pursuit<'a> {
     fn choose_aim(&mut self) -> Aim {
         // With little left to spend, gaining one wave is a better bet than gaining many.
         let lowest = self.lowest();
-        if self.current.is_some() && (self.attempts_left <= 2 || self.plans_left <= PLANS) {
-            let is_last = self.attempts_left <= 1 && !self.has_won || self.plans_left <= 1;
+        if self.current.is_some() && (self.attempts_left <= 1 || self.plans_left <= 3) {
+            let is_last = self.plans_left <= 1 || self.waves <= lowest;
             let one_more = (lowest + 1..=self.waves).find(|&waves| self.planner.is_level(waves));
             self.waves = one_more.filter(|_| !is_last).unwrap_or(lowest);
         }
@@ -122,13 +129,20 @@ impl<'a> Pursuit<'a> {
 
     /// The next schedule to finish, if the last one is not to stay.
     pub fn next(&mut self) -> Result<Option<Function>, Diagnostic> {
+        if self.state == State::WantsNoHints {
+            (self.state, self.has_tried_unhinted) = (State::InOrder, true);
+            return Ok(self.unhinted.take());
+        }
         while self.state == State::WantsPlan {
             let aim = self.choose_aim();
-            let plan = self.planner.plan(aim, true)?;
+            let mut plan = self.planner.plan(aim, true)?;
             self.current = Some(aim);
             self.plans_left = self.plans_left.saturating_sub(1);
             if plan.unplaced == 0 || self.plans_left == 0 || self.must_spill(aim, plan.vgprs) {
                 self.state = State::InOrder;
+                let is_worth_keeping = !self.has_tried_unhinted && !plan.hints.is_empty();
+                self.unhinted = is_worth_keeping.then(|| plan.function.clone());
+                plan.function.prefer(&plan.hints);
                 return Ok(Some(plan.function));
             }
             if plan.vgprs > aim.vgprs {
@@ -174,7 +188,9 @@ impl<'a> Pursuit<'a> {
         let wins = ratio <= if gains { TIME_TOLERANCE } else { 1.0 };
         self.has_won |= wins;
         let has_room = self.planner.reach(aim.waves, self.margin + 1).is_some();
-        self.state = if figures.spills > 0 && (has_room || !is_lowest) {
+        self.state = if figures.spills > 0 && self.unhinted.is_some() {
+            State::WantsNoHints
+        } else if figures.spills > 0 && (has_room || !is_lowest) {
             self.widen(aim, aim.vgprs, figures.spills);
             State::WantsPlan
         } else if figures.spills > 0 && state == State::InOrder {

@@ -109,12 +109,6 @@ impl<'a> DownwardTracker<'a> {
         }
         Some((inst, entry.max(on_exit(self.function, &self.live, &touches))))
     }
-
-    /// The most registers needed from the current point on.
-    pub fn peak(mut self) -> Pressure {
-        let start = self.live.pressure();
-        std::iter::from_fn(|| self.advance()).fold(start, |peak, (_, at)| peak.max(at))
-    }
 }
 
 /// Walks from the point after the last instruction to the point before the first.
@@ -150,5 +144,11 @@ impl<'a> UpwardTracker<'a> {
             self.live.assign(self.function, touch.reg, lanes);
         }
         Some((inst, exit.max(on_entry(self.function, &self.live, &touches))))
+    }
+
+    /// The most registers needed from the current point up.
+    pub fn peak(mut self) -> Pressure {
+        let start = self.live().pressure();
+        std::iter::from_fn(|| self.recede()).fold(start, |peak, (_, at)| peak.max(at))
     }
 }

@@ -58,10 +58,12 @@ impl<'b> Budget<'b> {
             return Ok(cost);
         }
         let function = self.input.function();
-        let mut peak = Pressure::default();
+        let (meter, mut peak) = (Meter::new(function), Pressure::default());
+        let liveness = self.input.liveness()?;
         for &block in function.layout() {
-            peak =
-                self.points(function, block)?.into_iter().fold(peak, |peak, (_, at)| peak.max(at));
+            let (live_in, live_out) = (liveness.live_in(block), liveness.live_out(block));
+            peak = peak
+                .max(UpwardTracker::new(meter, function[block].insts(), live_in, live_out).peak());
         }
         Ok(*self.baseline.get_or_init(|| self.cost(peak)))
     }

@@ -14,7 +14,8 @@ use super::timing::Machine;
 use super::{Options, apply};
 use crate::cost::{Cost, Limits, Pressure, Work};
 use crate::facts::Facts;
-use crate::mir::Function;
+use crate::mir::{Function, VReg};
+use crate::target::PhysReg;
 
 /// One vector register in this many is left for the gaps between tuples.
 const MARGIN: u32 = 48;
@@ -42,6 +43,8 @@ pub struct Plan {
     pub cost: Cost,
     /// The peak of vector registers.
     pub vgprs: u32,
+    /// A VGPR for each value that packing could place.
+    pub hints: Vec<(VReg, PhysReg)>,
     /// The vector registers for which packing found no place.
     pub unplaced: u32,
 }
@@ -181,24 +184,34 @@ impl<'a, 'f> Planner<'a, 'f> {
             let orders = quickened(regions, guides, &goal, aim.keeps_tuples, options);
             let (peak, cost) = self.judge(regions, &orders);
             let function = apply::reorder(facts, regions, &orders, was_edited)?;
-            let mut plan = Plan { function, cost, vgprs: peak.vgpr, unplaced: 0 };
+            let mut plan =
+                Plan { function, cost, vgprs: peak.vgpr, hints: Vec::new(), unplaced: 0 };
             if plan.function.info("occupancy").is_some() {
                 plan.function.set_info("occupancy", &cost.occupancy.to_string());
             }
             if packs {
-                plan.unplaced = self.pack(facts, &mut plan.function, peak, aim, cost.length)?;
+                self.pack(facts, &mut plan, peak, aim)?;
             }
             Ok(plan)
         };
         let Some(lowest) = lowest.filter(|it| it.peak < self.lowest_peak as i32) else {
             return finish(self.facts, &self.regions, &self.frugal, false);
         };
-        let relief =
-            self.relieved(Load { vector: lowest.peak.max(goal.limit.vector), ..goal.limit })?;
-        let facts = Facts::new(&relief.function, self.facts.rules());
-        let regions = Regions::new(&facts, &self.memory)?;
-        let start = |region: &Region| order_by(region, |inst| relief.places[inst.index()]);
-        finish(&facts, &regions, &tightened(&regions, start, goal.limit, options), true)
+        let mut wanted = lowest.peak.max(goal.limit.vector);
+        let mut may_retry = wanted > lowest.peak;
+        loop {
+            let relief = self.relieved(Load { vector: wanted, ..goal.limit })?;
+            let facts = Facts::new(&relief.function, self.facts.rules());
+            let regions = Regions::new(&facts, &self.memory)?;
+            let start = |region: &Region| order_by(region, |inst| relief.places[inst.index()]);
+            let guides = tightened(&regions, start, goal.limit, options);
+            // The prediction leaves out the registers that the copies need for a moment.
+            let excess = highest(&regions, &guides).vector - goal.limit.vector;
+            if excess <= 0 || !std::mem::take(&mut may_retry) {
+                return finish(&facts, &regions, &guides, true);
+            }
+            wanted = lowest.peak.max(wanted - excess - 1);
+        }
     }
 
     fn judge(&self, regions: &Regions, orders: &[Vec<u32>]) -> (Pressure, Cost) {
@@ -214,27 +227,26 @@ impl<'a, 'f> Planner<'a, 'f> {
         (peak, Cost::new(&self.limits, peak, work))
     }
 
-    /// Adds hints for the allocator, and returns how many registers found no place.
     fn pack(
         &self,
         facts: &Facts<'_>,
-        function: &mut Function,
+        plan: &mut Plan,
         peak: Pressure,
         aim: Aim,
-        length: u64,
-    ) -> Result<u32, Diagnostic> {
+    ) -> Result<(), Diagnostic> {
         let spilled = (peak.sgpr + SPARE_SGPRS).saturating_sub(self.limits.sgprs_for(aim.waves));
-        let for_sgprs = spilled.div_ceil(function.target().wave_size());
+        let for_sgprs = spilled.div_ceil(plan.function.target().wave_size());
         let registers = self.limits.vgprs_for(aim.waves).saturating_sub(for_sgprs);
-        if peak.vgpr > registers {
-            return Ok(peak.vgpr - registers);
-        }
+        plan.unplaced = peak.vgpr.saturating_sub(registers);
         // Far under the limit, a loose packing would only make the kernel look hungrier.
         let tidy = registers.min(peak.vgpr + peak.vgpr / 8 + 4);
-        let Some(assignment) = assign(facts, function, tidy, PACKING_STEPS * length)? else {
-            return Ok(0);
-        };
-        function.prefer(&assignment.hints);
-        Ok(assignment.missing.saturating_sub(registers - tidy))
+        if plan.unplaced == 0
+            && let Some(packed) =
+                assign(facts, &plan.function, tidy, PACKING_STEPS * plan.cost.length)?
+        {
+            (plan.hints, plan.unplaced) =
+                (packed.hints, packed.missing.saturating_sub(registers - tidy));
+        }
+        Ok(())
     }
 }

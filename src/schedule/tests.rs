@@ -6,7 +6,7 @@ use super::order::{Goal, blocks, exact, frugal, list, loads, peak};
 use super::region::{Load, Region, Regions};
 use super::timing::Machine;
 use super::*;
-use crate::cost::{DownwardTracker, Meter, Pressure};
+use crate::cost::{Meter, Pressure, UpwardTracker};
 use crate::datalog::RuleSet;
 use crate::mir::{Module, Reg};
 use crate::target::LaneMask;
@@ -32,7 +32,7 @@ fn highest(function: &Function) -> Pressure {
     let live = facts.liveness().unwrap();
     let peak = |&block: &crate::mir::Block| {
         let (insts, meter) = (function[block].insts(), Meter::new(function));
-        DownwardTracker::new(meter, insts, live.live_in(block), live.live_out(block)).peak()
+        UpwardTracker::new(meter, insts, live.live_in(block), live.live_out(block)).peak()
     };
     function.layout().iter().map(peak).fold(Pressure::default(), Pressure::max)
 }
