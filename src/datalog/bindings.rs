@@ -33,10 +33,6 @@ impl Bindings {
         self.values[var.index()] = Some(value);
     }
 
-    pub fn unset(&mut self, var: Var) {
-        self.values[var.index()] = None;
-    }
-
     /// Binds `var` until the next [`Bindings::undo`], or compares it if it is bound.
     #[inline]
     pub(super) fn unify(&mut self, var: Var, value: Word) -> bool {

@@ -181,6 +181,14 @@ impl Question<'_> {
         let (mut report, mut json) =
             explainer.candidate_report(round, candidate, &code[0], true)?;
 
+        let first = candidate.rewrites.first().map(|at| &self.rules.program.rewrites[*at]);
+        let grounds =
+            first.map_or(Ok(Vec::new()), |it| explainer.grounds(it, subjects(candidate)))?;
+        json["facts"] = json!(grounds);
+        if !matches!(candidate.verdict, Verdict::Blocked(_)) {
+            report.notes.extend(list("its guards rest on", grounds));
+        }
+
         let mut steps = Vec::new();
         let sources = sources(round, subjects(candidate));
         for step in round
@@ -216,7 +224,9 @@ impl Question<'_> {
             ));
             alternatives.push(explainer.candidate_report(round, other, code, false)?.1);
         }
-        if !matches!(candidate.verdict, Verdict::Blocked(_) | Verdict::Unbuildable(_)) {
+        let is_weighed =
+            !matches!(candidate.verdict, Verdict::Blocked(_) | Verdict::Unbuildable(_));
+        if is_weighed && !candidate.roots.is_empty() {
             report.notes.extend(list(
                 "the alternatives, with their cost in cycles before and after",
                 texts,

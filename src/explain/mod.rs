@@ -22,7 +22,7 @@ use crate::facts::Facts;
 use crate::mir::Function;
 pub use ask::{ask, ask_lines};
 pub use listing::list;
-pub use place::{diagnostic_json, rule_place};
+pub use place::diagnostic_json;
 pub use remarks::Remarks;
 
 /// How many steps of one recursion a derivation shows unless more are asked for.

@@ -26,6 +26,18 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
+    /// Whether it gets as far as a literal about the given instructions. A failure before that is
+    /// about some other instruction.
+    fn comes_to_them(&self, rewrite: &Rewrite) -> bool {
+        let Some(failure) = &self.failure else { return true };
+        let literals = rewrite.clauses.iter().flat_map(|clause| flatten(&clause.body));
+        let mut found = false;
+        for literal in literals.take(failure.progress + 1) {
+            literal.each_var(&mut |var| found |= self.variables.contains(&var));
+        }
+        found
+    }
+
     /// Greater for a nearer miss of one rewrite.
     fn progress(&self) -> Vec<usize> {
         self.failure.as_ref().map_or(vec![usize::MAX], Failure::nearness)
@@ -126,7 +138,9 @@ impl Explainer<'_> {
                     variables,
                     failure: self.attempt(rewrite, &given)?,
                 };
-                if best.as_ref().is_none_or(|best| attempt.progress() > best.progress()) {
+                if attempt.comes_to_them(rewrite)
+                    && best.as_ref().is_none_or(|best| attempt.progress() > best.progress())
+                {
                     best = Some(attempt);
                 }
             }
@@ -160,11 +174,50 @@ impl Explainer<'_> {
         Ok(None)
     }
 
+    /// The derived facts that a rewrite's guards ask for where it matches these instructions.
+    pub(super) fn grounds(
+        &self,
+        rewrite: &Rewrite,
+        insts: &[Inst],
+    ) -> Result<Vec<String>, Diagnostic> {
+        let (database, body) = (self.database, needed(rewrite));
+        let first = match &rewrite.emit.before {
+            Some(Expr::Var(var)) => Some(*var),
+            _ => rewrite.roots().next(),
+        };
+        let mut facts = Vec::new();
+        for (first, inst) in
+            first.iter().flat_map(|var| insts.iter().map(move |inst| (*var, *inst)))
+        {
+            let mut given = Bindings::new(&rewrite.variables);
+            given.set(first, inst_word(inst));
+            for mut found in database.solutions(&body, &given)? {
+                if !rewrite
+                    .roots()
+                    .all(|root| insts.iter().any(|it| found.get(root) == Some(inst_word(*it))))
+                {
+                    continue;
+                }
+                for literal in flatten(&body) {
+                    let LiteralKind::Atom(atom) = &literal.kind else { continue };
+                    let cells = atom.arguments.iter().map(|it| database.eval(it, &mut found));
+                    let fact =
+                        database.show_fact(atom.relation, &cells.collect::<Result<Vec<_>, _>>()?);
+                    if database.program()[atom.relation].kind == RelationKind::Derived
+                        && !facts.contains(&fact)
+                    {
+                        facts.push(fact);
+                    }
+                }
+            }
+        }
+        Ok(facts)
+    }
+
     /// The places where all roots of a rewrite are found, and then a guard with a reason fails.
     pub(super) fn near_misses(&self, index: usize) -> Result<Vec<Attempt>, Diagnostic> {
         let rewrite = &self.database.program().rewrites[index];
-        let clauses = rewrite.clauses.iter().filter(|it| !matches!(it.kind, ClauseKind::Each(_)));
-        let body: Body = clauses.flat_map(|clause| clause.body.iter().cloned()).collect();
+        let body = needed(rewrite);
         let Some(first_guard) = body.iter().position(has_reason) else { return Ok(Vec::new()) };
         let mut places = BTreeSet::new();
         self.database.solve(
@@ -194,6 +247,12 @@ impl Explainer<'_> {
         }
         Ok(misses)
     }
+}
+
+/// What must hold for a rewrite to match: a `match each` may have no solution.
+fn needed(rewrite: &Rewrite) -> Body {
+    let clauses = rewrite.clauses.iter().filter(|it| !matches!(it.kind, ClauseKind::Each(_)));
+    clauses.flat_map(|clause| clause.body.iter().cloned()).collect()
 }
 
 fn has_reason(literal: &Literal) -> bool {

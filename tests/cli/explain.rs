@@ -229,3 +229,32 @@ fn remarks_list_what_fired_and_what_nearly_did() {
         ────╯
     "#]].assert_eq(&run.stderr);
 }
+
+#[test]
+fn a_legal_merge_that_costs_a_wave_says_so() {
+    let explain = ["explain", "tests/fixtures/costly-merge.mir", "--lines", "23,26"];
+    assert_eq!(
+        json(&explain)[0]["reason"],
+        "legal, but it would cost a wave: occupancy 9 instead of 10"
+    );
+    assert_eq!(
+        json(&[&explain[..], &["--objective", "instructions"]].concat())[0]["applied"],
+        true
+    );
+}
+
+#[test]
+fn an_insertion_names_the_fact_behind_it() {
+    let rules = "pass p; relation last(i: Inst); rule ends: last(i) :- i: S_ENDPGM();
+        rewrite pad in p { where last(i); emit before i { S_NOP(0); } }";
+    let arguments = ["explain", LOOP, "--cpu", "gfx900", "--rules", "-", "--lines", "27"];
+    let report = wavelog_with_input(&arguments, rules).exits(0);
+    assert!(report.starts_with("remark: pad inserted code above line 27"), "{report}");
+    assert!(report.contains("last(line 27)") && report.contains("S_NOP 0"), "{report}");
+}
+
+#[test]
+fn a_miss_is_about_the_instruction_that_was_asked_about() {
+    let answer = json(&["explain", LOOP, "--cpu", "gfx900", "--lines", "18"]);
+    assert!(answer[0]["blocking_line"].as_u64().is_none_or(|line| line == 18), "{answer}");
+}

@@ -75,13 +75,16 @@ pub struct Column<'s> {
     pub ty: Name<'s>,
 }
 
+/// The text after `else`, and the instruction after `at`.
+pub type Reason<'s> = (Name<'s>, Option<Expr<'s>>);
+
 pub type Body<'s> = Vec<Literal<'s>>;
 
 #[derive(Debug)]
 pub struct Literal<'s> {
     pub label: Option<Name<'s>>,
     pub expr: Expr<'s>,
-    pub reason: Option<Box<(Name<'s>, Option<Expr<'s>>)>>,
+    pub reason: Option<Box<Reason<'s>>>,
     /// The reason's, then the rule's.
     pub cures: Vec<Name<'s>>,
 }

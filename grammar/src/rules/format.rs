@@ -176,7 +176,8 @@ impl<'s> Printer<'s> {
                 self.in_pass_name = false;
             }
             Token::Close | Token::CloseBracket | Token::CloseBrace if !at_top => {
-                if self.levels.pop().is_some_and(|closed| closed.holds_statements) {
+                let closed = self.levels.pop().unwrap_or_default();
+                if closed.holds_statements {
                     self.level().continued = None;
                 }
             }

@@ -111,7 +111,10 @@ impl<'a> Checker<'a> {
                 self.error(source_span, "expected an instruction", label);
                 return None;
             };
-            return Some(StatementKind::Copy { target: self.emit_target(target, names), source });
+            return Some(StatementKind::Copy {
+                target: Box::new(self.emit_target(target, names)),
+                source,
+            });
         };
         let opcode = if is_opcode(name.text) {
             self.opcode(name)

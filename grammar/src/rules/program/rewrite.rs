@@ -59,7 +59,7 @@ pub enum StatementKind {
         arguments: Vec<Argument>,
     },
     Copy {
-        target: Target,
+        target: Box<Target>,
         source: Operand,
     },
     /// `binds` are the variables that the body binds, in order: the key to sort solutions by.
