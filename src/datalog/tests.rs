@@ -72,6 +72,7 @@ fn joins_and_negation() {
 #[test]
 fn arithmetic() {
     check("x = 1 + 2 * 3 - -4 % 3", &[8]);
+    check("x = 20 - 4 - 3 * 8 / 2 / 2", &[10]);
     check("x = 1 << 4 | 0xff & 3 ^ 1", &[18]);
     check("x in [abs(-3), popcount(0xf0), min(9, 7), max(-9, -8), ~0]", &[-8, -1, 3, 4, 7]);
     check("n in -1..2, x = 6 / n", &[-6, 6]);

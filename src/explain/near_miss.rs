@@ -103,11 +103,11 @@ fn assignments(rewrite: &Rewrite, count: usize) -> Vec<Vec<Role>> {
         });
         all = extended.take(MOST_ASSIGNMENTS).collect();
     }
-    // A `match each` takes only what the plain roots leave.
-    let plain = |roles: &[Role]| {
-        roles.iter().filter(|it| it.clause.is_some() && !repeats(rewrite, it)).count()
-    };
-    all.retain(|taken| plain(taken) == plain(&roles).min(count));
+    // Roots are filled from the first: one that is left open before a given one would make the
+    // failure one of some other instruction.
+    let leading =
+        || roles.iter().filter(|it| it.clause.is_some() && !repeats(rewrite, it)).take(count);
+    all.retain(|taken| leading().all(|root| taken.contains(root)));
     all
 }
 

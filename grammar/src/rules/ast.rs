@@ -40,7 +40,7 @@ pub enum ItemKind<'s> {
     Rewrite {
         pass: Name<'s>,
         clauses: Vec<Clause<'s>>,
-        emit: Emit<'s>,
+        emit: Box<Emit<'s>>,
     },
     Equality {
         sides: Expr<'s>,
@@ -127,7 +127,35 @@ pub enum ExprKind<'s> {
     TooDeep,
 }
 
+/// Greater binds tighter, as in Rust.
+fn precedence(operator: Operator) -> u8 {
+    match operator {
+        Operator::Or => 1,
+        Operator::Xor => 2,
+        Operator::And => 3,
+        Operator::ShiftLeft | Operator::ShiftRight => 4,
+        Operator::Add | Operator::Subtract => 5,
+        _ => 6,
+    }
+}
+
 impl<'s> Expr<'s> {
+    /// Groups `first op a op b ..` by precedence, and then from the left.
+    pub fn operations(first: Expr<'s>, rest: Vec<(Operator, Expr<'s>)>) -> Expr<'s> {
+        let join = |right: Expr<'s>, (left, operator): (Expr<'s>, Operator)| {
+            let span = left.span.to(right.span);
+            Expr::new(ExprKind::Binary(operator, Box::new([left, right])), span)
+        };
+        let (mut waiting, mut last) = (Vec::<(Expr, Operator)>::new(), first);
+        for (operator, next) in rest {
+            while let Some(left) = waiting.pop_if(|it| precedence(it.1) >= precedence(operator)) {
+                last = join(last, left);
+            }
+            waiting.push((std::mem::replace(&mut last, next), operator));
+        }
+        waiting.into_iter().rev().fold(last, join)
+    }
+
     pub fn new(kind: ExprKind<'s>, span: Span) -> Expr<'s> {
         use ExprKind::*;
         fn deepest<'a, 's: 'a>(exprs: impl IntoIterator<Item = &'a Expr<'s>>) -> usize {

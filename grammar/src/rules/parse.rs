@@ -119,7 +119,7 @@ fn parse_item<'s>(
         }
     }
     let parsed = ItemParser::new().parse(source, text, code.iter().copied());
-    parsed.map_err(|error| syntax_error(source, text, code, error))
+    parsed.map(|item| *item).map_err(|error| syntax_error(source, text, code, error))
 }
 
 fn syntax_error(
