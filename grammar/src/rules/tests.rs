@@ -135,6 +135,7 @@ relaton d(x: Int);"#,
             expected an expression or `}` [;: after this]
             unexpected character `!` [!: here] (negation is written `not`)
             this text has no closing quote ["open;: here]
+            `y` is not bound here [y: nothing before this gives it a value]
             expected an item, found `relaton` [relaton: here] (an item starts with import, relation, table, extend, rule, condition, pass, rewrite, equality, lint or test)
         "#]],
     );
@@ -172,9 +173,9 @@ rule f: r(b, n) :- edge(b, _), needs(n) else "{m}";"#,
             Symbol has no order ["a": this is a Symbol]
             only the standard rules declare inputs and builtins [mine: wavelog has no code that provides this] (write a `relation`, a `table` or a `condition`)
             unknown stage `shedule` [shedule: not found] (did you mean `schedule`?)
-            unknown pass `pp` [pp: not found] (did you mean `p`?)
+            unknown pass `pp` [pp: not found] (declare it with `pass pp;`)
             the operand `x` is defined twice [x: again here] [x: first here]
-            unknown value `%b` [%b: no clause binds it here, and no statement assigns it] (did you mean `%a`?)
+            unknown value `%b` [%b: no clause binds it here, and no statement assigns it]
             expected an operand, found an Inst [i: this is an Inst] (`..inst` inherits its operands)
             `loops` uses itself [loops(x): a condition is written out where it is used] (make it a relation)
             `x` is not bound here [x: nothing before this gives it a value] [needs(n): this use of `needs` leaves it open]
@@ -206,6 +207,8 @@ equality early: %x == k :- %x = A(src0: k), a(k);"#,
             `both` can never match [not t(x): this cannot hold] [t(x): where this does]
             `opcodes` can never match [B: this cannot hold] [A: where this does]
             `operands` can never match [i.offset == 2: this cannot hold] [offset: 1: where this does]
+            `no_row` can never match [t(3): `t` has no such row]
+            `no_rule` can never match [empty(x): `empty` has no rules and no rows]
             an equality cannot read a derived relation [a(k): `a` is computed after the equalities] (use a condition or a table)
         "#]],
     );
