@@ -64,7 +64,7 @@ pub fn rewrite(
                 Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
             let outcome = round.decide(&mut history)?;
             observe(&round);
-            if outcome.is_none() {
+            if outcome.is_none() && !matches!(objective, Objective::Only(_)) {
                 round.check_expanded()?;
             }
             outcome
