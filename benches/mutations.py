@@ -117,6 +117,11 @@ class Kernel:
             chain.append(re.findall(r"[%@][\w.]+|$", text.rpartition(", ptr ")[2])[0])
         return chain
 
+    def indices(self, access: Instruction) -> set[str]:
+        """The IR values that those pointers add."""
+        steps = (self.definitions.get(it, "") for it in self.pointers(access)[:-1])
+        return {name for step in steps for name in re.findall(r"i(?:32|64) (%[\w.]+)", step)}
+
     def apply(self, edit: Edit) -> str:
         lines = [[line] for line in self.lines]
         lines[edit.line] = [edit.text] if edit.text else []
@@ -191,7 +196,10 @@ def may_alias(kernel: Kernel, store: Instruction, load: Instruction) -> bool:
     objects = [kernel.pointers(it)[-1:] for it in (store, load)]
     if objects[0] == objects[1] != []:
         offsets = [offset_of(it) for it in (store, load)]
-        return len({it[0] if it else None for it in offsets}) == 1
+        # a[i] and a[i + k] meet only if k can be zero, and a stride cannot.
+        ours, theirs = (kernel.indices(it) for it in (store, load))
+        same_field = len({it[0] if it else None for it in offsets}) == 1
+        return same_field and not (ours < theirs or theirs < ours)
     return store.metadata("addrspace") != "5"
 
 

@@ -48,6 +48,7 @@ impl Judge {
 
     pub fn compare(&mut self, before: &Trace, after: &Trace, background: &Background) -> Agreement {
         self.excused = false;
+        before.defined_stores.iter().for_each(|&op| self.defined[op] |= 1);
         for (ours, theirs) in before.events.iter().zip(&after.events) {
             if let Some(difference) = self.events([ours, theirs], background) {
                 return self.rule(difference, ours.derailed);

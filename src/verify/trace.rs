@@ -63,6 +63,8 @@ pub struct Sample {
 #[derive(Default)]
 pub struct Trace {
     pub samples: Vec<Sample>,
+    /// The operations that stored a defined value, even if it was overwritten.
+    pub defined_stores: Vec<usize>,
     pub events: Vec<Event>,
     pub touches: Vec<Touch>,
     pub addresses: Vec<u64>,

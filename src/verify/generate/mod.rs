@@ -53,7 +53,7 @@ const DEEPEST: u32 = 2;
 pub fn generate(seed: u64, target: &Target, form: Form) -> String {
     let mut writer = Writer::new(target);
     let mut live_ins = Vec::new();
-    let mut next = [16, 0];
+    let mut next = [8, 0];
     let mut input = |bank: Bank, dwords: u32| {
         let (prefix, next) =
             if bank == Bank::Sgpr { ("sgpr", &mut next[0]) } else { ("vgpr", &mut next[1]) };

@@ -86,10 +86,11 @@ impl Machine<'_, '_> {
                     {
                         *room = limit.saturating_sub(address - aperture);
                     }
-                    // gfx6 checks the base before it adds the offset.
+                    // gfx6 checks the base before it adds the offset, and has no LDS that high.
                     if self.program.function.target().generation() == 6 && access.has_offset() {
-                        let negative =
-                            lanes::filter(lanes::first(span), |lane| first[lane] >> 31 != 0);
+                        let negative = lanes::filter(lanes::first(span), |lane| {
+                            (first[lane] | addresses[lane] as u32) >> 31 != 0
+                        });
                         lanes::each(negative).for_each(|lane| room[lane] = 0);
                         *undefined |= negative;
                     }
@@ -181,6 +182,9 @@ impl Machine<'_, '_> {
         let mut row = [0; lanes::MOST];
         let row = &mut row[..lanes::span(active)];
         let undefined = undefined | self.registers.read(part.data, row);
+        if active & !undefined != 0 && !self.trace.derailed {
+            self.trace.defined_stores.push(self.op);
+        }
         let policies =
             u32::from(located.policy.to_le_bytes().into_iter().fold(0, u8::wrapping_add))
                 * 0x0101_0101;

@@ -69,6 +69,27 @@ fn an_addition_folds_into_an_offset_only_if_it_cannot_wrap() {
 }
 
 #[test]
+fn a_store_that_is_overwritten_unless_its_address_wraps_is_no_blind_spot() {
+    let rest = "GLOBAL_STORE_DWORD_SADDR %x, %y, %k, 48, 0, E; S_ENDPGM 0";
+    on("gfx900").same(
+        &format!("%n:vgpr_32 = nuw V_ADD_U32_e32 48, %x, E; GLOBAL_STORE_DWORD_SADDR %n, %x, %k, 0, 0, E; {rest}"),
+        &format!("GLOBAL_STORE_DWORD_SADDR %x, %x, %k, 48, 0, E; {rest}"),
+    );
+}
+
+#[test]
+fn gfx6_may_rebase_an_lds_address_but_not_fold_into_its_offset() {
+    let load = |base, offset| {
+        format!(
+            "$m0 = S_MOV_B32 -1; %a:vgpr_32 = DS_READ_B32 {base}, {offset}, 0, implicit $m0, E; S_ENDPGM 0, implicit %a"
+        )
+    };
+    let sum = "%n:vgpr_32, %c:sreg_64 = V_ADD_CO_U32_e64 64, %x, 0, E";
+    on("gfx600").same(&load("%x", 68), &format!("{sum}; {}", load("%n", 4)));
+    on("gfx600").differ(&format!("{sum}; {}", load("%n", 0)), &load("%x", 64), "%a is");
+}
+
+#[test]
 fn cache_policy_and_volatility_are_kept() {
     let store = "GLOBAL_STORE_DWORD %p, %x, 0, 2, E; S_ENDPGM 0";
     on("gfx900").differ(store, &with(store, "0, 2", "0, 0"), "cache policy");
