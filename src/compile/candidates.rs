@@ -8,11 +8,9 @@ use rustc_hash::FxHashMap;
 use super::budget::require_waves;
 use super::pursuit::Pursuit;
 use super::{Candidate, Draft, Job};
-use crate::datalog::RuleSet;
 use crate::facts::Facts;
 use crate::llvm::Point;
 use crate::mir::Module;
-use crate::schedule::Options;
 
 /// Finished candidates for the input, the preferred one first among equals.
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
@@ -28,7 +26,7 @@ pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
 
 /// Adds the candidates that one start leads to, and says whether another start is wanted.
 fn pursue(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> Option<bool> {
-    let (rules, options) = (RuleSet::standard(), Options::default());
+    let (rules, options) = (job.settings.rules, job.settings.options.schedule);
     let facts: Vec<Facts> = start.module.functions.iter().map(|it| Facts::new(it, rules)).collect();
     let is_spare = start.point == Point::Scheduled;
     let pursuits = facts.iter().map(|facts| Pursuit::new(job, facts, options, is_spare));
