@@ -10,7 +10,8 @@ use crate::target::{Flag, Opcode, PhysReg};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
-    /// `None` for an opcode that LLVM 22 lacks. Nothing may move over such an instruction.
+    /// `None` where LLVM 22 lacks the opcode, or gives it other operands. Nothing may move over
+    /// such an instruction.
     pub opcode: Option<Opcode>,
     /// In MIR's order: results, explicit operands, implicit operands.
     pub operands: Vec<Operand>,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 pub struct IrModule {
     source: Arc<str>,
     triple: Option<Range<usize>>,
-    /// From `define` to the closing brace.
+    /// From `define` to the next definition of any kind.
     functions: FxHashMap<String, Range<usize>>,
     attribute_groups: FxHashMap<u32, Range<usize>>,
     /// The lines that define metadata and globals, indexed when first needed.
@@ -27,27 +27,26 @@ impl IrModule {
             next += line.len();
             let line = line.trim_ascii();
             let whole = start..start + line.len();
-            if open.is_none() {
-                if line.starts_with("define ") {
-                    open = global_name(line).map(|name| (name, start));
-                } else if line.starts_with(['!', '@']) {
-                    module.definitions.push(whole.clone());
-                } else if line.starts_with("target triple") {
-                    module.triple = Some(whole.clone());
-                } else if let Some(group) =
-                    line.strip_prefix("attributes #").and_then(leading_number)
-                {
-                    module.attribute_groups.insert(group, whole.clone());
-                }
+            let group = line.strip_prefix("attributes #").and_then(leading_number);
+            let is_top_level = group.is_some()
+                || line.starts_with(['!', '@'])
+                || line.starts_with("define ")
+                || line.starts_with("declare ");
+            // A function reaches to whatever comes next, however its braces are laid out.
+            if let Some((name, first)) = open.take_if(|_| is_top_level) {
+                module.functions.insert(name, first..start);
             }
-            let code = || line.split(';').next().unwrap_or_default().trim_ascii_end();
-            let closes = line.starts_with('}')
-                || line.starts_with("define ") && code().ends_with('}')
-                || line.ends_with('}') && line.starts_with("ret void");
-            if let Some((name, first)) = open.take_if(|_| closes) {
-                module.functions.insert(name, first..whole.end);
+            if line.starts_with("define ") {
+                open = global_name(line).map(|name| (name, start));
+            } else if line.starts_with(['!', '@']) {
+                module.definitions.push(whole);
+            } else if line.starts_with("target triple") {
+                module.triple = Some(whole);
+            } else if let Some(group) = group {
+                module.attribute_groups.insert(group, whole);
             }
         }
+        module.functions.extend(open.map(|(name, first)| (name, first..next)));
         module
     }
 

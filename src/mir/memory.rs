@@ -74,12 +74,15 @@ impl MemOperand {
         for option in options {
             let number = || {
                 let text = option.get(1).map_or("", |piece| piece.text);
-                text.parse::<u32>().map_err(|_| format!("`{text}` is not a number here"))
+                text.parse::<u64>().map_err(|_| format!("`{text}` is not a number here"))
             };
             match option.as_slice() {
                 [key, _] if key.text == "align" => alignment = Some(number()?),
                 [key, _] if key.text == "basealign" => base_alignment = Some(number()?),
-                [key, _] if key.text == "addrspace" => operand.address_space = number()?,
+                [key, _] if key.text == "addrspace" => {
+                    operand.address_space =
+                        number()?.try_into().map_err(|_| "this address space is too large")?;
+                }
                 [key, node @ ..] if key.text.starts_with('!') => {
                     let node: String = node.iter().map(|piece| piece.text).collect();
                     operand.metadata.push((key.text.into(), node.into()));
@@ -88,7 +91,7 @@ impl MemOperand {
             }
         }
         let natural = operand.bytes.and_then(u64::checked_next_power_of_two).unwrap_or(1);
-        operand.base_alignment = base_alignment.or(alignment).map_or(natural, u64::from);
+        operand.base_alignment = base_alignment.or(alignment).unwrap_or(natural);
         Ok(operand)
     }
 

@@ -10,7 +10,7 @@ use wavelog_grammar::{Diagnostic, SourceId, Span};
 use super::header::Header;
 use super::lower::lower_body;
 use super::{Function, IrModule};
-use crate::target::Target;
+use crate::target::{Opcode, Target};
 
 /// Larger files are refused. The largest real kernels are a hundredth of this.
 const MAX_BYTES: usize = 1 << 30;
@@ -171,8 +171,11 @@ impl Module {
             if let (None, Some(span)) = (inst.opcode, inst.span())
                 && seen.insert(inst.name())
             {
-                let message = format!("LLVM 22 has no AMDGPU opcode `{}`", inst.name());
-                let warning = Diagnostic::warning(message);
+                let warning = Diagnostic::warning(match Opcode::by_name(inst.name()) {
+                    Some(_) => format!("`{}` has other operands in LLVM 22", inst.name()),
+                    None => format!("LLVM 22 has no AMDGPU opcode `{}`", inst.name()),
+                })
+                .help("is this MIR from another version of LLVM?");
                 self.warnings.push(warning.label(span, "this stays, and nothing moves across it"));
             }
         }

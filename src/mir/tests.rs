@@ -192,3 +192,39 @@ fn mending_makes_wave32_operands_readable() {
     module.mend();
     assert!(module.print().contains("0, $vgpr0, implicit $vcc, implicit $exec"));
 }
+
+#[test]
+fn an_opcode_with_other_operands_than_llvm_22_gives_it_is_unknown() {
+    let body = "bb.0:\n%0:vgpr_32 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, 0, 0, implicit $exec";
+    let module = Module::of_body("gfx900", body).unwrap();
+    assert_eq!(module.warnings[0].message, "`GLOBAL_LOAD_DWORD` has other operands in LLVM 22");
+    assert_eq!(module.functions[0][Inst(0)].immediate("offset"), None);
+}
+
+#[test]
+fn rare_spellings_mean_what_they_do_to_llc() {
+    let text = "--- |
+  define void @f() #0 {
+    unreachable }
+  attributes #0 = { \"target-cpu\"=\"gfx942\" }
+...
+---
+name: f
+registers:
+  - { id: 9, class: _ }
+body: |
+  bb.0:
+    %const:vreg_64 = IMPLICIT_DEF
+    S_NOP 0, implicit %const.sub1 :: (load (s32) from `ptr null`, align 4294967296)
+    CFI_INSTRUCTION escape 0x0f, 0x09
+ # the end
+";
+    let mut module = read(text);
+    assert_eq!((module.print().as_str(), module.warnings.len()), (text, 0));
+    let function = &mut module.functions[0];
+    assert_eq!(function.target().cpu(), "gfx942");
+    assert_eq!(function[Inst(1)].regs().next().unwrap().reg, Reg::Virtual(VReg(0)));
+    assert_eq!(function[Inst(1)].memory[0].alignment(), 1 << 32);
+    let new = function.add_vreg(function[VReg(0)].class());
+    assert_eq!(function.reg_name(new.into()), "%10");
+}

@@ -4,7 +4,7 @@ use logos::Logos;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip(r"[;#][^\n]*", allow_greedy = true))]
 #[logos(skip r"/\*([^*\n]|\*+[^*/\n])*\*+/")]
 pub enum Token {
     #[token("\n")]
@@ -67,7 +67,8 @@ pub enum Token {
     #[regex(r#""[^"\n]*""#)]
     Quoted,
     /// Whatever names something outside the body, and numbers that are no plain integers.
-    #[regex(r#"%(ir|ir-block|stack|fixed-stack|const|jump-table)\.([-A-Za-z0-9_.$[^\x00-\x7f]]+|"[^"\n]*")"#)]
+    #[regex(r#"%(ir|ir-block)\.([-A-Za-z0-9_.$[^\x00-\x7f]]+|"[^"\n]*")"#)]
+    #[regex(r"%(stack|fixed-stack|const|jump-table)\.[0-9][-A-Za-z0-9_.$[^\x00-\x7f]]*")]
     #[regex(r#"[@&]([-A-Za-z0-9_.$[^\x00-\x7f]]+|"[^"\n]*")"#)]
     #[regex(r#"!([-A-Za-z0-9_.]*|"[^"\n]*"|\{[^}\n]*\})"#)]
     #[regex(r#"<mcsymbol ([^>"\n]|"[^"\n]*")*>"#)]

@@ -86,8 +86,10 @@ impl Values {
             let value = if bits == 16 { self.half(whole, false) } else { whole };
             self.operands[start + index] = Some(value);
             self.results.push((id, value));
+            if let Some(producers) = self.producers.get_mut() {
+                producers.entry(self.graph.find(value)).or_default().push(id);
+            }
         }
-        self.producers.take();
     }
 
     fn half(&mut self, dword: Id, high: bool) -> Id {

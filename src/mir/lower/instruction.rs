@@ -86,6 +86,9 @@ impl<'a> Lowering<'a> {
             };
             inst.operands.push(operand);
         }
+        if opcode.is_some_and(|opcode| !has_its_operands(&inst, opcode)) {
+            (inst.opcode, inst.unknown_name) = (None, Some(name.text.into()));
+        }
         for memory in &syntax.memory {
             let decoded = MemOperand::decode(&memory.parts);
             inst.memory.push(decoded.map_err(|why| self.error(why, memory.whole.range(), ""))?);
@@ -109,4 +112,17 @@ impl<'a> Lowering<'a> {
         let index = u32::try_from(value).ok().filter(|_| is_index).and_then(SubReg::from_index);
         Ok(index.map_or(Operand::Imm(value), Operand::SubRegIndex))
     }
+}
+
+/// Operands are found by their place, so an instruction with another count of them, as other
+/// versions of LLVM have, must not be taken for the opcode that LLVM 22 describes.
+fn has_its_operands(inst: &Instruction, opcode: Opcode) -> bool {
+    let (info, is_implicit) =
+        (opcode.info(), |it: &Operand| it.as_reg().is_some_and(|reg| reg.implicit));
+    let Some((described, extra)) = inst.operands.split_at_checked(info.operands.len()) else {
+        return info.has(Flag::Terminator) || info.has(Flag::Variadic);
+    };
+    info.has(Flag::Variadic)
+        || info.has(Flag::Terminator)
+        || !described.iter().any(is_implicit) && extra.iter().all(|it| it.as_imm().is_none())
 }

@@ -10,6 +10,9 @@ use crate::mir::function::VRegName;
 use crate::mir::{Reg, RegOperand, VReg, VRegData};
 use crate::target::{PhysReg, RegClass, SubReg};
 
+/// What stands for the class of a register that has at most a bank.
+const GENERIC_CLASSES: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
+
 #[derive(Default)]
 pub(super) struct Registers<'a> {
     numbered: FxHashMap<u32, VReg>,
@@ -53,6 +56,11 @@ impl<'a> Lowering<'a> {
                 }
                 if let (Some(name), Some(word)) = (id, class) {
                     (id, class) = (None, None);
+                    // GlobalISel leaves registers in the list that it no longer uses.
+                    if GENERIC_CLASSES.contains(&word.text) {
+                        self.reserve_number(name.text);
+                        continue;
+                    }
                     let reg = self.virtual_register(name.text, name)?;
                     self.give_class(reg, word.text, word)?;
                     self.registers.pending[reg.index()].declaration = Some(self.span(word.range()));
@@ -109,13 +117,20 @@ impl<'a> Lowering<'a> {
         Ok(reg)
     }
 
+    /// New registers are numbered above this one.
+    fn reserve_number(&mut self, name: &str) {
+        if let Ok(number @ ..0x8000_0000) = name.parse::<u32>() {
+            self.function.next_vreg_number = self.function.next_vreg_number.max(number + 1);
+        }
+    }
+
     fn virtual_register(&mut self, name: &'a str, at: Word<'_>) -> Result<VReg, Diagnostic> {
         let fresh = VReg::new(self.registers.pending.len());
         let number = name.bytes().all(|byte| byte.is_ascii_digit()).then(|| name.parse::<u32>());
         let reg = match number {
             None => *self.registers.named.entry(name).or_insert(fresh),
             Some(Ok(number @ ..0x8000_0000)) => {
-                self.function.next_vreg_number = self.function.next_vreg_number.max(number + 1);
+                self.reserve_number(name);
                 *self.registers.numbered.entry(number).or_insert(fresh)
             }
             Some(_) => return Err(self.error("this is no register number", at.range(), "")),
@@ -138,7 +153,7 @@ impl<'a> Lowering<'a> {
         let known = self.registers.classes.get(name).copied();
         let Some(class) = known.or_else(|| RegClass::by_name(name)) else {
             return Err(match name {
-                "_" | "sgpr" | "vgpr" | "agpr" | "vcc" => {
+                _ if GENERIC_CLASSES.contains(&name) => {
                     self.error(GENERIC, at.range(), "this register has no class yet")
                 }
                 _ => self
