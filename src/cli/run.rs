@@ -117,6 +117,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     }
 
     let text = module.print();
+    // The process is about to end, and freeing each instruction takes as long as printing them.
+    std::mem::forget(module);
     let outcome = match before.filter(|before| before.source() != text) {
         Some(before) => check(&before, &text, cpu, sources)?,
         None => Outcome::Fine,

@@ -115,7 +115,7 @@ impl Instruction {
     }
 
     pub fn is_debug(&self) -> bool {
-        self.name().starts_with("DBG_")
+        self.has(Flag::Meta) && self.name().starts_with("DBG_")
     }
 
     pub fn is_phi(&self) -> bool {

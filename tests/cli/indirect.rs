@@ -223,15 +223,56 @@ fn llc_misses_the_saved_exec_if_it_is_not_listed() {
     assert_eq!(refused, 4);
 }
 
-#[test]
-fn without_a_free_register_there_is_an_error_and_no_output() {
-    let sgprs: Vec<String> =
-        (0..104).map(|at| format!("$sgpr{at}")).chain(["$vcc".to_owned()]).collect();
-    let (listed, used, vector) = (sgprs.join(", "), sgprs.join(", implicit "), vgprs(4, 32));
+/// A read with a per-lane index, across which all scalar registers but these are live.
+fn crowded(free: &[&str]) -> String {
+    let all = (0..104).map(|at| format!("$sgpr{at}")).chain(["$vcc".to_owned()]);
+    let live: Vec<String> = all.filter(|reg| !free.contains(&reg.as_str())).collect();
+    let (listed, used, vector) = (live.join(", "), live.join(", implicit "), vgprs(4, 32));
     let body = format!(
         "bb.0:\nliveins: $vgpr0, {vector}, {listed}\n$vgpr2 = SI_INDIRECT_SRC_V32 {vector}, $vgpr0, 0, {CLOBBERS}\nSI_RETURN implicit $vgpr2, implicit {used}"
     );
-    let run = on("run", "gfx900", &function("f", &body), &["--passes", "indirect"]);
+    function("f", &body)
+}
+
+#[test]
+fn few_free_registers_are_enough() {
+    checked("indirect", "gfx700", &crowded(&["$sgpr10", "$sgpr11", "$vcc"]), &[]);
+    checked("indirect", "gfx1030", &crowded(&["$sgpr10", "$sgpr13"]), &[]);
+    checked(
+        "indirect",
+        "gfx900",
+        &crowded(&["$sgpr10", "$sgpr11", "$sgpr12", "$sgpr13", "$sgpr14"]),
+        &[],
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llc_accepts_selects_from_a_vector_that_is_partly_undefined() {
+    let body = format!(
+        "bb.0:\nliveins: $vgpr0, $vgpr5\n$vgpr2 = SI_INDIRECT_SRC_V4 {}, $vgpr0, 0, {CLOBBERS}\nSI_RETURN implicit $vgpr2",
+        vgprs(4, 4)
+    );
+    let output = on("run", "gfx900", &function("f", &body), &["--passes", "indirect"]).exits(0);
+    llc_accepts("gfx900", &output, "-run-pass=none");
+}
+
+#[test]
+fn a_pseudo_in_a_bundle_is_an_error() {
+    let body = format!(
+        "bb.0:\nBUNDLE {{\n$vgpr2 = SI_INDIRECT_SRC_V4 {}, $vgpr0, 0, {CLOBBERS}\n}}",
+        vgprs(4, 4)
+    );
+    assert!(
+        on("run", "gfx900", &function("f", &body), &["--passes", "indirect"])
+            .error()
+            .contains("cannot expand this BUNDLE")
+    );
+}
+
+#[test]
+fn without_a_free_register_there_is_an_error_and_no_output() {
+    let run = on("run", "gfx900", &crowded(&[]), &["--passes", "indirect"]);
     assert_eq!(run.stdout, "");
     let error = run.error();
     assert!(

@@ -181,6 +181,37 @@ fn a_merged_access_keeps_what_is_true_of_all_its_parts() {
 }
 
 #[test]
+fn many_stores_from_one_base_merge_in_any_order() {
+    let store =
+        |at: usize| format!("GLOBAL_STORE_DWORD %p, %x, {}, STORE;\n", 4 * (at % 48 * 4 + at / 48));
+    let merged = merged(&format!("{}S_ENDPGM 0", (0..192).map(store).collect::<String>()));
+    assert_eq!((merged.lines().count(), merged.matches("DWORDX4").count()), (48, 48));
+}
+
+#[test]
+fn a_buffer_is_not_constant_because_its_memory_operand_says_so() {
+    let body = "bb.0:
+        liveins: $vgpr0, $sgpr4_sgpr5_sgpr6_sgpr7
+        %r:sgpr_128 = COPY $sgpr4_sgpr5_sgpr6_sgpr7
+        %a:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET %r, 0, 0, 0, 0, implicit $exec :: (dereferenceable load (s32), addrspace 4)
+        BUFFER_STORE_DWORD_OFFSET %a, %r, 0, 4, 0, 0, implicit $exec :: (dereferenceable store (s32), addrspace 4)
+        %b:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET %r, 0, 4, 0, 0, implicit $exec :: (dereferenceable load (s32), addrspace 4)
+        S_ENDPGM 0, implicit %b";
+    assert_eq!(accesses(&checked("merge", "gfx900", &function("f", body), &[])).len(), 3);
+}
+
+#[test]
+fn a_carry_in_vcc_makes_a_sum_too() {
+    let body = "%low:vgpr_32 = V_ADD_CO_U32_e32 4, %p.sub0, implicit-def $vcc, implicit $exec
+        %high:vgpr_32 = V_ADDC_U32_e32 0, %p.sub1, implicit-def dead $vcc, implicit $vcc, implicit $exec
+        %next:vreg_64 = REG_SEQUENCE %low, %subreg.sub0, %high, %subreg.sub1
+        GLOBAL_STORE_DWORD %p, %x, 0, STORE;
+        GLOBAL_STORE_DWORD %next, %x, 0, STORE;
+        S_ENDPGM 0";
+    assert_eq!(merged(body), "GLOBAL_STORE_DWORDX2 %p, %0, 0, 0");
+}
+
+#[test]
 fn a_new_family_takes_only_rules() {
     let rules = r#"extend family { "stack load", "stack", ""; }
         extend form { "stack", ""; }

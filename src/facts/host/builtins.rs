@@ -257,14 +257,14 @@ fn many(name: &str) -> Option<Call<Vec<Word>>> {
             let all = producers(host, value_of(a[0])).into_iter();
             Some(all.filter(|&inst| host.real(inst).is_some()).collect())
         },
+        "bundled_opcode" => |host, a| {
+            let members = host.function().bundle(host.real(a[0])?).skip(1);
+            Some(distinct(members.filter_map(|member| member.opcode).map(opcode_word)))
+        },
         "input_value" => |host, a| {
             let (results, count) =
                 host.with(a[0], |it| Some((it.results().count(), it.operands.len())))?;
-            let mut all: Vec<Word> =
-                (results..count).filter_map(|at| host.value_at(a[0], at)).collect();
-            all.sort_unstable();
-            all.dedup();
-            Some(all)
+            Some(distinct((results..count).filter_map(|at| host.value_at(a[0], at))))
         },
         "differing_operand" => |host, a| {
             let (first, second) =
@@ -283,4 +283,8 @@ fn many(name: &str) -> Option<Call<Vec<Word>>> {
 
 fn producers(host: &FunctionHost<'_>, value: Id) -> Vec<Word> {
     host.values().producers(value).iter().copied().map(inst_word).collect()
+}
+
+fn distinct(words: impl Iterator<Item = Word>) -> Vec<Word> {
+    words.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }

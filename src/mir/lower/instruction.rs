@@ -53,7 +53,7 @@ impl<'a> Lowering<'a> {
         syntax: &syntax::Instruction<'a>,
     ) -> Result<Instruction, Diagnostic> {
         let name = syntax.opcode;
-        let opcode = Opcode::by_name(name.text);
+        let opcode = *self.opcodes.entry(name.text).or_insert_with(|| Opcode::by_name(name.text));
         if opcode.map_or(name.text.starts_with("G_"), |opcode| opcode.info().has(Flag::Generic)) {
             return Err(self.error(GENERIC, name.range(), "a generic instruction"));
         }

@@ -13,18 +13,23 @@ use super::block::WrittenBlock;
 use super::instruction::Written;
 use super::module::MAX_ERRORS;
 use super::{Block, BlockData, Function, Inst, Instruction, LiveIn, Successor};
-use crate::target::{Flag, LaneMask};
+use crate::target::{Flag, LaneMask, Opcode};
 use registers::Registers;
+
+/// A little less than llc prints, so that the arena seldom has to move.
+const BYTES_PER_INSTRUCTION: usize = 64;
 
 /// Fills in the blocks, instructions and registers of a function that has its header.
 pub(super) fn lower_body(function: &mut Function, errors: &mut Vec<Diagnostic>) {
     let source = function.source.clone();
     let (id, body) = (function.header.name.source, function.header.body.clone());
     let known_errors = errors.len();
+    function.insts.reserve(body.len() / BYTES_PER_INSTRUCTION);
     let mut lowering = Lowering {
         text: &source,
         source: id,
         registers: Registers::default(),
+        opcodes: FxHashMap::default(),
         blocks: FxHashMap::default(),
         first_mention: Vec::new(),
         lists_successors: Vec::new(),
@@ -54,6 +59,7 @@ struct Lowering<'a> {
     source: SourceId,
     function: &'a mut Function,
     registers: Registers<'a>,
+    opcodes: FxHashMap<&'a str, Option<Opcode>>,
     blocks: FxHashMap<u32, Block>,
     first_mention: Vec<Span>,
     lists_successors: Vec<bool>,

@@ -1,5 +1,6 @@
 //! After register allocation: gives the code's new registers physical ones that are dead there.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use petgraph::unionfind::UnionFind;
@@ -73,7 +74,29 @@ impl Emitter<'_> {
                 && inst.regs().all(|it| Some(it.reg) == inst.regs().next().map(|it| it.reg))
         };
         self.code.retain(|draft| !draft.inst.is_phi() && !is_idle(&draft.inst));
+        self.name_whole_tuples();
         Ok(())
+    }
+
+    /// A part of a root's tuple may be undefined. llc lets it be read beside the whole tuple.
+    fn name_whole_tuples(&mut self) {
+        let tuples = self
+            .roots
+            .iter()
+            .flat_map(|(_, root)| root.regs())
+            .filter(|it| it.reads() && !it.implicit);
+        for tuple in tuples.filter(|it| it.reg.as_physical().is_some_and(|reg| reg.dwords() > 1)) {
+            for draft in &mut self.code {
+                let reads = || draft.inst.regs().filter(|it| it.reads());
+                if reads().any(|it| overlap(it.reg, tuple.reg))
+                    && reads().all(|it| it.reg != tuple.reg)
+                {
+                    Rc::make_mut(&mut draft.inst)
+                        .operands
+                        .push(RegOperand::read(tuple.reg).as_implicit().into());
+                }
+            }
+        }
     }
 
     /// An operand that will be overwritten in place gets a register of its own first.
@@ -161,7 +184,8 @@ impl Emitter<'_> {
             web.interval = self
                 .across_loops(web.interval, self.temporaries[web.members[0]].bank() != Bank::Sgpr);
         }
-        webs.sort_by_key(|web| web.interval);
+        // A single register fits anywhere, and must not break the only free pair.
+        webs.sort_by_key(|web| (Reverse(self.temporaries[web.members[0]].dwords()), web.interval));
         Ok(webs)
     }
 
