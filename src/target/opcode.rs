@@ -108,17 +108,6 @@ impl Opcode {
         &row[..row.bytes().position(|byte| byte == b' ').unwrap_or(0)]
     }
 
-    /// A number that identifies this opcode. The numbers are not dense.
-    pub fn index(self) -> u32 {
-        self.offset
-    }
-
-    pub fn from_index(index: u32) -> Option<Opcode> {
-        let at = index as usize;
-        let starts_row = at < OPCODES.len() && (at == 0 || OPCODES.as_bytes()[at - 1] == b'\n');
-        starts_row.then(|| Opcode::at(at))
-    }
-
     /// All of this opcode in one word, which sorts as the opcode does and is quick to turn back.
     pub fn to_bits(self) -> u64 {
         let (shape, support) = (u64::from(self.shape), u64::from(self.support));
@@ -175,8 +164,6 @@ macro_rules! flags {
         pub enum Flag { $($flag,)* }
 
         impl Flag {
-            pub const NAMES: &[&str] = &[$($name,)*];
-
             pub fn by_name(name: &str) -> Option<Flag> {
                 match name {
                     $($name => Some(Flag::$flag),)*

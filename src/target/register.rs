@@ -116,7 +116,7 @@ macro_rules! well_known {
 }
 
 impl PhysReg {
-    well_known!(exec exec_lo vcc vcc_lo scc m0 mode);
+    well_known!(exec vcc vcc_lo scc m0 mode);
 
     /// Looks up a name as MIR spells it, without the `$`.
     pub fn by_name(name: &str) -> Option<PhysReg> {

@@ -16,7 +16,7 @@ fn class(name: &str) -> RegClass {
 fn every_opcode_is_found_by_its_name_and_index() {
     for opcode in Opcode::all() {
         assert_eq!(Opcode::by_name(opcode.name()), Some(opcode));
-        assert_eq!(Opcode::from_index(opcode.index()), Some(opcode));
+        assert_eq!(Opcode::from_bits(opcode.to_bits()), Some(opcode));
         assert!(opcode.info().defs <= opcode.info().operands.len());
     }
     for name in ["", "COP", "COPY_", "ZZZ", "A", "COPY 1", "é"] {

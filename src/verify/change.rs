@@ -25,7 +25,7 @@ impl Change {
             for inst in function.insts().flat_map(|inst| function.bundle(inst)) {
                 if computes(inst) && !inst.has(Flag::Branch) {
                     let mut hasher = FxHasher::default();
-                    inst.opcode.map(|opcode| opcode.index()).hash(&mut hasher);
+                    inst.opcode.hash(&mut hasher);
                     inst.operands
                         .iter()
                         .filter_map(Operand::as_imm)

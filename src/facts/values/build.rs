@@ -201,7 +201,8 @@ impl Builder<'_> {
         };
         let whole = known.unwrap_or_else(|| self.values.opaque(bits));
         let is_high = |reg: PhysReg| reg.name().ends_with("hi16");
-        let high = offset % 32 != 0 || bits == 16 && operand.reg.as_physical().is_some_and(is_high);
+        let high = !offset.is_multiple_of(32)
+            || bits == 16 && operand.reg.as_physical().is_some_and(is_high);
         if bits == 16 { self.values.half(whole, high) } else { whole }
     }
 
