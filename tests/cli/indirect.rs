@@ -141,11 +141,11 @@ fn an_allocated_loop_takes_dead_registers_and_lists_what_is_live() {
         successors: %bb.1, %bb.2
         liveins: $sgpr0, $sgpr5, $vgpr0, $vgpr3, $vgpr4, $vgpr5, $vgpr6, $vgpr7, $vgpr8, $vgpr9, $vgpr10, $vgpr11, $vgpr12, $vgpr13, $vgpr14, $vgpr15, $vgpr16, $vgpr17, $vgpr18, $vgpr19, $vgpr20, $vgpr21, $vgpr22, $vgpr23, $vgpr24, $vgpr25, $vgpr26, $vgpr27, $vgpr28, $vgpr29, $vgpr30, $vgpr31, $vgpr32, $vgpr33, $vgpr34, $vgpr35
         $sgpr1 = V_READFIRSTLANE_B32 $vgpr0, implicit $exec
-        $sgpr2 = V_CMP_EQ_U32_e64 $sgpr1, $vgpr0, implicit $exec
-        $sgpr2 = S_AND_SAVEEXEC_B32 $sgpr2, implicit-def $exec, implicit-def dead $scc, implicit $exec
         $m0 = S_MOV_B32 $sgpr1
+        $sgpr1 = V_CMP_EQ_U32_e64 $m0, $vgpr0, implicit $exec
+        $sgpr1 = S_AND_SAVEEXEC_B32 $sgpr1, implicit-def $exec, implicit-def dead $scc, implicit $exec
         $vgpr2 = V_MOVRELS_B32_e32 $vgpr4, implicit $m0, implicit $exec, implicit $vector
-        $exec_lo = S_XOR_B32_term $exec_lo, $sgpr2, implicit-def dead $scc
+        $exec_lo = S_XOR_B32_term $exec_lo, $sgpr1, implicit-def dead $scc
         S_CBRANCH_EXECNZ %bb.1, implicit $exec
         bb.2:
         liveins: $sgpr0, $sgpr5, $vgpr2, $vgpr3
@@ -330,13 +330,11 @@ fn neighbours_with_one_index_share_one_loop() {
         successors: %bb.3, %bb.4
         %1:vreg_1024 = PHI %v, %bb.1, %2, %bb.3
         %3:sreg_32_xm0 = V_READFIRSTLANE_B32 %i, implicit $exec
-        %4:sreg_32_xm0_xexec = V_CMP_EQ_U32_e64 %3, %i, implicit $exec
+        $m0 = S_MOV_B32 %3
+        %4:sreg_32_xm0_xexec = V_CMP_EQ_U32_e64 $m0, %i, implicit $exec
         %5:sreg_32_xm0_xexec = S_AND_SAVEEXEC_B32 %4, implicit-def $exec, implicit-def dead $scc, implicit $exec
-        $m0 = S_MOV_B32 %3
         %6:vreg_1024 = V_INDIRECT_REG_WRITE_MOVREL_B32_V32 %1, %x, 3, implicit $m0, implicit $exec
-        $m0 = S_MOV_B32 %3
         %2:vreg_1024 = V_INDIRECT_REG_WRITE_MOVREL_B32_V32 %6, %y, 11, implicit $m0, implicit $exec
-        $m0 = S_MOV_B32 %3
         %7:vgpr_32 = V_MOVRELS_B32_e32 %2.sub1, implicit $m0, implicit $exec, implicit %2
         $exec_lo = S_XOR_B32_term $exec_lo, %5, implicit-def dead $scc
         S_CBRANCH_EXECNZ %bb.3, implicit $exec
