@@ -16,6 +16,8 @@ use crate::target::Flag;
 /// The usual budget, in steps: this many, and this many more for each operation.
 const STEPS: u64 = 32_000;
 const STEPS_PER_OP: u64 = 32;
+/// Beyond this many operations, which no known kernel has, only the fewest runs cost more.
+const LARGEST: usize = 100_000;
 const FEWEST_RUNS: u32 = 8;
 const MOST_RUNS: u32 = 256;
 /// How many times the budget may go into making a new value show.
@@ -43,7 +45,7 @@ impl<'a> Search<'a> {
         Search {
             programs,
             options,
-            budget: STEPS + STEPS_PER_OP * ops as u64,
+            budget: STEPS + STEPS_PER_OP * ops.min(LARGEST) as u64,
             bench: Bench::new(programs, change),
             explorer: Explorer::new(programs, options.seed),
             orders: Orders::default(),

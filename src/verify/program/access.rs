@@ -110,10 +110,12 @@ fn dwords(data: Source, first: u32, count: u32, offset: u32) -> impl Iterator<It
     (0..count).map(move |at| part(offset + 4 * at, 4, data.dword(first + at)))
 }
 
-fn stability(operand: &MemOperand) -> Stability {
+fn stability(inst: &Instruction, operand: &MemOperand) -> Stability {
+    // On a buffer or an image, the constant address space may be that of the descriptor.
+    let by_pointer = inst.has(Flag::Flat) || inst.has(Flag::Smem);
     match operand.address_space {
         _ if operand.invariant => Stability::Always,
-        4 | 6 => Stability::Always,
+        4 | 6 if by_pointer => Stability::Always,
         _ if operand.has_target_flag("amdgpu-noclobber") => Stability::SinceEntry,
         _ => Stability::None,
     }
@@ -129,7 +131,7 @@ impl Decoder<'_> {
         let all = |wanted| {
             inst.memory
                 .iter()
-                .all(|it| stability(it) == wanted || stability(it) == Stability::Always)
+                .all(|it| stability(inst, it) == wanted || stability(inst, it) == Stability::Always)
         };
         let mut access = Access {
             store: stores && !loads,

@@ -65,6 +65,15 @@ fn invariant_loads_move_freely_and_unclobbered_ones_rise() {
 }
 
 #[test]
+fn a_buffer_in_the_constant_address_space_is_not_constant() {
+    let store = "BUFFER_STORE_DWORD_OFFEN %y, %x, %r, 0, 0, 0, 0, E :: (store (s32), addrspace 4";
+    assert_eq!(
+        moves(store, "BUFFER_LOAD_DWORD_OFFEN %x, %r, 0, 0, 0, 0, E :: (load (s32), addrspace 4"),
+        BOUND
+    );
+}
+
+#[test]
 fn the_ir_keeps_pointers_apart() {
     assert_eq!(global(" into %ir.inside", "", " from %ir.a"), FREE);
     assert_eq!(global(" into %ir.inside", "", " from %ir.own"), BOUND);
