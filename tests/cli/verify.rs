@@ -109,3 +109,18 @@ fn it_needs_a_cpu() {
     "#]]
     .assert_eq(&verify(&function("f", 0), &function("f", 0), &[]).error());
 }
+
+#[test]
+fn merging_reads_a_negative_lds_offset_as_a_large_one() {
+    let store = |offset| format!("DS_WRITE_B32_gfx9 %0, %0, {offset}, 0, implicit $exec");
+    let memory = ":: (store (s32), addrspace 3)";
+    let text = format!(
+        "---\nname: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0
+    {} {memory}\n    {} {memory}\n    S_ENDPGM 0\n...\n",
+        store(-32768),
+        store(-32760)
+    );
+    let folder = Folder::with(&[("a.mir", &text)]);
+    let merged = folder.wavelog(&["run", "a.mir", CPU, "--passes=merge", "--verify"]).exits(0);
+    assert!(merged.contains("DS_WRITE2_B32"), "{merged}");
+}
