@@ -174,3 +174,14 @@ fn passes_run_at_their_stages() {
     assert!(folder.read("kept/merge.in.mir").contains("isSSA:           true"));
     assert_eq!(folder.read("kept/mine.out.mir"), folder.read("kept/schedule.in.mir"));
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_strategy_reaches_the_scheduler() {
+    let input = repository(TILED);
+    let [list, blocks] = ["search", "blocks"].map(|strategy| {
+        let flags = ["--cpu", "gfx900", "--no-fallback", "--effort", "0", "--strategy", strategy];
+        wavelog(&[&["compile", &input][..], &flags].concat()).exits(0).to_owned()
+    });
+    assert!(list != blocks, "both strategies gave the same assembly");
+}
