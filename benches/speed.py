@@ -16,6 +16,7 @@ RIVALS = (
     ("run --passes=merge", "merge", "si-load-store-opt"),
 )
 SMALL = {"instructions": 10_000, "blocks": 1_000, "functions": 100}
+ONE_BASE = {"global loads": 410, "LDS reads": 410}
 GROWTH = 10
 REPEATS = 21
 INPUTS = ("IN", "INDEXED", "MERGED")
@@ -105,6 +106,20 @@ def synthetic(functions: int, blocks: int, groups: int) -> str:
     )
 
 
+def one_base(opcode: str, base: str, space: int, count: int) -> str:
+    """One block that loads consecutive dwords from one base, and adds them up."""
+    lines = ["%p:vreg_64 = COPY $vgpr0_vgpr1", "%sum0:vgpr_32 = COPY $vgpr2"]
+    for at in range(count):
+        lines += [
+            f"%got{at}:vgpr_32 = {opcode} {base}, {4 * at}, 0, implicit $exec"
+            f" :: (load (s32), addrspace {space})",
+            f"%sum{at + 1}:vgpr_32 = V_ADD_U32_e32 %sum{at}, %got{at}, implicit $exec",
+        ]
+    body = "".join(f"    {line}\n" for line in [*lines, f"S_ENDPGM 0, implicit %sum{count}"])
+    ir = '--- |\n  define void @f() "target-cpu"="gfx1201" {\n    ret void\n  }\n...\n'
+    return f"{ir}---\nname: f\nbody: |\n  bb.0:\n{body}...\n"
+
+
 def with_indexing(mir: str) -> str:
     """Turns each group's base into an element of a vector, chosen by a per-lane index."""
     implicit = "implicit-def $m0, implicit-def $exec, implicit-def $scc"
@@ -117,7 +132,10 @@ def growth(bench: Bench) -> None:
         "instructions": lambda size: synthetic(functions=1, blocks=1, groups=size // 5),
         "blocks": lambda size: synthetic(functions=1, blocks=size, groups=2),
         "functions": lambda size: synthetic(functions=size, blocks=2, groups=10),
+        "global loads": lambda size: one_base("GLOBAL_LOAD_DWORD", "%p", 1, size),
+        "LDS reads": lambda size: one_base("DS_READ_B32_gfx9", "%p.sub0", 3, size),
     }
+    sizes = SMALL | ONE_BASE
     commands = {
         **{name: f"run IN --passes={name}" for name in ("none", "sgpr-ranges")},
         "indirect": "run INDEXED --passes=indirect",
@@ -138,18 +156,20 @@ def growth(bench: Bench) -> None:
         if "MERGED" in command:
             merge = ("--passes=merge", "--cpu=gfx900", "-o", files["MERGED"])
             bench.wavelog("run", files["IN"], *merge)
-        words = [*(files.get(word, word) for word in command.split()), "--cpu=gfx900", "--jobs=1"]
+        words = [*(files.get(word, word) for word in command.split()), "--jobs=1"]
+        words += ["--cpu=gfx900"] if shape in SMALL else []
         seconds, peak = run(sys.executable, "-Sc", MEASURER, bench.binary, *words).stdout.split()
         return float(seconds), float(peak)
 
     def row(case: tuple[str, str]) -> list[object]:
         shape, name = case
-        small, large = (measure(commands[name], shape, SMALL[shape] * it) for it in (1, GROWTH))
+        small, large = (measure(commands[name], shape, sizes[shape] * it) for it in (1, GROWTH))
         time = [f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}"]
         memory = [f"{large[1]:.0f}", f"{large[1] / small[1]:.1f}"]
-        return [f"{name}: {SMALL[shape] * GROWTH:,} {shape}", *time, *memory]
+        return [f"{name}: {sizes[shape] * GROWTH:,} {shape}", *time, *memory]
 
     # The cases share their input files, and would disturb each other's times.
-    rows = bench.each("growth", list(product(shapes, commands)), row, jobs=1)
+    cases = [*product(SMALL, commands), *product(ONE_BASE, ["merge"])]
+    rows = bench.each("growth", cases, row, jobs=1)
     header = ["", "seconds", "times", "megabytes", "times"]
     table(f"Growth, against an input {GROWTH} times smaller", header, rows)
