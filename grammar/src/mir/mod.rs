@@ -12,4 +12,8 @@ pub use body::Statements;
 pub use documents::{Document, Entry, entries, split_documents, unquote};
 pub use syntax::*;
 
-lalrpop_util::lalrpop_mod!(parser, "/mir/parser.rs");
+lalrpop_util::lalrpop_mod!(
+    #[expect(clippy::type_complexity, reason = "lalrpop spells out each type")]
+    parser,
+    "/mir/parser.rs"
+);
