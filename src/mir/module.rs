@@ -38,6 +38,10 @@ impl Module {
         if text.len() > MAX_BYTES {
             return Err(vec![Diagnostic::error("this MIR file is larger than the limit of 1 GiB")]);
         }
+        if text.contains('\r') && !text.contains('\n') {
+            let error = Diagnostic::error("the lines of this file end in a bare carriage return");
+            return Err(vec![error.help("save it with LF or CRLF line ends")]);
+        }
         let mut module =
             Module { functions: Vec::new(), warnings: Vec::new(), source: text.into() };
         let mut ir = Arc::new(IrModule::default());

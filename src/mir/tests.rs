@@ -228,3 +228,9 @@ body: |
     let new = function.add_vreg(function[VReg(0)].class());
     assert_eq!(function.reg_name(new.into()), "%10");
 }
+
+#[test]
+fn bare_carriage_returns_are_named_as_the_cause() {
+    let errors = Module::read(&LIT.replace('\n', "\r"), &ReadOptions::default()).unwrap_err();
+    assert_eq!(errors[0].message, "the lines of this file end in a bare carriage return");
+}

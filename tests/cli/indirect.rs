@@ -385,3 +385,17 @@ fn a_counter_in_a_vgpr_is_uniform_only_while_all_lanes_stay_in_the_loop() {
         "SI_LOOP %mask, %bb.1, implicit-def $exec, implicit-def $scc, implicit $exec"
     ));
 }
+
+#[test]
+fn explain_says_why_an_expansion_won_and_why_a_register_is_live_after_the_loop() {
+    let short = access("gfx1030", 4, false, 0, 0, true);
+    let choice = on("explain", "gfx1030", &short, &["--lines", "12"]).exits(0);
+    assert!(
+        choice.starts_with("remark: select_chain rewrote line 12")
+            && choice.contains("waterfall on line 12"),
+        "{choice}"
+    );
+    let output = checked("indirect", "gfx1030", &access("gfx1030", 32, false, 0, 0, true), &[]);
+    let why = on("explain", "gfx1030", &output, &["live_in(bb.2, $vgpr3, _)"]).exits(0);
+    assert!(why.contains("by read_first") && why.contains("SI_RETURN"), "{why}");
+}

@@ -166,3 +166,17 @@ fn nesting_loops_and_many_successors_get_only_uses_that_their_defs_dominate() {
     let two_exits = "bb.0:\nsuccessors: %bb.1, %bb.2\n%x:sreg_32 = S_MOV_B32 1\nbb.1:\n%y:sreg_32 = S_MOV_B32 2\nS_ENDPGM 0\nbb.2:\nS_ENDPGM 0, implicit %x";
     assert_eq!(uses(&function("f", two_exits), &["--disable", "skip_side_without_sgprs"]), "");
 }
+
+#[test]
+fn explain_names_the_branch_the_one_sided_use_and_the_post_dominator() {
+    let why =
+        on("explain", "gfx900", &diamond(&divergent(), KEPT, OTHER), &["needs_use(%kept, _)"])
+            .exits(0);
+    for fact in [
+        "one_sided(bb.0, %kept, bb.2, bb.1)",
+        "reads(bb.2, line",
+        "immediate_post_dominator(bb.0, bb.3)",
+    ] {
+        assert!(why.contains(fact), "{why}");
+    }
+}
