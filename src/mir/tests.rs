@@ -217,6 +217,7 @@ body: |
     %const:vreg_64 = IMPLICIT_DEF
     S_NOP 0, implicit %const.sub1 :: (load (s32) from `ptr null`, align 4294967296)
     CFI_INSTRUCTION escape 0x0f, 0x09
+    S_DELAY_ALU .id0_VALU_DEP_1
  # the end
 ";
     let mut module = read(text);
