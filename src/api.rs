@@ -182,12 +182,8 @@ impl Mir {
             Err(errors) => return Verdict::Undecided(report(&errors)),
         };
         let mut verdict = Verdict::Same;
-        for before in &self.module.functions {
-            let Some(after) = after.functions.iter().find(|it| it.name() == before.name()) else {
-                let error = Diagnostic::error(format!("the function `{}` is gone", before.name()));
-                return Verdict::Different(report(&[error]));
-            };
-            match verify::check(before, after, &verify::Options::default()) {
+        for found in verify::check_module(&self.module, &after) {
+            match found {
                 verify::Verdict::Same(_) => {}
                 verify::Verdict::Different(how) => return Verdict::Different(report(&[how])),
                 verify::Verdict::Undecided(why) => verdict = Verdict::Undecided(report(&[why])),
@@ -198,7 +194,7 @@ impl Mir {
 
     fn sources(&self, rule_files: &[RuleFile]) -> Sources {
         let mut sources = with_files(Sources::default(), rule_files);
-        sources.add(SourceId::MIR, &self.name, self.module.source());
+        sources.add(SourceId::MIR, &self.name, self.module.source().clone());
         sources
     }
 

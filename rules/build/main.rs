@@ -22,10 +22,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     files.sort();
 
-    let parsed = files.iter().zip(0..).map(|((_, text), at)| rules::parse(SourceId(at), text));
+    let numbered = files.iter().zip(SourceId::FIRST_RULES.0..);
+    let parsed = numbered.map(|((_, text), at)| rules::parse(SourceId(at), text));
     let parsed: Vec<_> = parsed.collect();
     let options = Options { standard: files.len(), ..Options::default() };
-    let program = match rules::check(&parsed, options) {
+    // Once with every check, and then as it is loaded: without the tests.
+    let checked = rules::check(&parsed, options)
+        .and_then(|_| rules::check(&parsed, Options { trusted: files.len(), ..options }));
+    let program = match checked {
         Ok(program) => program,
         Err(errors) => {
             errors.iter().for_each(|error| report(error, &files));
@@ -41,6 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     fs::write(out.join("files.rs"), list + "]\n")?;
     fs::write(out.join("compiled.rs"), programs::generate(&program))?;
+    fs::write(out.join("program.bin"), postcard::to_stdvec(&program)?)?;
     Ok(())
 }
 
@@ -48,7 +53,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn report(error: &Diagnostic, files: &[(String, String)]) {
     let mut line = error.message.clone();
     for label in &error.labels {
-        let (name, text) = &files[label.span.source.0 as usize];
+        let (name, text) = &files[(label.span.source.0 - SourceId::FIRST_RULES.0) as usize];
         let before = &text[..label.span.start as usize];
         let (row, column) =
             (before.split('\n').count(), before.rsplit('\n').next().map_or(0, str::len));

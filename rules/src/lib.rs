@@ -20,3 +20,9 @@ pub use table::{Columns, Matches, Table};
 
 /// The name and text of each standard rule file, sorted by name.
 pub const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+
+/// The program of [`FILES`] as the build checked it, which loads much faster than their text.
+pub fn program() -> wavelog_grammar::rules::Program {
+    postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/program.bin")))
+        .expect("the build wrote a program")
+}

@@ -74,7 +74,11 @@ pub fn parse_mir(
     sources: &mut Sources,
 ) -> Result<Module> {
     let module = Module::read(&text, &ReadOptions { cpu: cpu.map(str::to_owned), source: id });
-    sources.add(id, name(path), text);
+    sources.add(
+        id,
+        name(path),
+        module.as_ref().map_or_else(|_| text.into(), |it| it.source().clone()),
+    );
     let module = module.map_err(|errors| Failure::new(sources, &errors))?;
     output::report(sources, &module.warnings);
     Ok(module)

@@ -1,6 +1,6 @@
 //! Ending cleanly on Ctrl-C and its kin.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -8,11 +8,17 @@ use signal_hook::iterator::Signals;
 /// Holds off an interrupt for as long as the result lives.
 pub fn defer() -> MutexGuard<'static, ()> {
     static BUSY: Mutex<()> = Mutex::new(());
+    watch();
     BUSY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// From now on, a signal ends the process only once no LLVM program or half-written file is left.
 pub fn watch() {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(start_watcher);
+}
+
+fn start_watcher() {
     let heeded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&it| !is_ignored(it));
     let Ok(mut signals) = Signals::new(heeded) else { return };
     std::thread::spawn(move || {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::{Failure, Result, input, output};
+use super::{Failure, Result, input, interrupt, output};
 use crate::compile::{Format, Input, Notice, no_cpu};
 use crate::llvm::Toolchain;
 use crate::report::Sources;
@@ -32,6 +32,7 @@ pub struct LlvmOptions {
 
 impl LlvmOptions {
     pub(super) fn toolchain(&self) -> std::result::Result<Toolchain, Diagnostic> {
+        interrupt::watch();
         Toolchain::find(self.llc.as_deref(), Duration::from_secs(self.timeout.into()))
     }
 

@@ -118,10 +118,13 @@ impl From<Diagnostic> for Failure {
 /// The `wavelog` binary. This is not part of the library's interface.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    interrupt::watch();
+
     if let Some(jobs) = arguments.jobs {
         // Fails only if threads cannot be started; rayon then reports that on first use.
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.into()).build_global();
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs.into())
+            .use_current_thread()
+            .build_global();
     }
     match arguments.command.run() {
         Ok(outcome) => ExitCode::from(outcome as u8),

@@ -97,8 +97,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let mut module = input::read_mir(&arguments.input, cpu, SourceId::MIR, &mut sources)?;
     let mut names: Vec<&str> = arguments.passes.iter().map(|name| name.trim()).collect();
     if names.is_empty() {
-        let is_ssa = |it: &Function| it.property("isSSA") != Some("false") && it.is_ssa();
-        names.push(if module.functions.iter().all(is_ssa) { "merge" } else { "schedule" });
+        names.push(if module.functions.iter().all(Function::is_ssa) {
+            "merge"
+        } else {
+            "schedule"
+        });
     }
     let before = arguments.verify.then(|| module.clone());
 
@@ -119,7 +122,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let text = module.print();
     // The process is about to end, and freeing each instruction takes as long as printing them.
     std::mem::forget(module);
-    let outcome = match before.filter(|before| before.source() != text) {
+    let outcome = match before.filter(|before| **before.source() != *text) {
         Some(before) => check(&before, &text, cpu, sources)?,
         None => Outcome::Fine,
     };
@@ -135,8 +138,8 @@ fn check(before: &Module, text: &str, cpu: Option<&str>, mut sources: Sources) -
     let options = ReadOptions { cpu: cpu.map(str::to_owned), source: SourceId::OTHER_MIR };
     let after = Module::read(text, &options).map_err(|errors| Failure::new(&sources, &errors))?;
     let (mut different, mut undecided): (Vec<Diagnostic>, Vec<Diagnostic>) = Default::default();
-    for (before, after) in before.functions.iter().zip(&after.functions) {
-        match verify::check(before, after, &verify::Options::default()) {
+    for verdict in verify::check_module(before, &after) {
+        match verdict {
             Verdict::Same(_) => {}
             Verdict::Different(finding) => different.push(finding),
             Verdict::Undecided(finding) => undecided.push(finding),

@@ -97,11 +97,9 @@ impl Step {
             if before.functions.len() != after.functions.len() {
                 return Err(Diagnostic::error("it has another number of functions"));
             }
-            before.functions.iter().zip(&after.functions).try_for_each(|(before, after)| {
-                match verify::check(before, after, &verify::Options::default()) {
-                    Verdict::Same(_) => Ok(()),
-                    Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
-                }
+            verify::check_module(&before, &after).try_for_each(|verdict| match verdict {
+                Verdict::Same(_) => Ok(()),
+                Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
             })
         };
         let finding = check().err()?;

@@ -215,7 +215,7 @@ impl Input {
 
 /// Where llc must resume; `None` for a function with no virtual register, which does not tell.
 fn point_of(function: &Function) -> Option<Point> {
-    let is_ssa = function.property("isSSA") != Some("false") && function.is_ssa();
+    let is_ssa = function.is_ssa();
     // `finalize-isel` replaces this placeholder.
     let finalized = function.info("stackPtrOffsetReg").is_some_and(|it| !it.contains("$sp_reg"));
     match (is_ssa, finalized) {

@@ -34,7 +34,8 @@ impl Job<'_> {
     fn run_passes(&self, mut draft: Draft, stage: Stage) -> Draft {
         for (name, pass) in self.passes_at(stage) {
             let quoting = |diagnostic| {
-                let input = (SourceId::MIR, format!("{name}.in.mir"), draft.module.source().into());
+                let input =
+                    (SourceId::MIR, format!("{name}.in.mir"), draft.module.source().clone().into());
                 Notice { diagnostic, files: vec![input] }
             };
             let mut module = Module::clone(&draft.module);

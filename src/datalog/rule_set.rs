@@ -43,10 +43,15 @@ pub struct LoadError {
 
 impl RuleSet {
     pub fn standard() -> &'static RuleSet {
-        static STANDARD: LazyLock<RuleSet> = LazyLock::new(|| {
-            RuleSet::new(Vec::new(), &[]).expect("the standard rules are checked by the build")
-        });
+        static STANDARD: LazyLock<RuleSet> =
+            LazyLock::new(|| RuleSet::of(wavelog_rules::program(), Loader::new().sources));
         &STANDARD
+    }
+
+    fn of(program: Program, sources: Vec<RuleFile>) -> RuleSet {
+        let deltas = program.rules.iter().map(|_| OnceLock::new()).collect();
+        let compiled = find_compiled(&program, &sources);
+        RuleSet { program, sources, deltas, compiled }
     }
 
     /// The standard rules and these files, without the `disabled` rules.
@@ -174,6 +179,9 @@ impl Loader {
         }
         let standard = wavelog_rules::FILES.len();
         let trusted = sources[..standard].iter().take_while(|file| !file.given).count();
+        if trusted == sources.len() && disabled.is_empty() {
+            return Ok(RuleSet::of(wavelog_rules::program(), sources));
+        }
         let files: Vec<_> = sources.iter().map(|file| rules::parse(file.id, &file.text)).collect();
         let disabled = &disabled
             .iter()
@@ -183,11 +191,7 @@ impl Loader {
         let checked = rules::check(&files, options);
         drop(files);
         match checked {
-            Ok(program) => {
-                let deltas = program.rules.iter().map(|_| OnceLock::new()).collect();
-                let compiled = find_compiled(&program, &sources);
-                Ok(RuleSet { program, sources, deltas, compiled })
-            }
+            Ok(program) => Ok(RuleSet::of(program, sources)),
             Err(diagnostics) => Err(LoadError { sources, diagnostics }),
         }
     }

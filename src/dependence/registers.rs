@@ -4,8 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Cause, Edge};
+use crate::facts::parts;
 use crate::mir::{Function, Inst, Reg, RegOperand};
-use crate::target::{Bank, Flag, LaneMask, PhysReg};
+use crate::target::{Flag, LaneMask, PhysReg};
 
 /// With more readers than this, an unread write is ordered like any other, to stay linear.
 const MOST_READERS: usize = 8;
@@ -25,17 +26,6 @@ pub(super) struct Registers<'a> {
     segments: FxHashMap<Reg, SmallVec<[Segment; 1]>>,
     /// The instructions whose write of `$scc` nothing reads.
     unread_scc: FxHashSet<Inst>,
-}
-
-/// The registers that an operand names; physical ones as units.
-fn units(function: &Function, operand: &RegOperand) -> SmallVec<[(Reg, LaneMask); 2]> {
-    match operand.reg {
-        Reg::Virtual(_) => smallvec::smallvec![(operand.reg, function.lanes(operand))],
-        Reg::Physical(reg) if !reg.is_constant() => {
-            reg.units().map(|(unit, lanes)| (unit.into(), lanes)).collect()
-        }
-        _ => SmallVec::new(),
-    }
 }
 
 impl<'a> Registers<'a> {
@@ -63,7 +53,7 @@ impl<'a> Registers<'a> {
         // An undefined read is ordered too, or a def could move above it and come to life.
         let is_use = |op: &&RegOperand| !op.is_def && !op.debug_use && !function[inst].is_phi();
         for operand in function.regs(inst).filter(is_use) {
-            for (reg, lanes) in units(function, operand) {
+            for (reg, lanes) in parts(function, operand) {
                 self.read(node, reg, lanes, edges);
             }
         }
@@ -74,7 +64,7 @@ impl<'a> Registers<'a> {
         }
         for operand in function.regs(inst).filter(|op| op.is_def && !function[inst].restores(op)) {
             let unread = operand.reg == PhysReg::scc().into() && self.unread_scc.contains(&inst);
-            for (reg, lanes) in units(function, operand) {
+            for (reg, lanes) in parts(function, operand) {
                 self.write(node, reg, lanes, unread, edges);
             }
         }
@@ -84,9 +74,7 @@ impl<'a> Registers<'a> {
     /// not list `$exec`.
     fn hides_exec(&self, inst: Inst) -> bool {
         let data = &self.function[inst];
-        let vector = |op: &RegOperand| {
-            matches!(self.function.bank(op.reg), Bank::Vgpr | Bank::Agpr | Bank::Av)
-        };
+        let vector = |op: &RegOperand| self.function.bank(op.reg).is_vector();
         !data.has(Flag::Valu) && !data.has(Flag::Meta) && !data.is_phi() && data.regs().any(vector)
     }
 

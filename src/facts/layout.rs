@@ -118,9 +118,7 @@ impl<'a> Layout<'a> {
 
     pub fn is_ssa(&self) -> bool {
         let function = self.function;
-        *self
-            .is_ssa
-            .get_or_init(|| function.property("isSSA") != Some("false") && function.is_ssa())
+        *self.is_ssa.get_or_init(|| function.is_ssa())
     }
 
     pub fn is_allocated(&self) -> bool {

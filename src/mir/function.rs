@@ -156,16 +156,18 @@ impl Function {
         }
     }
 
-    /// Whether every virtual register has at most one def, of the whole register.
+    /// Whether every virtual register has at most one def, of the whole register, and the header
+    /// does not deny it.
     pub fn is_ssa(&self) -> bool {
         let mut defined = vec![false; self.vregs.len()];
         let mut defs = self.insts().flat_map(|inst| self.regs(inst)).filter(|op| op.is_def);
-        defs.all(|def| match def.reg {
-            Reg::Virtual(reg) => {
-                def.sub.is_none() && !std::mem::replace(&mut defined[reg.index()], true)
-            }
-            _ => true,
-        })
+        self.property("isSSA") != Some("false")
+            && defs.all(|def| match def.reg {
+                Reg::Virtual(reg) => {
+                    def.sub.is_none() && !std::mem::replace(&mut defined[reg.index()], true)
+                }
+                _ => true,
+            })
     }
 
     /// Whether no instruction names a virtual register.

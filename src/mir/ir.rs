@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
+use wavelog_grammar::mir::lines;
 
 #[derive(Debug, Default)]
 pub struct IrModule {
@@ -21,10 +22,8 @@ impl IrModule {
     pub(super) fn index(source: Arc<str>, range: Range<usize>) -> IrModule {
         let mut module = IrModule { source: source.clone(), ..IrModule::default() };
         let mut open: Option<(String, usize)> = None;
-        let mut next = range.start;
-        for line in source[range].split_inclusive('\n') {
-            let start = next + line.len() - line.trim_ascii_start().len();
-            next += line.len();
+        for (at, line) in lines(&source, range.clone()) {
+            let start = at + line.len() - line.trim_ascii_start().len();
             let line = line.trim_ascii();
             let whole = start..start + line.len();
             let group = line.strip_prefix("attributes #").and_then(leading_number);
@@ -46,7 +45,7 @@ impl IrModule {
                 module.attribute_groups.insert(group, whole);
             }
         }
-        module.functions.extend(open.map(|(name, first)| (name, first..next)));
+        module.functions.extend(open.map(|(name, first)| (name, first..range.end)));
         module
     }
 

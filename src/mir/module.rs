@@ -90,7 +90,7 @@ impl Module {
     }
 
     /// The text that was read.
-    pub fn source(&self) -> &str {
+    pub fn source(&self) -> &Arc<str> {
         &self.source
     }
 

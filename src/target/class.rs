@@ -17,6 +17,12 @@ pub enum Bank {
     Other,
 }
 
+impl Bank {
+    pub fn is_vector(self) -> bool {
+        matches!(self, Bank::Vgpr | Bank::Agpr | Bank::Av)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RegClass(pub(super) u16);
 

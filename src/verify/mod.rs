@@ -34,7 +34,7 @@ pub use self::generate::{Form, generate};
 use self::program::{Dialect, Program, Unsupported, has_bare_else};
 use self::report::undecided;
 use self::search::Search;
-use crate::mir::Function;
+use crate::mir::{Function, Module};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -100,6 +100,24 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
     };
     let diagnostic = undecided(before, "it branches in a way that the interpreter cannot follow");
     Verdict::Undecided(report::point(diagnostic, [before, after][side], inst, side, "this branch"))
+}
+
+/// The verdict on each function of `before`, against the one of its name in `after`.
+pub fn check_module<'a>(
+    before: &'a Module,
+    after: &'a Module,
+) -> impl Iterator<Item = Verdict> + 'a {
+    before.functions.iter().enumerate().map(|(at, before)| {
+        // Passes keep the order, so the first try is the only one.
+        let mut others = after.functions.get(at).into_iter().chain(&after.functions);
+        match others.find(|it| it.name() == before.name()) {
+            Some(after) => check(before, after, &Options::default()),
+            None => Verdict::Different(Diagnostic::error(format!(
+                "the function `{}` is gone",
+                before.name()
+            ))),
+        }
+    })
 }
 
 fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {

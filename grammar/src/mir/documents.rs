@@ -25,10 +25,13 @@ pub struct Entry {
 }
 
 /// The lines of a range, each with its offset and its line end.
-fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
-    text[range.clone()].split_inclusive('\n').scan(range.start, |next, line| {
-        let start = std::mem::replace(next, *next + line.len());
-        Some((start, line))
+pub fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
+    let Range { start: first, end: last } = range;
+    let ends = memchr::memchr_iter(b'\n', &text.as_bytes()[range]).map(move |at| first + at + 1);
+    let mut next = first;
+    ends.chain([last]).filter_map(move |end| {
+        let start = std::mem::replace(&mut next, end);
+        (start < end).then(|| (start, &text[start..end]))
     })
 }
 

@@ -9,7 +9,7 @@ mod lexer;
 mod syntax;
 
 pub use body::Statements;
-pub use documents::{Document, Entry, entries, split_documents, unquote};
+pub use documents::{Document, Entry, entries, lines, split_documents, unquote};
 pub use syntax::*;
 
 lalrpop_util::lalrpop_mod!(

@@ -191,7 +191,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     if let Some(folder) = &arguments.keep {
         output::create_folder(folder)?;
         for stage in subject.stages.iter().filter(|it| it.name != input::name(&arguments.input)) {
-            output::write(&folder.join(&stage.name), stage.module.source())?;
+            output::write(&folder.join(&stage.name), stage.module.source().as_bytes())?;
         }
     }
     if let Some(path) = &arguments.html {

@@ -3,11 +3,11 @@
 use egg::Id;
 use rustc_hash::FxHashMap;
 
-use super::node::{Kind, Node};
+use super::node::{Kind, Node, untimed};
 use super::{Dwords, Values};
 use crate::facts::layout::{Layout, clobbers_registers};
 use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, RegOperand};
-use crate::target::{Bank, Flag, PhysReg, Target};
+use crate::target::{Flag, PhysReg, Target};
 
 impl Values {
     /// The graph of a function, before any equality.
@@ -32,7 +32,7 @@ impl Values {
             .code()
             .filter(|&inst| function[inst].is_phi())
             .for_each(|phi| builder.add_phi_inputs(phi));
-        builder.values.graph.rebuild();
+        untimed(|| builder.values.graph.rebuild());
         builder.values
     }
 
@@ -207,8 +207,11 @@ impl Builder<'_> {
     }
 
     fn held(&mut self, slot: Slot) -> Id {
-        let map =
-            if is_vector(self.function, slot.0) { &mut self.vectors } else { &mut self.scalars };
+        let map = if self.function.bank(slot.0).is_vector() {
+            &mut self.vectors
+        } else {
+            &mut self.scalars
+        };
         *map.entry(slot).or_insert_with(|| match slot.0 {
             Reg::Physical(reg) if reg.name().starts_with("sgpr_null") => self.values.number(0, 32),
             _ => self.values.unknown(),
@@ -227,7 +230,7 @@ impl Builder<'_> {
         let dwords =
             value.filter(|_| is_whole).map(|value| self.values.dwords(value)).unwrap_or_default();
         let slots = self.slots(operand);
-        let map = if is_vector(self.function, operand.reg) {
+        let map = if self.function.bank(operand.reg).is_vector() {
             &mut self.vectors
         } else {
             &mut self.scalars
@@ -253,10 +256,6 @@ impl Builder<'_> {
             }
         }
     }
-}
-
-fn is_vector(function: &Function, reg: Reg) -> bool {
-    matches!(function.bank(reg), Bank::Vgpr | Bank::Agpr | Bank::Av)
 }
 
 /// Whether two such instructions with equal operands have equal results. Copies and the like do

@@ -9,7 +9,7 @@ use egg::{Applier, Id, PatternAst, Rewrite, SearchMatches, Searcher, Subst, Symb
 use rustc_hash::FxHashMap;
 
 use super::Values;
-use super::node::{Graph, Kind, Node, Shapes};
+use super::node::{Graph, Kind, Node, Shapes, untimed};
 
 /// One side of an equality.
 #[derive(Clone, Debug)]
@@ -119,12 +119,12 @@ impl Values {
         let mut changed = false;
         for (name, matches) in rules.into_iter().filter(|(_, matches)| !matches.is_empty()) {
             if let Ok(rewrite) = Rewrite::new(name, matches.clone(), matches) {
-                let found = rewrite.search(&self.graph);
-                changed |= !rewrite.apply(&mut self.graph, &found).is_empty();
+                let found = untimed(|| rewrite.search(&self.graph));
+                changed |= !untimed(|| rewrite.apply(&mut self.graph, &found)).is_empty();
             }
         }
         if changed {
-            self.graph.rebuild();
+            untimed(|| self.graph.rebuild());
             self.producers.take();
         }
         changed

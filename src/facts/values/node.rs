@@ -97,3 +97,10 @@ impl Analysis<Node> for Shapes {
         DidMerge(false, false)
     }
 }
+
+/// Runs egg with a clock that stands still. egg times itself for its log, and calibrating the real
+/// clock takes longer than a pass over a small kernel.
+pub fn untimed<T>(work: impl FnOnce() -> T) -> T {
+    thread_local!(static STILL: quanta::Clock = quanta::Clock::mock().0);
+    STILL.with(|clock| quanta::with_clock(clock, work))
+}

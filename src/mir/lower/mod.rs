@@ -28,7 +28,7 @@ pub(super) fn lower_body(function: &mut Function, errors: &mut Vec<Diagnostic>) 
     let mut lowering = Lowering {
         text: &source,
         source: id,
-        registers: Registers::default(),
+        registers: Registers::new(function.header.document.len()),
         opcodes: FxHashMap::default(),
         blocks: FxHashMap::default(),
         first_mention: Vec::new(),
@@ -87,6 +87,9 @@ impl<'a> Lowering<'a> {
     /// Past the end of the line, if only a comment follows `at` there.
     fn line_end(&self, at: usize) -> usize {
         let rest = &self.text[at..self.function.header.body.end];
+        if rest.starts_with('\n') {
+            return at + 1;
+        }
         let line = rest.find('\n').map_or(rest, |end| &rest[..=end]);
         let tail = line.trim_ascii();
         let is_trivia = tail.is_empty()

@@ -1,7 +1,7 @@
 //! Resolves the names of registers, and finds each virtual one's class.
 
 use rustc_hash::FxHashMap;
-use wavelog_grammar::mir::{RegFlags, Register, Word};
+use wavelog_grammar::mir::{RegFlags, Register, Word, lines};
 use wavelog_grammar::{Diagnostic, Span};
 
 use super::Lowering;
@@ -15,11 +15,28 @@ const GENERIC_CLASSES: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
 
 #[derive(Default)]
 pub(super) struct Registers<'a> {
-    numbered: FxHashMap<u32, VReg>,
+    /// llc numbers registers densely, and a table is much quicker than a map.
+    low_numbers: Vec<Option<VReg>>,
+    high_numbers: FxHashMap<u32, VReg>,
     named: FxHashMap<&'a str, VReg>,
     pending: Vec<Pending>,
     classes: FxHashMap<&'a str, RegClass>,
     physical: FxHashMap<&'a str, PhysReg>,
+}
+
+impl Registers<'_> {
+    /// The register of this number, which is `fresh` if it is new.
+    fn by_number(&mut self, number: u32, fresh: VReg) -> VReg {
+        match self.low_numbers.get_mut(number as usize) {
+            Some(known) => *known.get_or_insert(fresh),
+            None => *self.high_numbers.entry(number).or_insert(fresh),
+        }
+    }
+
+    /// For a function whose text has so many bytes.
+    pub(super) fn new(bytes: usize) -> Self {
+        Registers { low_numbers: vec![None; bytes / 32], ..Registers::default() }
+    }
 }
 
 /// A register may be used before the line that gives its class.
@@ -38,14 +55,11 @@ impl<'a> Lowering<'a> {
         let Some(list) = fields.find(|entry| text[entry.key.clone()] == *"registers") else {
             return Ok(());
         };
-        let mut next = list.value.start;
         let (mut id, mut class) = (None, None);
-        for line in text[next..list.nested.end].split_inclusive('\n') {
-            let start = next;
-            next += line.len();
-            let line = line.split('#').next().unwrap_or_default();
+        for (start, line) in lines(text, list.value.start..list.nested.end) {
             let mut key_start = 0;
-            for (colon, _) in line.match_indices(':') {
+            let bytes = line.bytes().enumerate().take_while(|&(_, byte)| byte != b'#');
+            for (colon, _) in bytes.filter(|&(_, byte)| byte == b':') {
                 let key =
                     line[std::mem::replace(&mut key_start, colon + 1)..colon].trim_ascii_end();
                 let value = || scalar(line, colon + 1, start);
@@ -58,7 +72,7 @@ impl<'a> Lowering<'a> {
                     (id, class) = (None, None);
                     // GlobalISel leaves registers in the list that it no longer uses.
                     if GENERIC_CLASSES.contains(&word.text) {
-                        self.reserve_number(name.text);
+                        name.text.parse().into_iter().for_each(|it| self.reserve_number(it));
                         continue;
                     }
                     let reg = self.virtual_register(name.text, name)?;
@@ -118,8 +132,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// New registers are numbered above this one.
-    fn reserve_number(&mut self, name: &str) {
-        if let Ok(number @ ..0x8000_0000) = name.parse::<u32>() {
+    fn reserve_number(&mut self, number: u32) {
+        if number < 0x8000_0000 {
             self.function.next_vreg_number = self.function.next_vreg_number.max(number + 1);
         }
     }
@@ -130,8 +144,8 @@ impl<'a> Lowering<'a> {
         let reg = match number {
             None => *self.registers.named.entry(name).or_insert(fresh),
             Some(Ok(number @ ..0x8000_0000)) => {
-                self.reserve_number(name);
-                *self.registers.numbered.entry(number).or_insert(fresh)
+                self.reserve_number(number);
+                self.registers.by_number(number, fresh)
             }
             Some(_) => return Err(self.error("this is no register number", at.range(), "")),
         };

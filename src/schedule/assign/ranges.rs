@@ -54,10 +54,6 @@ pub struct Ranges {
     pub arguments: Vec<(u32, u32, VReg, u32)>,
 }
 
-fn is_vector(function: &Function, reg: Reg) -> bool {
-    matches!(function.bank(reg), Bank::Vgpr | Bank::Av | Bank::Agpr)
-}
-
 impl Ranges {
     /// `function` is that of `facts` in another order. `None` if it has AGPRs, or names physical
     /// VGPRs other than by copying its arguments.
@@ -69,7 +65,7 @@ impl Ranges {
         for &block in function.layout() {
             let (live_in, live_out) = (liveness.live_in(block), liveness.live_out(block));
             let vectors = |lanes: &'_ [(Reg, LaneMask)]| -> Vec<(VReg, LaneMask)> {
-                let lanes = lanes.iter().filter(|it| is_vector(function, it.0));
+                let lanes = lanes.iter().filter(|it| function.bank(it.0).is_vector());
                 lanes.filter_map(|&(reg, lanes)| Some((reg.as_virtual()?, lanes))).collect()
             };
             vectors(live_in).into_iter().for_each(|(reg, lanes)| ranges.open(reg, lanes, now));
@@ -77,7 +73,8 @@ impl Ranges {
                 DownwardTracker::new(meter, function[block].insts(), live_in, live_out);
             let (weight, mut single) = (loop_weight(facts.cfg().loop_depth(block)), None);
             while let Some((inst, _)) = tracker.advance() {
-                let operands = || function.regs(inst).filter(|op| is_vector(function, op.reg));
+                let operands =
+                    || function.regs(inst).filter(|op| function.bank(op.reg).is_vector());
                 let is_entry = function.layout().first() == Some(&block);
                 for operand in operands() {
                     let Reg::Virtual(reg) = operand.reg else {
@@ -174,7 +171,7 @@ impl Ranges {
     }
 
     fn note_copy(&mut self, function: &Function, inst: Inst, now: u32, weight: u64) {
-        let mut operands = function[inst].regs().filter(|op| is_vector(function, op.reg));
+        let mut operands = function[inst].regs().filter(|op| function.bank(op.reg).is_vector());
         let Some((to, from)) =
             operands.next().zip(operands.next()).filter(|_| function[inst].is_copy())
         else {

@@ -158,7 +158,7 @@ impl Slots {
             Reg::Virtual(reg) => {
                 if self.virtuals[reg.index()].is_none() {
                     let class = function[reg].class();
-                    let mut place = self.fresh(is_vector(class.bank()), class.dwords().max(1));
+                    let mut place = self.fresh(class.bank().is_vector(), class.dwords().max(1));
                     place.half = if class.bits() == 16 { Half::Low } else { Half::Both };
                     self.virtuals[reg.index()] = Some(place);
                 }
@@ -192,10 +192,6 @@ impl Slots {
     }
 }
 
-fn is_vector(bank: Bank) -> bool {
-    matches!(bank, Bank::Vgpr | Bank::Agpr | Bank::Av)
-}
-
 fn physical(reg: PhysReg) -> Option<Place> {
     if reg.is_constant() {
         return None;
@@ -222,7 +218,7 @@ fn physical(reg: PhysReg) -> Option<Place> {
             first + u32::from(name.ends_with("_hi"))
         }
     };
-    Some(Place { vector: is_vector(reg.bank()), slot, dwords: reg.dwords(), half })
+    Some(Place { vector: reg.bank().is_vector(), slot, dwords: reg.dwords(), half })
 }
 
 fn constant_value(reg: PhysReg) -> u64 {

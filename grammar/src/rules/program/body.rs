@@ -1,9 +1,11 @@
 //! Bodies and expressions. Literals are solved from left to right.
 
+use serde::{Deserialize, Serialize};
+
 use super::{BuiltinId, ConditionId, ConstantId, RelationId, SymbolId, Type, Var, Word};
 use crate::Span;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
     /// As written, with its `%`; empty for one that the checker made.
     pub name: Box<str>,
@@ -16,7 +18,7 @@ pub type Variables = std::sync::Arc<[Variable]>;
 pub type Body = Vec<Literal>;
 
 /// The literals that one pattern stands for each have the span of their part of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Literal {
     pub kind: LiteralKind,
     pub span: Span,
@@ -25,7 +27,7 @@ pub struct Literal {
 
 /// Where a literal has an [`Expr`] as a *target*, an unbound variable is bound, a wildcard matches
 /// anything, and everything else is compared.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum LiteralKind {
     Atom(Atom),
     /// Target, value.
@@ -43,14 +45,14 @@ pub enum LiteralKind {
     Group(Option<ConditionId>, Body),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Atom {
     pub relation: RelationId,
     /// Targets. Only a plain variable may repeat one that this atom binds.
     pub arguments: Vec<Expr>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Choices {
     /// The upper end is left out.
     Range(Expr, Expr),
@@ -58,7 +60,7 @@ pub enum Choices {
     List(Vec<Expr>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Aggregate {
     pub target: Expr,
     pub fold: Fold,
@@ -67,7 +69,7 @@ pub struct Aggregate {
     pub body: Body,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fold {
     Count,
     Sum,
@@ -92,7 +94,7 @@ impl Fold {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Expr {
     Var(Var),
     /// Only as a target.
@@ -108,7 +110,7 @@ pub enum Expr {
     If(Body, Box<[Expr; 2]>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
     Equal,
     NotEqual,
@@ -133,7 +135,7 @@ impl Comparison {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unary {
     Negate,
     Complement,
@@ -154,7 +156,7 @@ impl Unary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operator {
     Add,
     Subtract,
@@ -196,7 +198,7 @@ impl Operator {
 }
 
 /// What to say when a literal fails.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reason {
     pub text: Template,
     /// The instruction that is in the way.
@@ -207,7 +209,7 @@ pub struct Reason {
 /// Text with `{variables}` in it.
 pub type Template = Vec<Fragment>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Fragment {
     Text(Box<str>),
     Var(Var, Type),

@@ -11,6 +11,7 @@ use std::fmt;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::Span;
 pub use body::*;
@@ -23,7 +24,7 @@ pub type Word = u64;
 macro_rules! index_types {
     ($($(#[$doc:meta])* $id:ident $(=> $field:ident: $item:ty)?;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $id(pub u32);
 
         impl $id {
@@ -55,7 +56,7 @@ index_types! {
     Var;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     Int,
     /// Text; also the name of a register class.
@@ -85,7 +86,7 @@ impl fmt::Display for Type {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Program {
     pub relations: Vec<Relation>,
     pub builtins: Vec<Builtin>,
@@ -121,7 +122,7 @@ impl Program {
 }
 
 /// Texts, numbered from 0 in the order in which they were first seen.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Interner {
     texts: Vec<Box<str>>,
     ids: FxHashMap<Box<str>, SymbolId>,
@@ -148,20 +149,20 @@ impl Interner {
 }
 
 /// A literal whose word only the host knows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Constant {
     Opcode(String),
     /// A physical register, without its `$`.
     Register(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub ty: Type,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RelationKind {
     /// The host supplies the rows.
     Input,
@@ -169,7 +170,7 @@ pub enum RelationKind {
     Derived,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Relation {
     pub name: String,
     pub doc: String,
@@ -185,14 +186,14 @@ pub struct Relation {
     pub component: ComponentId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Returns {
     Test,
     One(Type),
     Many(Type),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Builtin {
     pub name: String,
     pub doc: String,
@@ -202,7 +203,7 @@ pub struct Builtin {
 }
 
 /// Only what listings need; the body is inlined where it is used.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Condition {
     pub name: String,
     pub doc: String,
@@ -210,7 +211,7 @@ pub struct Condition {
     pub parameters: Vec<Column>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
     pub doc: String,
@@ -223,14 +224,14 @@ pub struct Rule {
     pub cure: Option<Template>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Component {
     pub relations: Vec<RelationId>,
     pub recursive: bool,
 }
 
 /// Where `compile` runs a pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Stage {
     Isel,
     Merge,
@@ -245,7 +246,7 @@ impl Stage {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pass {
     /// May contain `-`.
     pub name: String,
@@ -254,7 +255,7 @@ pub struct Pass {
     pub stage: Option<Stage>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lint {
     pub name: String,
     pub doc: String,
@@ -268,7 +269,7 @@ pub struct Lint {
     pub cure: Option<Template>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Test {
     pub name: String,
     pub span: Span,
@@ -278,7 +279,7 @@ pub struct Test {
     pub steps: Vec<(TestStep, Span)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum TestStep {
     Run(Vec<PassId>),
     /// The output or a report contains `text`: `count` times, or at least once.
@@ -293,7 +294,7 @@ pub enum TestStep {
 }
 
 /// A fact about one function, as a test or the command line gives it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fact {
     pub relation: RelationId,
     /// Each as the host reads it (`%4`, `$exec`, `bb.2`, `12`, a symbol's text); `None` is `_`.

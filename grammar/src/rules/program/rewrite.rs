@@ -1,9 +1,11 @@
 //! Rewrites and equalities.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Body, Expr, PassId, Var, Variables};
 use crate::Span;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rewrite {
     pub name: String,
     pub doc: String,
@@ -16,7 +18,7 @@ pub struct Rewrite {
     pub emit: Emit,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Clause {
     pub kind: ClauseKind,
     /// The pattern, if there is one, and then what follows `where`.
@@ -24,7 +26,7 @@ pub struct Clause {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClauseKind {
     /// The instruction in this variable is a root.
     Match(Var),
@@ -33,7 +35,7 @@ pub enum ClauseKind {
     Where,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Emit {
     /// The instruction of `emit before`.
     pub before: Option<Expr>,
@@ -45,13 +47,13 @@ pub struct Emit {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statement {
     pub kind: StatementKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum StatementKind {
     Instruction {
         targets: Vec<Target>,
@@ -71,7 +73,7 @@ pub enum StatementKind {
     Block(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Target {
     pub place: Place,
     /// A `Symbol`.
@@ -79,7 +81,7 @@ pub struct Target {
     pub piece: Option<Piece>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Place {
     /// `_`; never in an operand.
     Discard,
@@ -96,13 +98,13 @@ pub enum Place {
 }
 
 /// `[at, dwords]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {
     pub at: Expr,
     pub dwords: Expr,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Argument {
     Named(String, Operand),
     Positional(Operand),
@@ -112,7 +114,7 @@ pub enum Argument {
     ImplicitDef(Operand),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operand {
     Immediate(Expr),
     /// The place is [`Place::Result`] only for a root's result that this emit assigns by name.
@@ -128,7 +130,7 @@ pub enum Operand {
     Text(Expr),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Equality {
     pub name: String,
     pub doc: String,
@@ -139,7 +141,7 @@ pub struct Equality {
     pub body: Body,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Term {
     Value(Expr),
     Constant(Expr),
