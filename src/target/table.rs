@@ -4,6 +4,8 @@ use std::fmt::Debug;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+use wavelog_grammar::mir::lines;
+
 /// A row's text, and what it decodes to.
 type Row<T> = (&'static str, OnceLock<Box<T>>);
 
@@ -20,7 +22,8 @@ impl<T> Table<T> {
     }
 
     fn rows(&self) -> &[Row<T>] {
-        self.rows.get_or_init(|| self.text.lines().map(|row| (row, OnceLock::new())).collect())
+        let row = |(_, line): (usize, &'static str)| (line.trim_ascii_end(), OnceLock::new());
+        self.rows.get_or_init(|| lines(self.text, 0..self.text.len()).map(row).collect())
     }
 
     pub fn len(&self) -> usize {

@@ -53,6 +53,8 @@ const OPENING: u32 = 4;
 /// How often a block is sought by steering compares alone.
 const HONEST_ATTEMPTS: u32 = 16;
 const LEADS: usize = 16;
+/// How many of a block's predecessors have their lanes parted in one run.
+const APPROACHES: usize = 8;
 
 impl<'a> Explorer<'a> {
     pub fn new(programs: &'a [Program<'a>; 2], seed: u64) -> Explorer<'a> {
@@ -115,10 +117,28 @@ impl<'a> Explorer<'a> {
         let approach = self.rng.choice(approaches(target).collect::<Vec<_>>());
         self.progress[0][target].attempts += 1;
         match (self.progress[0][target].route.clone(), approach) {
-            (Some((route, step)), _) => follow(&route, step, fresh),
+            (Some((route, step)), _) => self.part_lanes(target, follow(&route, step, fresh)),
             (None, Some(from)) => self.turn_off(from, target, fresh),
             (None, None) => fresh,
         }
+    }
+
+    /// Now and then has the lanes part at the branches before a block. Only then does it matter on
+    /// which side of an exec write an instruction stands.
+    fn part_lanes(&mut self, block: usize, mut plan: Plan) -> Plan {
+        if self.rng.bool() {
+            plan.state.uniform = false;
+            let sites = self.predecessors[block]
+                .iter()
+                .take(APPROACHES)
+                .flat_map(|&it| self.slices.sites(it));
+            for site in sites.filter(|&it| self.program.is_lane_site(it)) {
+                if self.rng.u8(..4) != 0 {
+                    plan.course.answers[site] = Answer::Sometimes(4);
+                }
+            }
+        }
+        plan
     }
 
     pub fn has_leads(&self) -> bool {

@@ -14,14 +14,14 @@ use super::{Coverage, Options, Verdict};
 use crate::target::Flag;
 
 /// The usual budget, in steps: this many, and this many more for each operation.
-const STEPS: u64 = 32_000;
-const STEPS_PER_OP: u64 = 32;
+const STEPS: u64 = 48_000;
+const STEPS_PER_OP: u64 = 40;
 /// Beyond this many operations, which no known kernel has, only the fewest runs cost more.
 const LARGEST: usize = 100_000;
 const FEWEST_RUNS: u32 = 8;
 const MOST_RUNS: u32 = 256;
-/// How many times the budget may go into making a new value show.
-const ZEAL: u32 = 6;
+/// How many times the budget may go into making a new value, or a new order of accesses, show.
+const ZEAL: u32 = 16;
 /// How many times the budget may go into reaching blocks, and into making accesses overlap.
 const PERSISTENCE: u64 = 16;
 /// The order of accesses is examined until each block has been checked so often.
@@ -82,7 +82,8 @@ impl<'a> Search<'a> {
 
     fn next_plan(&mut self) -> Option<Plan> {
         let (runs, work) = (self.explorer.runs, self.bench.work);
-        let zeal = if self.explorer.has_leads() { ZEAL } else { 1 };
+        let is_suspect = self.explorer.has_leads() || self.orders.unexplained().next().is_some();
+        let zeal = if is_suspect { ZEAL } else { 1 };
         if runs < FEWEST_RUNS.max(self.options.runs)
             || runs < MOST_RUNS * zeal && work < self.budget * u64::from(zeal)
         {

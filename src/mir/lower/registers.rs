@@ -58,8 +58,8 @@ impl<'a> Lowering<'a> {
         let (mut id, mut class) = (None, None);
         for (start, line) in lines(text, list.value.start..list.nested.end) {
             let mut key_start = 0;
-            let bytes = line.bytes().enumerate().take_while(|&(_, byte)| byte != b'#');
-            for (colon, _) in bytes.filter(|&(_, byte)| byte == b':') {
+            let marks = memchr::memchr2_iter(b':', b'#', line.as_bytes());
+            for colon in marks.take_while(|&at| line.as_bytes()[at] == b':') {
                 let key =
                     line[std::mem::replace(&mut key_start, colon + 1)..colon].trim_ascii_end();
                 let value = || scalar(line, colon + 1, start);

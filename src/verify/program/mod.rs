@@ -130,6 +130,11 @@ impl Program<'_> {
         matches!(self.ops[self.sites[site]].action, Action::Branch { .. })
     }
 
+    /// Whether the site is a compare that each lane answers for itself.
+    pub fn is_lane_site(&self, site: usize) -> bool {
+        matches!(&self.ops[self.sites[site]].action, Action::Compare(it) if it.vector)
+    }
+
     pub fn branch_sites(&self) -> usize {
         (0..self.sites.len()).filter(|&site| self.is_branch_site(site)).count()
     }
