@@ -1,5 +1,6 @@
 //! The ways in which two functions can disagree.
 
+use crate::mir::VReg;
 use crate::target::PhysReg;
 
 /// One thing on which the functions disagree. Pairs are of the first and the second function.
@@ -39,4 +40,5 @@ pub enum Kind {
         block: usize,
         reg: PhysReg,
     },
+    ReadEarly(VReg),
 }

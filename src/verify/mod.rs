@@ -2,13 +2,15 @@
 //!
 //! Invariants:
 //! - Nothing here uses a rule, a fact or a dependence graph of the passes that it checks.
-//! - [`Verdict::Different`] rests on a run that the first function defines.
+//! - [`Verdict::Different`] rests on a run that the first function defines, or on a register that
+//!   only the second one reads without having it.
 //! - The verdict is a function of the two inputs and the [`Options`]. Work is counted in steps,
 //!   and is bounded by a multiple of the functions' size.
 
 mod alias;
 mod change;
 mod difference;
+mod early_reads;
 mod explore;
 mod generate;
 mod hash;
@@ -121,9 +123,14 @@ pub fn check_module<'a>(
 }
 
 fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {
-    match live_ins::missing(programs) {
-        Some(difference) => Verdict::Different(report::describe(programs, &difference)),
-        None => Search::new(programs, change, options).verdict(),
+    let different = |difference| Verdict::Different(report::describe(programs, &difference));
+    if let Some(difference) = live_ins::missing(programs) {
+        return different(difference);
+    }
+    match Search::new(programs, change, options).verdict() {
+        // A run makes the better report, as it has the values.
+        found @ Verdict::Different(_) => found,
+        other => early_reads::new(programs).map_or(other, different),
     }
 }
 

@@ -99,6 +99,13 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
             "two accesses that may overlap have traded places".to_owned(),
             both(&|_| "this came first".to_owned()),
         ),
+        Kind::ReadEarly(reg) => (
+            format!(
+                "{} is read before anything writes it",
+                programs[1].function.reg_name(reg.into())
+            ),
+            both(&|_| "reads it".to_owned()),
+        ),
         Kind::NotLiveIn { block, reg } => {
             let number = programs[1].function[programs[1].blocks[block].block].number;
             (

@@ -4,6 +4,8 @@
 //! the compare's operands. The second function gets the same answer to the same question,
 //! wherever it asks it, and the true answer to any other. Branches, masks and PHIs stay exact.
 
+use std::cmp::Ordering;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{hash, lanes};
@@ -232,6 +234,29 @@ impl Steering {
     /// Whether the functions parted at a compare of undefined values.
     pub fn parted_on_undefined(&self) -> bool {
         self.unmatched().any(|decision| decision.has_undefined_operand)
+    }
+
+    /// Whether the second function asked one question in place of another that has the same operands
+    /// and got another answer. A compare that moves over an exec write does that, and a difference
+    /// that follows is the steering's.
+    pub fn contradicted_itself(&self) -> bool {
+        let asked = |more: Ordering| {
+            let decisions = self.decisions.iter();
+            decisions
+                .filter(move |it| it.asked[1].cmp(&it.asked[0]) == more)
+                .take(SEARCHES as usize)
+        };
+        let contradict = |one: &Decision, other: &Decision| {
+            let shared = one.lanes & other.lanes;
+            let agrees =
+                |lane| self.digests[one.digests + lane] == self.digests[other.digests + lane];
+            one.kind == other.kind
+                && one.answer != other.answer
+                && [one.lanes, other.lanes].contains(&shared)
+                && lanes::each(shared).all(agrees)
+        };
+        let skipped = asked(Ordering::Less).next();
+        skipped.is_some_and(|skipped| asked(Ordering::Greater).any(|it| contradict(skipped, it)))
     }
 
     pub fn was_steered(&self) -> bool {

@@ -117,7 +117,12 @@ impl<'a> Bench<'a> {
             let outcome = match self.judge.compare(&before, &after, &world.background) {
                 Agreement::Exact if meaningful => Outcome::Agreed,
                 Agreement::WhereDefined if meaningful && !before.derailed => Outcome::Agreed,
-                Agreement::None(_) if world.steering.parted_on_undefined() => Outcome::Inconclusive,
+                Agreement::None(_)
+                    if world.steering.parted_on_undefined()
+                        || world.steering.contradicted_itself() =>
+                {
+                    Outcome::Inconclusive
+                }
                 Agreement::None(difference) if !self.correct(&mut world, &before) => {
                     Outcome::Differed { difference, steered: world.steering.was_steered() }
                 }

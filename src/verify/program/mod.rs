@@ -15,6 +15,7 @@ mod control;
 mod decode;
 mod formats;
 mod indexed;
+mod memory;
 mod opaque;
 mod place;
 mod promises;

@@ -111,3 +111,30 @@ fn an_indirect_branch_is_undecided() {
     let body = "S_SETPC_B64 %k";
     on("gfx900").undecided(body, body, "cannot follow");
 }
+
+#[test]
+fn a_read_above_the_only_definition_is_found_even_if_nothing_shows_it() {
+    let (def, read) = ("%a:vgpr_32 = V_NOT_B32_e32 %x, E", "%b:vgpr_32 = V_AND_B32_e32 0, %a, E");
+    let end = "S_ENDPGM 0, implicit %b";
+    let (right, wrong) = (format!("{def}; {read}; {end}"), format!("{read}; {def}; {end}"));
+    on("gfx900").differ(&right, &wrong, "%a is read before anything writes it");
+    on("gfx900").same(&wrong, &wrong);
+}
+
+#[test]
+fn a_compare_may_rise_over_an_exec_write_only_if_its_lost_lanes_are_masked_off() {
+    let compare = "%late:sreg_64 = V_CMP_LT_U32_e64 %y, %s, E";
+    let restore = "$exec = S_MOV_B64 %old";
+    let body = |middle: [&str; 2], mask: &str| {
+        format!(
+            "%old:sreg_64 = COPY $exec; %if:sreg_64 = V_CMP_LT_U32_e64 %x, %t, E; $exec = S_MOV_B64 %if
+            %early:sreg_64 = V_CMP_LT_U32_e64 %y, %s, E; {}; {}
+            %both:sreg_64 = S_AND_B64 %late, {mask}, implicit-def $scc
+            S_ENDPGM 0, implicit %both, implicit %early",
+            middle[0], middle[1]
+        )
+    };
+    let [below, above] = [[restore, compare], [compare, restore]];
+    on("gfx900").same(&body(below, "%if"), &body(above, "%if"));
+    on("gfx900").differ(&body(below, "%old"), &body(above, "%old"), "%both is");
+}
