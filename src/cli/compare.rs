@@ -77,6 +77,9 @@ fn pair_files(roots: [&Path; 2]) -> Result<Vec<Files>> {
         [true, true] => {}
         [false, false] => return Ok(vec![(String::new(), roots.map(|it| Some(it.to_owned())))]),
         _ => {
+            if let Some(missing) = roots.iter().find(|it| !it.exists()) {
+                return Err(Failure::message(format!("{} does not exist", missing.display())));
+            }
             let [a, b] = roots.map(Path::display);
             return Err(Failure::message(format!("only one of {a} and {b} is a folder")));
         }

@@ -51,6 +51,9 @@ impl LlvmOptions {
                 "flags after `--` are for clang, and {name} is not OpenCL"
             )));
         }
+        if content.trim_ascii().is_empty() {
+            return Err(Failure::message(format!("{name} is empty")));
+        }
         let ir = match format {
             Format::Ir => input::into_text(path, content)?,
             Format::Bitcode => tools.disassemble(&content)?,

@@ -7,7 +7,7 @@ use wavelog_grammar::Diagnostic;
 use super::Draft;
 use crate::assembly::Assembly;
 use crate::llvm::{Llc, Point, Toolchain};
-use crate::mir::{Function, Module};
+use crate::mir::{Function, Module, check_line_ends};
 use crate::target::{PhysReg, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +84,7 @@ impl Input {
         tools: Toolchain,
     ) -> Result<Input, Diagnostic> {
         let text = text.trim_start_matches('\u{feff}');
+        check_line_ends(text)?;
         let triple = text.lines().find(|line| line.trim_start().starts_with("target triple"));
         let triple = triple.and_then(|line| line.split('"').nth(1)).filter(|it| !it.is_empty());
         if let Some(other) = triple.filter(|triple| !triple.starts_with("amdgcn")) {
@@ -148,6 +149,12 @@ impl Input {
         if !module.functions.iter().all(Function::cpu_is_named) {
             return Err(no_cpu(name));
         }
+        if module.functions.iter().any(is_from_older_llvm) {
+            let error = Diagnostic::error(format!(
+                "{name} is from an LLVM older than 22, and llc 22 cannot read it"
+            ));
+            return Err(error.help("make it again with llc 22, or compile the IR"));
+        }
         let Some(point) = module.functions.iter().filter_map(point_of).max() else {
             return Err(Diagnostic::error(format!(
                 "the registers in {name} are already allocated"
@@ -211,6 +218,13 @@ impl Input {
         error.notes.iter_mut().for_each(|note| *note = note.replace("<stdin>", &self.name));
         error
     }
+}
+
+/// LLVM 22 made a list of what was one save point.
+fn is_from_older_llvm(function: &Function) -> bool {
+    let frame = function.section("frameInfo").unwrap_or_default();
+    let mut values = frame.lines().filter_map(|line| line.trim().strip_prefix("savePoint:"));
+    values.any(|value| value.trim().starts_with(['\'', '"']))
 }
 
 /// Where llc must resume; `None` for a function with no virtual register, which does not tell.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::{fs, io};
 
+use wavelog_grammar::mir::lines;
 use wavelog_grammar::rules::{self, ComponentId, DeltaRule, Options, Program, RuleId};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 use wavelog_rules::Compiled;
@@ -22,6 +23,22 @@ pub struct RuleFile {
     pub text: Cow<'static, str>,
     /// Whether the caller named it, rather than an `import` or nobody.
     pub given: bool,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl RuleFile {
+    /// The line and the column of a byte, counted from 1.
+    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
+        let starts = self.line_starts.get_or_init(|| {
+            lines(&self.text, 0..self.text.len()).map(|(start, _)| start).collect()
+        });
+        let line = starts.partition_point(|&start| start <= offset);
+        let before = starts[..line]
+            .last()
+            .and_then(|&start| self.text.get(start..offset))
+            .unwrap_or_default();
+        (line.max(1), before.trim_start_matches('\u{feff}').chars().count() + 1)
+    }
 }
 
 /// A checked program, and the files that its spans point into.
@@ -135,6 +152,7 @@ impl Loader {
             name: format!("<standard>/{name}"),
             text: Cow::Borrowed(text),
             given: false,
+            line_starts: OnceLock::new(),
         };
         let sources = wavelog_rules::FILES.iter().enumerate().map(file).collect();
         Loader { sources, seen: Vec::new(), imports: Vec::new(), errors: Vec::new() }
@@ -157,7 +175,13 @@ impl Loader {
         let import = |(name, span)| (folder.join(name), Span { source: id, ..span });
         self.imports.extend(parsed.imports().map(import));
         let given = given || original.is_some();
-        let file = RuleFile { id, name: path.display().to_string(), text: text.into(), given };
+        let file = RuleFile {
+            id,
+            name: path.display().to_string(),
+            text: text.into(),
+            given,
+            line_starts: OnceLock::new(),
+        };
         match self.sources.get_mut(at) {
             Some(standard) => *standard = file,
             None => self.sources.push(file),

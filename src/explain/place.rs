@@ -46,9 +46,8 @@ pub(super) fn source_place(function: &Function, inst: Inst) -> Option<String> {
 /// `{"file", "line", "column"}` of a span in a rule file, counted from 1.
 pub(super) fn rule_place(files: &[RuleFile], span: Span) -> Value {
     let Some(file) = files.iter().find(|file| file.id == span.source) else { return Value::Null };
-    let before = file.text.get(..span.start as usize).unwrap_or_default();
-    let line = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
-    json!({"file": file.name, "line": before.split('\n').count(), "column": line.chars().count() + 1})
+    let (line, column) = file.line_and_column(span.start as usize);
+    json!({"file": file.name, "line": line, "column": column})
 }
 
 /// A diagnostic about rule files.

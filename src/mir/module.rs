@@ -38,10 +38,7 @@ impl Module {
         if text.len() > MAX_BYTES {
             return Err(vec![Diagnostic::error("this MIR file is larger than the limit of 1 GiB")]);
         }
-        if text.contains('\r') && !text.contains('\n') {
-            let error = Diagnostic::error("the lines of this file end in a bare carriage return");
-            return Err(vec![error.help("save it with LF or CRLF line ends")]);
-        }
+        check_line_ends(text).map_err(|error| vec![error])?;
         let mut module =
             Module { functions: Vec::new(), warnings: Vec::new(), source: text.into() };
         let mut ir = Arc::new(IrModule::default());
@@ -184,6 +181,15 @@ impl Module {
             }
         }
     }
+}
+
+/// LLVM reads no text whose lines end as those of classic Mac OS did.
+pub fn check_line_ends(text: &str) -> Result<(), Diagnostic> {
+    if !text.contains('\n') && text.contains('\r') {
+        let error = Diagnostic::error("the lines of this file end in a bare carriage return");
+        return Err(error.help("save it with LF or CRLF line ends"));
+    }
+    Ok(())
 }
 
 fn check_triple(ir: &IrModule, source: SourceId) -> Result<(), Diagnostic> {

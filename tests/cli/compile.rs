@@ -185,3 +185,24 @@ fn the_strategy_reaches_the_scheduler() {
     });
     assert!(list != blocks, "both strategies gave the same assembly");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn input_that_llc_cannot_read_is_refused_with_the_cause() {
+    let loads = fs::read_to_string(repository("examples/loads.mir")).unwrap();
+    let old = loads.replace("\nbody:", "\nframeInfo:\n  savePoint:       ''\nbody:");
+    let folder = Folder::with(&[
+        ("old.mir", &old),
+        ("empty.ll", "\n"),
+        ("mac.ll", "; a comment\rdefine void @f() {\r  ret void\r}\r"),
+    ]);
+    for (file, cause) in [
+        ("old.mir", "old.mir is from an LLVM older than 22"),
+        ("empty.ll", "empty.ll is empty"),
+        ("mac.ll", "bare carriage return"),
+    ] {
+        let error = folder.wavelog(&["compile", file, "--cpu", "gfx900"]).error();
+        assert!(error.contains(cause), "{error}");
+    }
+    assert!(folder.wavelog(&["compare", ".", "gone"]).error().contains("gone does not exist"));
+}

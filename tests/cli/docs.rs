@@ -28,13 +28,13 @@ fn check(page: &str) {
         if let Some((_, name)) = info.split_once("title=") {
             std::fs::write(folder.path(name.trim_matches('"')), body).unwrap();
         } else if info == "console" {
-            let mut session = String::from("console\n");
+            let mut transcript = String::from("console\n");
             for command in body.lines().filter_map(|line| line.strip_prefix("$ wavelog ")) {
                 let run = folder.wavelog(&words(command));
-                session += &format!("$ wavelog {command}\n{}{}", run.stderr, run.stdout);
+                transcript += &format!("$ wavelog {command}\n{}{}", run.stderr, run.stdout);
                 commands += 1;
             }
-            *block = session;
+            *block = transcript;
         }
     }
     assert!(commands > 0);

@@ -87,7 +87,7 @@ fn input_that_llc_could_not_use_is_refused_first() {
         error: unknown CPU `gfx9000`; did you mean `gfx900`?
         error: k.ll names several CPUs: gfx900, gfx942
           help: choose one with --cpu
-        error: k.ll is not LLVM IR that defines a function
+        error: k.ll is empty
         error: cannot tell what to write to k.exe
           help: end its name in .s, .o or .hsaco
     "#]]

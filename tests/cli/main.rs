@@ -11,6 +11,7 @@ mod merge;
 mod merge_limits;
 mod mir;
 mod pressure;
+mod promises;
 mod rules;
 mod run;
 mod sgpr_ranges;

@@ -228,6 +228,7 @@ fn size_and_nesting_are_bounded() {
         (rule(format!("x = {}1{}", many("abs("), many(")"))), "nests more than 48 deep"),
         (rule(format!("{} x > 0", many("x > 0, "))), "more than 1000 literals"),
         (format!("rewrite w in p {{ emit {{ {}", many("for x = 1 { ")), "nested braces"),
+        (format!("relation a(n: Int); rule r: a({}1);", "-".repeat(47)), "nests more than 48 deep"),
         (doubling, "more than 1000 literals"),
         (chain, "nests more than 96 deep"),
     ] {

@@ -2,6 +2,7 @@
 
 use super::body::continues;
 use super::declare::wrong_arity;
+use super::expr::misplaced;
 use super::scope::Scope;
 use super::{Callee, Checker};
 use crate::Diagnostic;
@@ -77,6 +78,10 @@ impl<'a> Checker<'a> {
     }
 
     fn head(&mut self, head: &'a ast::Expr<'a>) -> Option<Atom> {
+        if let ExprKind::TooDeep = head.kind {
+            self.report(misplaced(&head.kind, head.span));
+            return None;
+        }
         let ExprKind::Call(name, arguments) = &head.kind else {
             self.error(head.span, "expected a rule's head", "such as `live_in(b, r, l)`");
             return None;
