@@ -5,11 +5,15 @@
 #include <optional>
 
 namespace llvm {
+class MCInstrDesc;
+class MCOperandInfo;
 class MCSubtargetInfo;
 class TargetRegisterClass;
 
 class SIInstrInfo {
 public:
+  bool isInlineConstant(int64_t Number, uint8_t OperandType) const;
+  bool isLiteralOperandLegal(const MCInstrDesc &, const MCOperandInfo &) const;
   int pseudoToMCOpcode(int Opcode) const;
 };
 
@@ -29,6 +33,7 @@ public:
 namespace AMDGPU {
 // Really an 8-bit enum, whose spellings are not in the library.
 uint8_t getOperandIdxName(uint16_t Opcode, int16_t Index);
+bool isKImmOperand(const MCInstrDesc &, unsigned Index);
 
 namespace IsaInfo {
 unsigned getAddressableLocalMemorySize(const MCSubtargetInfo *);

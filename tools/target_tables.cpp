@@ -1,7 +1,7 @@
 // Asks LLVM about the AMDGPU target and writes the tables that src/target reads.
 // Run it through tools/generate-tables. Each table's columns are described where it is read.
 
-#include "amdgpu_internals.h"
+#include "assembler.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
@@ -21,7 +21,7 @@ using std::string, std::to_string, std::vector;
 using Row = vector<string>;
 
 extern "C" void LLVMInitializeAMDGPUTargetInfo(), LLVMInitializeAMDGPUTarget(),
-    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUTargetMC(), LLVMInitializeAMDGPUAsmParser();
 
 static string list(const Row &Items) { return Items.empty() ? "-" : join(Items, ","); }
 
@@ -48,19 +48,23 @@ struct Table {
   }
 };
 
-static const TargetSubtargetInfo *subtarget(StringRef Cpu, StringRef Features) {
-  static LLVMContext Context;
-  static Module *Holder = new Module("", Context);
+static const TargetMachine &machine() {
   static TargetMachine *Machine = [] {
     Triple Hsa("amdgcn-amd-amdhsa");
     string Error;
     return TargetRegistry::lookupTarget(Hsa, Error)->createTargetMachine(Hsa, "", "", {}, {});
   }();
+  return *Machine;
+}
+
+static const TargetSubtargetInfo *subtarget(StringRef Cpu, StringRef Features) {
+  static LLVMContext Context;
+  static Module *Holder = new Module("", Context);
   auto *F = Function::Create(FunctionType::get(Type::getVoidTy(Context), false),
                              Function::ExternalLinkage, "", Holder);
   F->addFnAttr("target-cpu", Cpu);
   F->addFnAttr("target-features", Features);
-  return Machine->getSubtargetImpl(*F);
+  return machine().getSubtargetImpl(*F);
 }
 
 /// Registers as runs `family:size:first:last:step`, or by name outside the numbered families.
@@ -162,6 +166,14 @@ static string describeOperand(const MCInstrDesc &Desc, unsigned Index, const str
   bool Register = Operand.RegClass >= 0 || Operand.OperandType == MCOI::OPERAND_UNKNOWN ||
                   Operand.OperandType == MCOI::OPERAND_REGISTER || Operand.isGenericType();
   string Text = Name + ":" + (Register ? "r" : "") + (Immediate ? "i" : "");
+  if (Immediate && Operand.RegClass >= 0 && Operand.OperandType >= MCOI::OPERAND_FIRST_TARGET) {
+    // From gfx10 on, only the operand's own type limits what numbers it takes.
+    static auto *Modern = reinterpret_cast<const SIInstrInfo *>(subtarget("gfx1100", "")->getInstrInfo());
+    Text += Modern->isLiteralOperandLegal(Desc, Operand) ? "l" : "";
+    Text += Modern->isInlineConstant(bit_cast<int32_t>(1.0f), Operand.OperandType) ? "f" : "";
+  }
+  if (AMDGPU::isKImmOperand(Desc, Index))
+    Text += "k";
   if (Desc.getOperandConstraint(Index, MCOI::EARLY_CLOBBER) >= 0)
     Text += "e";
   if (Operand.isLookupRegClassByHwMode())
@@ -169,6 +181,12 @@ static string describeOperand(const MCInstrDesc &Desc, unsigned Index, const str
   int Tied = Desc.getOperandConstraint(Index, MCOI::TIED_TO);
   return Text + ":" + (Operand.RegClass < 0 ? "" : to_string(Operand.RegClass)) + ":" +
          (Tied < 0 ? "" : to_string(Tied));
+}
+
+/// LLVM marks these as convergent only in their intrinsics, or not at all, though they read other lanes.
+static uint64_t describeFlags(const MCInstrDesc &Desc, StringRef Name) {
+  static Regex AcrossLanes("^V_PERMLANE|^V_CVT_SCALE_PK|^V_INTERP_.*_inreg|^WAVE_REDUCE_|^(DS|GLOBAL)_.*_TR[0-9]*_");
+  return Desc.getFlags() | uint64_t(AcrossLanes.match(Name)) << MCID::Convergent;
 }
 
 static string describeTiming(const TargetSubtargetInfo &Target, unsigned Class) {
@@ -187,6 +205,62 @@ static string describeTiming(const TargetSubtargetInfo &Target, unsigned Class) 
   return Text;
 }
 
+/// Encodings that have no pseudo, and so appear in MIR.
+static bool isEncodingInMir(StringRef Name) {
+  return Name.starts_with("IMAGE_") || Name.starts_with("V_DUAL_") || Name.ends_with("_IMM_ci");
+}
+
+/// The assembler reads the same text as another of these, so their names must tell them apart.
+static bool fitsEncoding(StringRef Name, const TargetSubtargetInfo &Cpu) {
+  unsigned Generation = AMDGPU::getIsaVersion(Cpu.getCPU()).Major;
+  string Own = Cpu.checkFeatures("+gfx1250-insts")  ? "gfx1250"
+               : Cpu.checkFeatures("+gfx90a-insts") ? "gfx90a"
+               : Generation >= 10                   ? "gfx" + to_string(Generation)
+               : Generation >= 8                    ? "vi"
+                                                    : "si";
+  StringRef Suffix = Name.rsplit('_').second;
+  if (Suffix == "ci")
+    return Generation == 7;
+  bool Plain = !Suffix.starts_with("gfx") && Suffix != "si" && Suffix != "vi";
+  return Plain ? Own == "si" || Own == "vi" : Suffix == Own;
+}
+
+/// The opcodes that a CPU has, in either wave size and with either kind of 16-bit register.
+static std::set<unsigned> supported(const TargetSubtargetInfo &Cpu, vector<unsigned> Left) {
+  erase_if(Left, [&](unsigned Opcode) {
+    StringRef Name = Cpu.getInstrInfo()->getName(Opcode);
+    return isEncodingInMir(Name) && !fitsEncoding(Name, Cpu);
+  });
+  Row Settings{""};
+  if (Cpu.checkFeatures("+wavefrontsize32"))
+    Settings.push_back("+wavefrontsize64");
+  if (Cpu.checkFeatures("+true16"))
+    Settings.push_back(Cpu.checkFeatures("+real-true16") ? "-real-true16" : "+real-true16");
+  std::set<unsigned> Found;
+  for (const string &Features : Settings) {
+    vector<bool> Known = assembles(machine(), *subtarget(Cpu.getCPU(), Features), Left);
+    for (auto [At, Opcode] : enumerate(Left))
+      if (Known[At])
+        Found.insert(Opcode);
+    erase_if(Left, [&](unsigned Opcode) { return Found.count(Opcode); });
+  }
+  return Found;
+}
+
+/// For each opcode, a digit for each CPU. CPUs with the same features are asked once.
+static Row describeSupport(const vector<const TargetSubtargetInfo *> &Cpus, const vector<unsigned> &Opcodes) {
+  Row Digits(Opcodes.size());
+  std::map<FeatureBitset, std::set<unsigned>> Asked;
+  for (auto *Cpu : Cpus) {
+    auto [Found, New] = Asked.try_emplace(Cpu->getFeatureBits());
+    if (New)
+      Found->second = supported(*Cpu, Opcodes);
+    for (auto [At, Opcode] : enumerate(Opcodes))
+      Digits[At] += Found->second.count(Opcode) ? '1' : '0';
+  }
+  return Digits;
+}
+
 static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const string &Witnesses,
                          const string &Folder) {
   const TargetInstrInfo &Info = *Cpus[0]->getInstrInfo();
@@ -202,12 +276,14 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
   for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode)
     Sorted[Info.getName(Opcode).str()] = Opcode;
   Regex Encoding("_(si|ci|vi|gfx[0-9]+[a-z]*)(_|$)");
-  // Encodings that have no pseudo, and so appear in MIR.
-  Regex InMir("^IMAGE_|^V_DUAL_|_IMM_ci$");
-  for (auto &[Name, Opcode] : Sorted) {
+  vector<unsigned> Kept;
+  for (auto &[Name, Opcode] : Sorted)
+    if (Info.get(Opcode).isPseudo() || !Encoding.match(Name) || isEncodingInMir(Name))
+      Kept.push_back(Opcode);
+  Row Digits = describeSupport(Cpus, Kept);
+  for (auto [Opcode, Supported] : zip(Kept, Digits)) {
     const MCInstrDesc &Desc = Info.get(Opcode);
-    if (!Desc.isPseudo() && Encoding.match(Name) && !InMir.match(Name))
-      continue;
+    string Name = Info.getName(Opcode).str();
     Row Explicit, Timing;
     for (unsigned I = 0; I < Desc.getNumOperands(); ++I) {
       unsigned Id = AMDGPU::getOperandIdxName(Opcode, I);
@@ -215,14 +291,10 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
         errs() << "no witness names operand " << I << " of " << Name << " (" << Id << ")\n";
       Explicit.push_back(Operands.share({describeOperand(Desc, I, Names[Id])}));
     }
-    string Supported;
-    for (auto *Cpu : Cpus) {
-      auto *Instructions = reinterpret_cast<const SIInstrInfo *>(Cpu->getInstrInfo());
-      Supported += Instructions->pseudoToMCOpcode(Opcode) < 0 ? '0' : '1';
+    for (auto *Cpu : Cpus)
       Timing.push_back(describeTiming(*Cpu, Desc.getSchedClass()));
-    }
     Opcodes.add({Name,
-                 Shapes.share({utohexstr(Desc.getFlags()), utohexstr(Desc.TSFlags),
+                 Shapes.share({utohexstr(describeFlags(Desc, Name)), utohexstr(Desc.TSFlags),
                                to_string(Desc.getNumDefs()), list(Explicit),
                                Registers(Desc.implicit_defs()), Registers(Desc.implicit_uses())}),
                  Support.share({Supported}), TimingClasses.share(Timing)});
@@ -291,6 +363,7 @@ int main(int Count, char **Arguments) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUAsmParser();
 
   const TargetSubtargetInfo &Any = *subtarget("gfx900", "");
   Table Cpus, Modes, Features;

@@ -182,23 +182,22 @@ impl Target {
         self.has_feature("xnack-support") && !self.xnack_off
     }
 
-    /// Whether the opcode has an encoding on this CPU, or needs none. A rarer extension
-    /// counts if any CPU with the same encodings has it.
+    /// Whether LLVM's assembler knows the opcode on this CPU, or it needs no encoding.
     pub fn supports(&self, opcode: Opcode) -> bool {
         let info = opcode.info();
         let named = |part| opcode.name().contains(part);
         let buffer = info.has(Flag::Mubuf) || info.has(Flag::Mtbuf);
+        // What the assembler does not tell: it reads these as other opcodes, or not at all.
         let needs = [
-            (info.has(Flag::Flat), "flat-address-space"),
-            (info.has(Flag::FlatGlobal), "flat-global-insts"),
-            (info.has(Flag::FlatScratch), "flat-scratch-insts"),
-            (info.has(Flag::Mfma), "mai-insts"),
-            (info.has(Flag::Vop3p), "vop3p"),
-            (info.has(Flag::Image), "image-insts"),
-            (info.has(Flag::Ds) && (named("_B96") || named("_B128")), "ci-insts"),
+            (info.has(Flag::Sdwa), "sdwa"),
+            (info.has(Flag::Dpp), "dpp"),
             (info.has(Flag::Ds) && named("_gfx9"), "gfx9-insts"),
             (buffer && named("DWORDX3"), "ci-insts"),
-            (info.has(Flag::Smem) && named("_ci"), "sea-islands"),
+            (named("WRITE_MOVREL") && info.has(Flag::Valu), "movrel"),
+            (named("_GPR_IDX_B32"), "vgpr-index-mode"),
+            (named("_t16"), "real-true16"),
+            (named("_w32"), "wavefrontsize32"),
+            (named("_w64"), "wavefrontsize64"),
         ];
         SUPPORT.get(opcode.support as usize)[self.index] == b'1'
             && needs.iter().all(|&(applies, feature)| !applies || self.has_feature(feature))

@@ -12,6 +12,12 @@ impl Target {
         self.mode.sgpr_steps.len() as u32
     }
 
+    /// How many SIMDs the waves of one work group may spread over.
+    pub fn simds(&self) -> u32 {
+        let is_half = self.generation() >= 10 && self.has_feature("cumode");
+        if is_half && !self.has_feature("gfx1250-insts") { 2 } else { 4 }
+    }
+
     /// The count that decides occupancy. In a unified file the AGPRs start at a multiple of four.
     pub fn vgpr_total(&self, vgprs: u32, agprs: u32) -> u32 {
         if agprs > 0 && self.unified_vgprs() {
@@ -62,8 +68,7 @@ impl Target {
     pub fn waves_for_lds(&self, lds_bytes: u32, flat_work_group_size: (u32, u32)) -> u32 {
         // From gfx10 a work group may span two compute units, and so have twice of everything.
         let paired = self.generation() >= 10 && !self.has_feature("cumode");
-        let simds = if self.generation() >= 10 && !paired { 2 } else { 4 };
-        let simds = if self.has_feature("gfx1250-insts") { 4 } else { simds };
+        let simds = self.simds();
         let (lds, barriers) =
             (self.mode.addressable_lds << u32::from(paired), 16 << u32::from(paired));
         let groups_by_lds = lds / lds_bytes.max(1);

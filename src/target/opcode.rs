@@ -38,6 +38,12 @@ pub struct OperandInfo {
     pub early_clobber: bool,
     pub accepts_register: bool,
     pub accepts_immediate: bool,
+    /// Whether a number may follow the instruction in place of a register, if the encoding has room.
+    pub accepts_literal: bool,
+    /// Whether its inline constants include those of 32-bit floats.
+    pub has_inline_floats: bool,
+    /// Whether it always follows the instruction, as the constant of `v_fmaak` does.
+    pub is_literal: bool,
     pub(super) class: OperandClass,
 }
 
@@ -57,6 +63,9 @@ static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.t
         early_clobber: marks.contains('e'),
         accepts_register: marks.contains('r'),
         accepts_immediate: marks.contains('i'),
+        accepts_literal: marks.contains('l'),
+        has_inline_floats: marks.contains('f'),
+        is_literal: marks.contains('k'),
         class: match class.parse() {
             Ok(key) if marks.contains('m') => OperandClass::ByMode(key),
             Ok(class) => OperandClass::Fixed(class),

@@ -118,3 +118,83 @@ fn features_and_target_ids_are_read() {
     let error = Target::new("gfx9420", "").unwrap_err();
     assert_eq!(error, "unknown CPU `gfx9420`; did you mean `gfx942`?");
 }
+
+/// Each row is an opcode, CPUs that have it, and their nearest relatives that do not.
+#[test]
+fn an_opcode_is_supported_only_where_the_assembler_knows_it() {
+    let rows = [
+        ("V_TRUNC_F64_e64", "gfx700", "gfx600"),
+        ("DS_READ_B96", "gfx700", "gfx600"),
+        ("BUFFER_LOAD_DWORDX3_OFFEN", "gfx700", "gfx600"),
+        ("S_LOAD_DWORD_IMM_ci", "gfx700", "gfx600 gfx803"),
+        ("S_LOAD_DWORDX3_IMM", "gfx1200", "gfx1151"),
+        ("DS_READ_B32_gfx9", "gfx900", "gfx803"),
+        ("GLOBAL_LOAD_DWORD", "gfx900", "gfx803"),
+        ("FLAT_LOAD_DWORD_SADDR", "gfx1250", "gfx1201"),
+        ("TBUFFER_LOAD_FORMAT_X_VBUFFER_OFFEN", "gfx1201", "gfx1250"),
+        ("V_FMAC_F32_e32", "gfx906 gfx1010", "gfx900"),
+        ("V_MAC_F32_e32", "gfx90a gfx1010", "gfx942 gfx1030"),
+        ("V_DOT4_I32_I8", "gfx906 gfx1011", "gfx900 gfx1010"),
+        ("V_PK_FMA_F32", "gfx90a gfx1250", "gfx908 gfx1201"),
+        ("V_BITOP3_B32_e64", "gfx950", "gfx942"),
+        ("V_MFMA_F32_16X16X8XF32_e64", "gfx942", "gfx90a gfx950"),
+        ("S_ADD_F32", "gfx1150", "gfx1100"),
+        ("V_MOVRELS_B32_e32", "gfx803 gfx1010", "gfx900"),
+        ("V_INDIRECT_REG_WRITE_MOVREL_B32_V4", "gfx803 gfx1010", "gfx900"),
+        ("V_INDIRECT_REG_READ_GPR_IDX_B32_V4", "gfx803 gfx900", "gfx700 gfx1010"),
+        ("V_CMP_EQ_F32_sdwa", "gfx803 gfx1030", "gfx700 gfx1100"),
+        ("V_ASHR_I32_sdwa", "", "gfx600 gfx803"),
+        ("V_ADD_F16_t16_e32", "gfx1100", "gfx1030 gfx1201"),
+        ("V_WMMA_F32_16X16X16_F16_twoaddr_w32", "gfx1100", "gfx1030"),
+        ("V_WMMA_F32_16X16X16_F16_twoaddr_w64", "", "gfx1100"),
+        ("IMAGE_LOAD_V1_V1", "gfx600 gfx908", "gfx90a gfx1010"),
+        ("IMAGE_LOAD_V1_V1_gfx10", "gfx1030", "gfx900 gfx1100"),
+        ("V_MOV_B64_PSEUDO", "gfx600 gfx1250", ""),
+    ];
+    for (name, with, without) in rows {
+        let has = |cpu| Target::new(cpu, "").unwrap().supports(opcode(name));
+        assert!(with.split_whitespace().all(has), "{name}");
+        assert!(!without.split_whitespace().any(has), "{name}");
+    }
+    let with = |features, name| Target::new("gfx1201", features).unwrap().supports(opcode(name));
+    assert!(with("+real-true16", "V_ADD_F16_t16_e32"));
+    assert!(with("+wavefrontsize64", "V_WMMA_F32_16X16X16_F16_w64_twoaddr"));
+}
+
+/// LLVM's own descriptions of these lack the flag, and the scheduler would recompute them.
+#[test]
+fn what_reads_other_lanes_is_convergent() {
+    let names = "V_PERMLANE64_B32 V_PERMLANEX16_VAR_B32_e64 V_PERMLANE_XOR_B32_e64 \
+        V_CVT_SCALE_PK8_F16_FP8_e64 V_INTERP_P10_F32_inreg WAVE_REDUCE_ADD_PSEUDO_I32 \
+        DS_READ_B64_TR_B16 DS_LOAD_TR8_B64 GLOBAL_LOAD_TR_B64_w32";
+    for name in names.split(' ') {
+        assert!(opcode(name).info().has(Flag::Convergent), "{name}");
+    }
+    for name in ["V_PERM_B32_e64", "V_CVT_SCALEF32_PK_F32_FP8_e64", "V_TRUNC_F32_e32"] {
+        assert!(!opcode(name).info().has(Flag::Convergent), "{name}");
+    }
+}
+
+/// The first VGPR that llc reserves when a kernel asks for so many waves, and what else it reports.
+#[test]
+fn register_budgets_are_llcs() {
+    let rows = [
+        // CPU, features, waves, SIMDs, extra SGPRs, VGPRs for five waves and for all.
+        ("gfx600", "", 10, 4, 2, 48, 24),
+        ("gfx803", "", 10, 4, 2, 48, 24),
+        ("gfx900", "", 10, 4, 4, 48, 24),
+        ("gfx900", "-xnack", 10, 4, 2, 48, 24),
+        ("gfx90a", "", 8, 4, 4, 96, 64),
+        ("gfx942", "", 8, 4, 6, 96, 64),
+        ("gfx1010", "", 20, 4, 2, 200, 48),
+        ("gfx1030", "+cumode", 16, 2, 2, 192, 64),
+        ("gfx1100", "", 16, 4, 2, 256, 96),
+        ("gfx1250", "", 16, 4, 2, 192, 64),
+    ];
+    for (cpu, features, waves, simds, extra, five, all) in rows {
+        let it = Target::new(cpu, features).unwrap();
+        assert_eq!((it.max_waves(), it.simds(), it.extra_sgprs()), (waves, simds, extra), "{cpu}");
+        assert_eq!((it.max_vgprs(5), it.max_vgprs(waves)), (five, all), "{cpu}");
+        assert!(it.waves_for_vgprs(all) == waves && it.waves_for_vgprs(all + 1) < waves, "{cpu}");
+    }
+}
