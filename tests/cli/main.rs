@@ -10,6 +10,7 @@ mod llvm;
 mod merge;
 mod merge_limits;
 mod mir;
+mod operands;
 mod pressure;
 mod promises;
 mod rules;

@@ -2,7 +2,7 @@
 
 use super::{Emitter, Part, Source, Stop, refuse, whole};
 use crate::mir::{Operand, Reg};
-use crate::target::{Bank, Flag, Opcode, PhysReg};
+use crate::target::{Bank, Flag, Opcode, PhysReg, Target};
 
 /// Whether a number is encoded in the operand's own field: -16 to 64, or ±0.5, 1, 2 or 4 as a float.
 pub(super) fn is_inline(number: i64) -> bool {
@@ -35,6 +35,7 @@ impl Emitter<'_> {
             (Some(part), _)
                 if part.operand.as_reg().is_none()
                     && opcode.name() != "COPY"
+                    && info.is_none_or(|it| it.tied_to.is_none())
                     && info.is_none_or(|it| it.accepts_immediate || wanted.is_none()) =>
             {
                 // Only the ALUs take a literal where a register may stand, and only of 32 bits.
@@ -61,53 +62,95 @@ impl Emitter<'_> {
         uses: &mut [Part],
     ) -> Result<(), Stop> {
         let (info, target) = (opcode.info(), self.function.target());
-        let is_vector = info.has(Flag::Valu);
-        if !is_vector && !info.has(Flag::Salu) {
+        if !info.has(Flag::Valu) && !info.has(Flag::Salu) {
             return Ok(());
         }
-        let is_wide_shift = ["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]
-            .iter()
-            .any(|it| opcode.name().starts_with(it));
-        let mut room = match is_vector {
-            true if target.generation() < 10 || is_wide_shift => 1usize,
-            true => 2,
-            false => usize::MAX,
-        };
-        let is_long = [Flag::Vop3, Flag::Vop3p].into_iter().any(|flag| info.has(flag));
-        let takes_literal =
-            !(info.has(Flag::Sdwa) || info.has(Flag::Dpp) || is_long && target.generation() < 10);
-        let on_bus = |reg: &&PhysReg| reg.overlaps(PhysReg::vcc()) || **reg == PhysReg::m0();
-        room = room.saturating_sub(info.implicit_uses.iter().filter(on_bus).count());
+        let field = |at: usize| info.operands.get(info.defs + at);
         let class = |at: usize| target.operand_class(opcode, info.defs + at);
+        let is_long = info.has(Flag::Vop3) || info.has(Flag::Vop3p);
+        let has_fixed_literal = info.operands.iter().any(|it| it.is_literal);
+        let has_no_space = info.has(Flag::Sdwa)
+            || info.has(Flag::Dpp)
+            || is_long && !target.has_feature("vop3-literal");
+        let mut takes_literal = !(has_fixed_literal || has_no_space);
+        let mut room = bus_width(target, opcode).saturating_sub(has_fixed_literal.into());
         let mut sources: Vec<usize> = (0..uses.len()).filter(|&at| class(at).is_some()).collect();
         // What can only be a scalar gets the bus first.
-        sources.sort_by_key(|&at| class(at).is_none_or(|class| class.bank() != Bank::Sgpr));
+        let is_scalar_only = |at: usize| class(at).is_some_and(|class| class.bank() == Bank::Sgpr);
+        sources.sort_by_key(|&at| !is_scalar_only(at));
         let mut carried: Vec<Operand> = Vec::new();
         for at in sources {
-            let operand = &uses[at].operand;
-            let is_literal = operand.as_reg().is_none() && !operand.as_imm().is_some_and(is_inline);
-            let is_null =
-                |reg: Reg| reg.as_physical().is_some_and(|it| it.name().starts_with("sgpr_null"));
+            let (Some(field), operand) = (field(at), &uses[at].operand) else { continue };
+            let fits_field = |number: i64| {
+                (-16..=64).contains(&number) || field.has_inline_floats && is_inline(number)
+            };
+            let is_literal =
+                operand.as_reg().is_none() && !operand.as_imm().is_some_and(fits_field);
             let is_scalar = operand
                 .as_reg()
-                .is_some_and(|it| self.bank(it.reg) == Bank::Sgpr && !is_null(it.reg));
-            if !is_literal && !is_scalar || carried.contains(operand) {
+                .is_some_and(|it| self.bank(it.reg) == Bank::Sgpr && !is_off_bus(opcode, it.reg));
+            let (bars_scalars, bars_numbers) = bars(target, opcode, field.name);
+            let is_barred = is_scalar && bars_scalars || operand.as_reg().is_none() && bars_numbers;
+            let is_shared = carried.contains(operand) && (is_scalar || field.accepts_literal);
+            if !is_barred && (is_shared || !is_literal && !is_scalar) {
                 continue;
             }
-            let has_literal = carried.iter().any(|other| other.as_reg().is_none());
-            let must_move = is_literal && (!takes_literal || has_literal);
-            let is_scalar_only = class(at).is_some_and(|class| class.bank() == Bank::Sgpr);
-            if must_move || room == 0 && !is_scalar_only {
-                let bank = if room > 0 || is_scalar_only { Bank::Sgpr } else { Bank::Vgpr };
+            let must_move = is_barred || is_literal && !(takes_literal && field.accepts_literal);
+            // An indexed pseudo becomes several instructions, each with a bus of its own.
+            if room == 0 && is_scalar_only(at) && !opcode.name().contains("INDIRECT") {
+                return refuse(format!("{} cannot read so many scalars", opcode.name()));
+            }
+            if must_move || room == 0 && !is_scalar_only(at) {
+                let has_room = room > 0 && !bars_scalars;
+                let bank = if has_room || is_scalar_only(at) { Bank::Sgpr } else { Bank::Vgpr };
                 let dwords = class(at).map_or(1, |class| class.dwords());
                 let register = self.fresh(class(at), bank, dwords)?;
                 uses[at] = self.write(register, whole(uses[at].clone()))?;
             }
-            if uses[at].operand.as_reg().is_none_or(|it| self.bank(it.reg) == Bank::Sgpr) {
+            let operand = &uses[at].operand;
+            takes_literal &= operand.as_reg().is_some();
+            if operand.as_reg().is_none_or(|it| self.bank(it.reg) == Bank::Sgpr) {
                 room = room.saturating_sub(1);
-                carried.push(uses[at].operand.clone());
+                carried.push(operand.clone());
             }
         }
         Ok(())
+    }
+}
+
+/// How many scalars and literals the instruction's explicit operands may read.
+fn bus_width(target: &Target, opcode: Opcode) -> usize {
+    if !opcode.info().has(Flag::Valu) {
+        return usize::MAX;
+    }
+    let is_wide_shift = ["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]
+        .iter()
+        .any(|it| opcode.name().starts_with(it));
+    let width: usize = if target.generation() < 10 || is_wide_shift { 1 } else { 2 };
+    let on_bus = |reg: &&PhysReg| reg.overlaps(PhysReg::vcc()) || **reg == PhysReg::m0();
+    width.saturating_sub(opcode.info().implicit_uses.iter().filter(on_bus).count())
+}
+
+/// The null register is not read at all, and `v_writelane` has its own way to m0.
+fn is_off_bus(opcode: Opcode, reg: Reg) -> bool {
+    reg.as_physical().is_some_and(|reg| {
+        reg.name().starts_with("sgpr_null")
+            || reg == PhysReg::m0() && opcode.name() == "V_WRITELANE_B32"
+    })
+}
+
+/// Whether this CPU takes no scalar register, and no number, in an operand whose class has them.
+fn bars(target: &Target, opcode: Opcode, operand: &str) -> (bool, bool) {
+    let has = |flag| opcode.info().has(flag);
+    if has(Flag::Sdwa) {
+        (!target.has_feature("sdwa-scalar"), true)
+    } else if has(Flag::Dpp) {
+        let is_barred = operand == "src1" && !target.has_feature("dpp-src1-sgpr");
+        (is_barred, is_barred)
+    } else if opcode.name().starts_with("V_ACCVGPR_WRITE") {
+        (!target.unified_vgprs(), false)
+    } else {
+        let is_sum = has(Flag::Mfma) && operand == "src2";
+        (false, is_sum && target.has_feature("mfma-inline-literal-bug"))
     }
 }
