@@ -1,5 +1,6 @@
 use expect_test::expect;
 
+use crate::merge_limits::tuple_suffix;
 use crate::mir::{checked, code, function, llc, llc_accepts, on, verify};
 
 const CPUS: [&str; 6] = ["gfx700", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
@@ -39,7 +40,7 @@ fn access(
 ) -> String {
     let (vector, (setup, register)) = (vgprs(4, width), index(kind, width.ilog2()));
     let setup = match register {
-        "$vgpr0" if cpu == "gfx700" => format!(
+        "$vgpr0" if ["gfx600", "gfx700", "gfx803"].contains(&cpu) => format!(
             "{setup}\n$vgpr0 = V_ADD_CO_U32_e32 {}, $vgpr0, implicit-def $vcc, implicit $exec",
             -offset
         ),
@@ -48,7 +49,7 @@ fn access(
     };
     let start =
         format!("bb.0:\nliveins: $vgpr0, $vgpr1, $vgpr3, $sgpr4, $sgpr5, {vector}\n{setup}");
-    let class = format!("vreg_{}{}", 32 * width, if cpu == "gfx942" { "_align2" } else { "" });
+    let class = format!("vreg_{}{}", 32 * width, tuple_suffix(cpu));
     let index_class = if register == "$vgpr0" { "vgpr_32" } else { "sreg_32" };
     let copies = format!(
         "%v:{class} = COPY {vector}\n%i:{index_class} = COPY {register}\n%x:vgpr_32 = COPY $vgpr1"
@@ -124,6 +125,30 @@ fn llc_accepts_every_expansion_and_finishes_it() {
             llc_accepts(cpu, &expand(&all_accesses(cpu, false)), "-start-before=finalize-isel");
         assert!(assembly.contains("v_readfirstlane_b32"));
         llc_accepts(cpu, &expand(&shared(cpu)), "-start-before=finalize-isel");
+    }
+}
+
+/// Which CPUs index through m0, and the masks of each wave size, where `CPUS` has no example.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn other_cpus_index_as_llc_allows() {
+    let wave64 =
+        "--- |\n  define void @f() \"target-features\"=\"+wavefrontsize64\" { ret void }\n...\n";
+    let rows = [
+        ("gfx600", "", "v_movreld_b32", "b64"),
+        ("gfx803", "", "v_movreld_b32", "b64"),
+        ("gfx90a", "", "s_set_gpr_idx_on", "b64"),
+        ("gfx1010", wave64, "v_movreld_b32", "b64"),
+        ("gfx1250", "", "v_movreld_b32", "b32"),
+    ];
+    for (cpu, module, indexed, mask) in rows {
+        for (is_allocated, start) in [(false, "finalize-isel"), (true, "postrapseudos")] {
+            let text = access(cpu, 32, true, 0, -3, is_allocated).replace("f_32_true_0_97", "f");
+            let output = checked("indirect", cpu, &(module.to_owned() + &text), &[]);
+            let assembly = llc_accepts(cpu, &output, &format!("-start-before={start}"));
+            assert!(assembly.contains(indexed), "{cpu}: {assembly}");
+            assert!(assembly.contains(&format!("s_and_saveexec_{mask}")), "{cpu}: {assembly}");
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod compile;
 mod docs;
 mod explain;
 mod habits;
+mod hardware;
 mod indirect;
 mod llvm;
 mod merge;

@@ -7,9 +7,9 @@ use crate::mir::{checked, function, llc_accepts, on};
 
 /// A CPU, the accesses of a function separated by `;`, and what `merge` leaves of them.
 ///
-/// An access ends in `@`, its bytes, and its alignment if that is not 4. `%a+N` and `%p+N` are a
-/// 32-bit and a 64-bit address plus a constant, and `%a~N` is a sum that may wrap. In the result,
-/// `%_` is any new register.
+/// An access ends in `@`, its bytes, and its alignment if that is not 4. `%a+N`, `%p+N` and `%s+N`
+/// are a 32-bit, a 64-bit and a scalar address plus a constant, and `%a~N` is a sum that may wrap.
+/// In the result, `%_` is any new register.
 const CASES: &[[&str; 3]] = &[
     // LDS pairs: 8-bit offsets, strides of 1 and 64, a new base, and m0 before gfx9.
     [
@@ -181,6 +181,21 @@ const CASES: &[[&str; 3]] = &[
         "IMAGE_LOAD_V1_V2_gfx12 %a, %d1, %t, 1, 1, 0, 0, 0, 0, 0 @4; IMAGE_LOAD_V1_V2_gfx12 %a, %d1, %t, 4, 4, 0, 0, 0, 0, 0 @4",
         "same",
     ],
+    [
+        "gfx90a",
+        "IMAGE_LOAD_V1_V2_gfx90a %d2, %t, 1, 0, 0, 0, 0, 0, 0 @4; IMAGE_LOAD_V2_V2_gfx90a %d2, %t, 6, 0, 0, 0, 0, 0, 0 @8",
+        "IMAGE_LOAD_V3_V2_gfx90a %d2, %t, 7, 0, 0, 0, 0, 0, 0",
+    ],
+    [
+        "gfx1010",
+        "IMAGE_LOAD_V1_V2_nsa_gfx10 %a, %d1, %t, 1, 1, 0, 0, 0, 0, 0, 0, 0 @4; IMAGE_LOAD_V1_V2_nsa_gfx10 %a, %d1, %t, 8, 1, 0, 0, 0, 0, 0, 0, 0 @4",
+        "IMAGE_LOAD_V2_V2_nsa_gfx10 %a, %d1, %t, 9, 1, 0, 0, 0, 0, 0, 0, 0",
+    ],
+    [
+        "gfx1100",
+        "IMAGE_LOAD_V1_V2_gfx11 %d2, %t, 1, 1, 0, 0, 0, 0, 0, 0, 0 @4; IMAGE_LOAD_V1_V2_gfx11 %d2, %t, 2, 1, 0, 0, 0, 0, 0, 0, 0 @4",
+        "IMAGE_LOAD_V2_V2_gfx11 %d2, %t, 3, 1, 0, 0, 0, 0, 0, 0, 0",
+    ],
     // Flat and global.
     [
         "gfx803",
@@ -224,12 +239,33 @@ const CASES: &[[&str; 3]] = &[
         "GLOBAL_LOAD_DWORD %p+4096, 0, 0 @4; GLOBAL_LOAD_DWORD %p+8192, 0, 0 @4",
         "GLOBAL_LOAD_DWORD %p+8192, -4096, 0; GLOBAL_LOAD_DWORD %p+8192, 0, 0",
     ],
+    ["gfx700", "S_LOAD_DWORD_IMM %s+1016, 1, 0 @4", "S_LOAD_DWORD_IMM %s, 255, 0"],
+    ["gfx900", "S_LOAD_DWORD_IMM %s+-4, 0, 0 @4", "same"],
+    ["gfx900", "S_LOAD_DWORD_IMM %s+2, 0, 0 @4", "same"],
+    // gfx1250 takes the lane's offset as signed, and may scale it by the size of the access.
+    [
+        "gfx1201",
+        "GLOBAL_LOAD_DWORD_SADDR %s, %a+4, 0, 0 @4",
+        "GLOBAL_LOAD_DWORD_SADDR %s, %a, 4, 0",
+    ],
+    ["gfx1250", "GLOBAL_LOAD_DWORD_SADDR %s, %a+4, 0, 0 @4", "same"],
+    [
+        "gfx1250",
+        "GLOBAL_LOAD_DWORD_SADDR %s, %a, 0, 0 @4; GLOBAL_LOAD_DWORD_SADDR %s, %a, 4, 0 @4",
+        "GLOBAL_LOAD_DWORDX2_SADDR %s, %a, 0, 0",
+    ],
+    [
+        "gfx1250",
+        "GLOBAL_LOAD_DWORD_SADDR %s, %a, 0, 2048 @4; GLOBAL_LOAD_DWORD_SADDR %s, %a, 4, 2048 @4",
+        "same",
+    ],
     ["gfx900", "FLAT_LOAD_DWORD %p+64, 0, 0 @4", "same"],
     [
         "gfx700",
         "DS_READ_B64 %a+65535, 0, 0 @8/8; DS_READ_B32 %a+65536, 0, 0 @4",
         "DS_READ_B64 %a, 65535, 0; DS_READ_B32 %a+65536, 0, 0",
     ],
+    ["gfx900", "DS_READ_U16_D16 %a+16, 0, 0, %d1 @4", "DS_READ_U16_D16 %a, 16, 0, %d1"],
     ["gfx600", "DS_READ_B32 %a+16, 0, 0 @4", "same"],
     [
         "gfx1100",
@@ -240,7 +276,7 @@ const CASES: &[[&str; 3]] = &[
 
 /// As MIR spells `%a+4`.
 fn named(text: &str) -> String {
-    text.replace("%a+", "%a_plus_").replace("%p+", "%p_plus_").replace("%a~", "%a_wraps_")
+    text.replace('+', "_plus_").replace('~', "_wraps_")
 }
 
 /// The lines that define a register such as `%a_plus_4`.
@@ -257,6 +293,13 @@ fn sum(cpu: &str, register: &str, align: &str) -> String {
         );
     }
     let upper = if amount.starts_with('-') { -1 } else { 0 };
+    if base == "%s" {
+        return format!(
+            "{register}l:sreg_32 = S_ADD_U32 %s.sub0, {amount}, implicit-def $scc
+            {register}h:sreg_32 = S_ADDC_U32 %s.sub1, {upper}, implicit-def dead $scc, implicit $scc
+            {register}:sreg_64_xexec_xnull = REG_SEQUENCE {register}l, %subreg.sub0, {register}h, %subreg.sub1\n"
+        );
+    }
     format!(
         "{constant}
         {register}l:vgpr_32, {register}c:{mask} = V_ADD_CO_U32_e64 %p.sub0, {register}k, 0, implicit $exec
@@ -294,8 +337,13 @@ fn access(result: &str, text: &str, align: &str) -> String {
     )
 }
 
-fn case(name: &str, cpu: &str, list: &str) -> String {
-    let align = if cpu == "gfx942" { "_align2" } else { "" };
+/// How the names of VGPR classes end, which says whether tuples start at even registers.
+pub fn tuple_suffix(cpu: &str) -> &'static str {
+    if ["gfx90a", "gfx942", "gfx950", "gfx1250"].contains(&cpu) { "_align2" } else { "" }
+}
+
+pub fn case(name: &str, cpu: &str, list: &str) -> String {
+    let align = tuple_suffix(cpu);
     let mut body = format!(
         "bb.0:
         liveins: $vgpr0, $vgpr1, $vgpr2_vgpr3, $vgpr4_vgpr5, $sgpr4_sgpr5, $sgpr8_sgpr9_sgpr10_sgpr11, $sgpr12_sgpr13_sgpr14_sgpr15_sgpr16_sgpr17_sgpr18_sgpr19
