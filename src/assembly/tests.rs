@@ -107,7 +107,7 @@ fn boundary_kernels(target: &Target) -> Vec<(String, u32, (u32, u32))> {
 #[ignore = "needs LLVM 22"]
 fn occupancy_equals_llcs_at_every_boundary() {
     let tools = Toolchain::find(None, Duration::from_secs(600)).unwrap();
-    let older = "gfx700 gfx802 gfx803 gfx900 gfx906:xnack- gfx908 gfx90a gfx942 gfx950 gfx1250";
+    let older = "gfx600 gfx700 gfx801 gfx802 gfx803 gfx900 gfx906:xnack- gfx908 gfx90a gfx942 gfx950 gfx1250";
     let newer = ["gfx1010", "gfx1030", "gfx1100", "gfx1102", "gfx1201"].into_iter();
     let newer = newer.flat_map(|cpu| ["", "+wavefrontsize64", "+cumode"].map(|it| (cpu, it)));
     for (cpu, features) in older.split(' ').map(|cpu| (cpu, "")).chain(newer) {

@@ -35,7 +35,7 @@ impl Job<'_> {
         for (name, pass) in self.passes_at(stage) {
             let quoting = |diagnostic| {
                 let input =
-                    (SourceId::MIR, format!("{name}.in.mir"), draft.module.source().clone().into());
+                    (SourceId::MIR, format!("{name}.in.mir"), draft.module.source().clone());
                 Notice { diagnostic, files: vec![input] }
             };
             let mut module = Module::clone(&draft.module);

@@ -40,8 +40,7 @@ impl Limits {
             _ => DEFAULT_WORK_GROUP,
         };
         let by_lds = target.waves_for_lds(number("ldsSize").unwrap_or(0), group);
-        let simds = if target.generation() >= 10 && target.has_feature("cumode") { 2 } else { 4 };
-        let by_group = group.1.div_ceil(target.wave_size()).div_ceil(simds).min(by_lds);
+        let by_group = group.1.div_ceil(target.wave_size()).div_ceil(target.simds()).min(by_lds);
         // Like llc, ignore a request that cannot be met.
         let (floor, most) = match pair(function, "amdgpu-waves-per-eu") {
             Some((low, high)) if (by_group..=high.unwrap_or(by_lds)).contains(&low) => {
@@ -61,7 +60,7 @@ impl Limits {
         if !target.unified_vgprs() {
             vgprs = vgprs.min(ADDRESSABLE_VGPRS);
         }
-        let sgprs = target.max_sgprs(floor).min(request("amdgpu-num-sgpr").unwrap_or(u32::MAX));
+        let sgprs = target.sgpr_budget(floor).min(request("amdgpu-num-sgpr").unwrap_or(u32::MAX));
         let sgprs = sgprs.saturating_sub(target.extra_sgprs());
         Limits { target, ceiling, floor, work_group: group, vgprs, sgprs }
     }

@@ -112,3 +112,19 @@ fn spills_outrank_occupancy_which_outranks_time() {
     assert!(cost(24, 1000) < cost(25, 1));
     assert!(cost(65, 1000) < cost(66, 1));
 }
+
+#[test]
+fn budgets_follow_the_waves_that_a_kernel_demands() {
+    let limits = |cpu: &str, attribute: &str| {
+        let ir = format!(
+            "--- |\n  define void @f() \"target-cpu\"=\"{cpu}\" {attribute} {{\n  }}\n...\n"
+        );
+        let text = ir + &Module::wrap_body("bb.0:\n  S_ENDPGM 0");
+        Limits::new(&Module::read(&text, &Default::default()).unwrap().functions[0])
+    };
+    // A work group of 1,024 spreads over four SIMDs there, though it stays in one compute unit.
+    assert_eq!(limits("gfx1250", "").vgprs_for(1), 128);
+    // llc stops at 80 for eight waves, where the hardware allows 100. Two of them are vcc.
+    assert_eq!(limits("gfx803", r#""amdgpu-waves-per-eu"="8""#).sgprs_for(8), 78);
+    assert_eq!(limits("gfx803", "").sgprs_for(8), 98);
+}

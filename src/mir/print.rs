@@ -1,7 +1,10 @@
 //! Prints a module: the input's own text wherever nothing was edited.
 
+use std::cell::Cell;
 use std::fmt::Write;
 use std::ops::Range;
+
+use wavelog_grammar::Span;
 
 use super::function::VRegName;
 use super::{Block, Function, Inst, Module, Operand, Reg, RegOperand};
@@ -74,7 +77,7 @@ impl Function {
         let code = self.insts.first().and_then(|inst| inst.written);
         let code = code.map(|written| self.indentation_at(written.text.start as usize));
         let code = code.map_or_else(|| format!("{label}  "), str::to_owned);
-        let style = Style { label, code: &code, newline: self.newline() };
+        let style = Style { label, code: &code, newline: self.newline(), copied: Cell::new(0) };
         for &block in &self.layout {
             self.print_block(block, &style, out);
         }
@@ -95,9 +98,9 @@ impl Function {
 
     fn print_block(&self, block: Block, style: &Style<'_>, out: &mut String) {
         let data = &self[block];
-        style.start_line(out);
+        style.start_line_for(data.written.map(|it| it.label), out);
         match data.written {
-            Some(written) => out.push_str(&self.source[written.label.range()]),
+            Some(written) => self.copy(written.label, style, out),
             None => {
                 let above = out.trim_end_matches(style.newline).rsplit('\n').next();
                 let is_apart = above.is_some_and(|line| line.trim().is_empty())
@@ -107,27 +110,24 @@ impl Function {
             }
         }
         match data.written {
-            Some(written) if !written.lists_edited => {
-                out.push_str(&self.source[written.lists.range()]);
-            }
+            Some(written) if !written.lists_edited => self.copy(written.lists, style, out),
             _ => self.print_lists(block, style, out),
         }
         for &inst in &data.insts {
-            // The only text that shares a line with the instruction before it is in a bundle.
-            let follows_label = |written: super::instruction::Written| {
-                data.written.is_some_and(|block| block.lists.end == written.before.start)
-            };
-            if !self[inst].written.is_some_and(follows_label) {
-                style.start_line(out);
-            }
+            style.start_line_for(self[inst].written.map(|it| it.before), out);
             for member in std::iter::once(inst).chain(self[inst].bundled.iter().copied()) {
                 self.print_line(member, style, out);
             }
         }
         match data.written {
-            Some(written) => out.push_str(&self.source[written.trailer.range()]),
+            Some(written) => self.copy(written.trailer, style, out),
             None => out.push_str(style.newline),
         }
+    }
+
+    fn copy(&self, span: Span, style: &Style<'_>, out: &mut String) {
+        out.push_str(&self.source[span.range()]);
+        style.copied.set(span.end);
     }
 
     fn print_lists(&self, block: Block, style: &Style<'_>, out: &mut String) {
@@ -159,7 +159,10 @@ impl Function {
         let written = self[inst].written;
         out.push_str(written.map_or(style.code, |written| &self.source[written.before.range()]));
         self.print_instruction(inst, out);
-        out.push_str(written.map_or(style.newline, |written| &self.source[written.after.range()]));
+        match written {
+            Some(written) => self.copy(written.after, style, out),
+            None => out.push_str(style.newline),
+        }
     }
 
     fn print_instruction(&self, inst: Inst, out: &mut String) {
@@ -233,9 +236,18 @@ struct Style<'a> {
     label: &'a str,
     code: &'a str,
     newline: &'a str,
+    /// Where the text that was last copied from the input ends.
+    copied: Cell<u32>,
 }
 
 impl Style<'_> {
+    /// Starts a line, unless `next` goes on where the input left off, as it may after a bundle.
+    fn start_line_for(&self, next: Option<Span>, out: &mut String) {
+        if next.is_none_or(|next| next.start != self.copied.get()) {
+            self.start_line(out);
+        }
+    }
+
     /// The last line of a file may lack its line end, and be last no more.
     fn start_line(&self, out: &mut String) {
         if !out.ends_with('\n') {

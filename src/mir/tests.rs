@@ -235,3 +235,15 @@ fn bare_carriage_returns_are_named_as_the_cause() {
     let errors = Module::read(&LIT.replace('\n', "\r"), &ReadOptions::default()).unwrap_err();
     assert_eq!(errors[0].message, "the lines of this file end in a bare carriage return");
 }
+
+#[test]
+fn whatever_shares_a_line_with_an_instruction_stays_there() {
+    for body in [
+        "bb.0:\n  S_NOP 0 # why\n  S_NOP 1#\n  S_ENDPGM 0",
+        "bb.0: # entry\n  liveins: $vgpr0 # x\n  S_NOP 0 /* a */ ; b\n  S_ENDPGM 0",
+        "bb.0:\n  BUNDLE { S_NOP 0 } S_NOP 1",
+        "bb.0:\n  BUNDLE { S_NOP 0\n  } bb.1:\n  S_ENDPGM 0",
+    ] {
+        assert_eq!(Module::of_body("gfx900", body).unwrap().print(), Module::wrap_body(body));
+    }
+}

@@ -47,11 +47,18 @@ impl Target {
 
     /// The most SGPRs, the extra ones included, that can be allocated and allow so many waves.
     pub fn max_sgprs(&self, waves: u32) -> u32 {
-        let [budget, addressable] = self.mode.sgpr_budgets[0];
         let step = self.mode.sgpr_steps[waves.clamp(1, self.max_waves()) as usize - 1];
+        step.min(self.sgpr_budget(1))
+    }
+
+    /// The most SGPRs, the extra ones included, that llc allocates for a function that demands so
+    /// many waves. It rounds down further than the hardware needs.
+    pub fn sgpr_budget(&self, waves: u32) -> u32 {
+        let row = waves.clamp(1, self.max_waves()) as usize - 1;
+        let [budget, addressable] = self.mode.sgpr_budgets[row];
         // A CPU with this bug always gets one count, which has no room above it for the extra ones.
         let above = if self.has_feature("sgpr-init-bug") { 0 } else { self.extra_sgprs() };
-        step.min(budget).min(addressable + above)
+        budget.min(addressable + above)
     }
 
     /// The SGPRs that a kernel is charged for `vcc`, flat scratch and the XNACK mask, if it uses

@@ -94,6 +94,16 @@ impl<'a> Iterator for Statements<'a> {
     }
 }
 
+/// The length of the first line, with its end, if it has nothing but spaces and comments.
+pub fn trivia_to_line_end(text: &str) -> Option<usize> {
+    let mut lexer = Token::lexer(text);
+    match lexer.next() {
+        None => Some(text.len()),
+        Some(Ok(Token::Newline)) => Some(lexer.span().end),
+        Some(_) => None,
+    }
+}
+
 /// The grammar's terminals in plain words.
 fn describe(expected: &[String]) -> String {
     let mut words: Vec<String> = Vec::new();

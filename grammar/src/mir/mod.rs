@@ -8,7 +8,7 @@ mod documents;
 mod lexer;
 mod syntax;
 
-pub use body::Statements;
+pub use body::{Statements, trivia_to_line_end};
 pub use documents::{Document, Entry, entries, lines, split_documents, unquote};
 pub use syntax::*;
 

@@ -6,7 +6,7 @@ mod registers;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavelog_grammar::mir::{Statement, Statements, Word};
+use wavelog_grammar::mir::{Statement, Statements, Word, trivia_to_line_end};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
 use super::block::WrittenBlock;
@@ -86,16 +86,7 @@ impl<'a> Lowering<'a> {
 
     /// Past the end of the line, if only a comment follows `at` there.
     fn line_end(&self, at: usize) -> usize {
-        let rest = &self.text[at..self.function.header.body.end];
-        if rest.starts_with('\n') {
-            return at + 1;
-        }
-        let line = rest.find('\n').map_or(rest, |end| &rest[..=end]);
-        let tail = line.trim_ascii();
-        let is_trivia = tail.is_empty()
-            || tail.starts_with(';')
-            || tail.starts_with("/*") && tail.ends_with("*/");
-        if is_trivia { at + line.len() } else { at }
+        at + trivia_to_line_end(&self.text[at..self.function.header.body.end]).unwrap_or(0)
     }
 
     fn line_start(&self, at: usize) -> usize {
