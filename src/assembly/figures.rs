@@ -4,10 +4,10 @@ use serde::Serialize;
 use wavelog_grammar::Diagnostic;
 
 use super::{Assembly, Compiled, value};
+use crate::cost::LOOP_WEIGHT;
 use crate::llvm::Toolchain;
 use crate::target::Target;
 
-const LOOP_WEIGHT: f64 = 8.0;
 const MEMORY_PREFIXES: &str =
     "ds_ global_ flat_ buffer_ tbuffer_ image_ scratch_ s_load s_buffer_load";
 
@@ -100,7 +100,8 @@ impl Figures {
 pub(super) fn estimate(depths: &[i32], issued: &[u64], occupancy: u32) -> f64 {
     let before = std::iter::once(&0).chain(issued);
     let stalls = before.zip(issued).map(|(before, now)| now.saturating_sub(before + 1) as f64);
-    let cost = |(depth, stall)| LOOP_WEIGHT.powi(depth) * (1.0 + stall / f64::from(occupancy));
+    let cost =
+        |(depth, stall)| (LOOP_WEIGHT as f64).powi(depth) * (1.0 + stall / f64::from(occupancy));
     (depths.iter().copied().zip(stalls).map(cost).sum::<f64>() * 10.0).round() / 10.0
 }
 

@@ -43,10 +43,7 @@ pub struct Compiled {
 
 /// The lines of part of a text, each with its place. They keep their line ends.
 fn lines(text: &str, part: Range<usize>) -> impl Iterator<Item = (Range<usize>, &str)> {
-    text[part.clone()].split_inclusive('\n').scan(part.start, |next, line| {
-        let start = std::mem::replace(next, *next + line.len());
-        Some((start..*next, line))
-    })
+    wavelog_grammar::mir::lines(text, part).map(|(start, line)| (start..start + line.len(), line))
 }
 
 /// What follows `key` on the first line that starts with it, indentation and list dashes aside.

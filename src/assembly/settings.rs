@@ -47,7 +47,12 @@ fn first_difference(ours: &[Line], theirs: &[Line]) -> Option<String> {
     let at = |side: &[Line<'_>], index: usize| side.get(index).map_or("", |line| line.1).to_owned();
     let index =
         (0..ours.len().max(theirs.len())).find(|&it| !agree(&at(ours, it), &at(theirs, it)))?;
-    let shown = |side| at(side, index).split_whitespace().collect::<Vec<_>>().join(" ");
+    // A setting that depends on a callee is a long expression over its symbols.
+    let shown = |side| {
+        let line = at(side, index);
+        let words = line.split_whitespace().map(|it| if it.starts_with('(') { "(..)" } else { it });
+        words.collect::<Vec<_>>().join(" ")
+    };
     Some(format!("`{}` in place of llc's `{}`", shown(ours), shown(theirs)))
 }
 

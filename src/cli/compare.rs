@@ -103,11 +103,14 @@ fn pair_files(roots: [&Path; 2]) -> Result<Vec<Files>> {
     Ok(pairs.into_iter().map(|(name, files)| (name.display().to_string(), files)).collect())
 }
 
-fn measure(
-    path: &Path,
-    options: &LlvmOptions,
-    tools: &Toolchain,
-) -> Result<Vec<(String, Measure)>> {
+/// One file's kernels, and the CPU that they are for.
+#[derive(Default)]
+struct Side {
+    cpu: Option<String>,
+    kernels: Vec<(String, Measure)>,
+}
+
+fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side> {
     let named = |error: Diagnostic| Diagnostic {
         message: format!("{}: {}", input::name(path), error.message),
         ..error
@@ -131,7 +134,10 @@ fn measure(
         ))
         .into());
     }
-    Ok(measured)
+    Ok(Side {
+        cpu: assembly.encoding.target_id.split(':').next().map(str::to_owned),
+        kernels: measured,
+    })
 }
 
 /// Pairs kernels by name. If each file has only one, they are a pair whatever they are called.
@@ -175,17 +181,23 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let bar = llvm::progress("measuring".to_owned(), Some(files.len()));
     let compare = |(name, [a, b]): &Files| {
         let side = |path: &Option<PathBuf>| {
-            path.as_ref().map_or(Ok(Vec::new()), |it| measure(it, &arguments.llvm, &tools))
+            path.as_ref().map_or(Ok(Side::default()), |it| measure(it, &arguments.llvm, &tools))
         };
         let (a, b) = rayon::join(|| side(a), || side(b));
         bar.inc(1);
-        Ok(pair_kernels(name, [a?, b?]))
+        let (a, b) = (a?, b?);
+        let warning = a.cpu.zip(b.cpu).filter(|(a, b)| a != b).map(|(a, b)| {
+            let place = if name.is_empty() { String::new() } else { format!("{name}: ") };
+            Diagnostic::warning(format!("{place}one side is for {a}, and the other for {b}"))
+        });
+        Ok((pair_kernels(name, [a.kernels, b.kernels]), warning))
     };
     // Collected in two steps, so that the error is always that of the first bad file.
-    let results: Vec<Result<Vec<Pair>>> = files.par_iter().map(compare).collect();
+    let results: Vec<Result<_>> = files.par_iter().map(compare).collect();
     drop(bar);
-    let pairs: Vec<Pair> =
-        results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let (pairs, warnings): (Vec<_>, Vec<_>) = results.into_iter().collect::<Result<_>>()?;
+    let pairs: Vec<Pair> = pairs.into_iter().flatten().collect();
+    output::report(&Default::default(), &warnings.into_iter().flatten().collect::<Vec<_>>());
 
     let overruns: Vec<String> = pairs.iter().flat_map(|pair| arguments.overruns(pair)).collect();
     if arguments.json {

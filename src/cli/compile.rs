@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
-use super::rules::RuleOptions;
+use super::rules::{RuleOptions, warn_if_idle};
 use super::run::PassOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::compile::{Compilation, Settings, compile};
@@ -64,6 +64,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let mut sources = Sources::default();
     let rules = arguments.rules.load(&mut sources)?;
+    warn_if_idle(
+        &rules,
+        |pass| pass.stage.is_some(),
+        "give it a stage, as in `pass fuse at merge;`",
+        &sources,
+    );
     let content = input::read_bytes(&arguments.input)?;
     let input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;

@@ -57,6 +57,11 @@ impl LlvmOptions {
         let ir = match format {
             Format::Ir => input::into_text(path, content)?,
             Format::Bitcode => tools.disassemble(&content)?,
+            Format::OpenCl if path == Path::new("-") => {
+                return Err(Failure::message(
+                    "OpenCL cannot come from standard input; give the file's name",
+                ));
+            }
             Format::OpenCl => {
                 let cpu = cpu.ok_or_else(|| no_cpu(&name))?;
                 Target::new(cpu, "").map_err(Failure::message)?;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use wavelog_grammar::rules::Pass;
 use wavelog_grammar::{Diagnostic, SourceId, rules};
 
 use super::{Failure, Outcome, Result, input, output};
@@ -39,7 +40,27 @@ fn accept(loaded: Loaded, sources: &mut Sources) -> Result<RuleSet> {
     for RuleFile { id, name, text, .. } in files {
         sources.add(*id, name, &**text);
     }
-    loaded.map_err(|error| Failure::new(sources, &error.diagnostics))
+    let rules = loaded.map_err(|error| Failure::new(sources, &error.diagnostics))?;
+    output::report(sources, &rules.doubts());
+    Ok(rules)
+}
+
+/// Warns of the rewrites and lints of the given files if none of their passes is going to run.
+pub(super) fn warn_if_idle(
+    rules: &RuleSet,
+    runs: impl Fn(&Pass) -> bool,
+    help: &str,
+    sources: &Sources,
+) {
+    let program = &rules.program;
+    let rewrites = program.rewrites.iter().map(|it| (it.span, it.pass));
+    let items = rewrites.chain(program.lints.iter().map(|it| (it.span, it.pass)));
+    let own = items.filter(|(span, _)| rules.file(span.source).is_some_and(|it| it.given));
+    let passes: Vec<&Pass> = own.map(|(_, pass)| &program[pass]).collect();
+    if let Some(pass) = passes.first().filter(|_| !passes.iter().any(|it| runs(it))) {
+        let warning = Diagnostic::warning(format!("the pass `{}` is not run", pass.name));
+        output::report(sources, &[warning.label(pass.span, "this pass").help(help)]);
+    }
 }
 
 #[derive(clap::Args)]
@@ -54,7 +75,7 @@ enum Tool {
     /// Report every error in rule files
     #[command(after_help = "Example:\n  wavelog rules check mine.rules")]
     Check(Files),
-    /// Run the tests in rule files, and try to prove each rewrite wrong
+    /// Run the tests in rule files, and try to prove each rewrite and equality wrong
     #[command(after_help = "Example:\n  wavelog rules test examples/shift_add.rules")]
     Test(Files),
     /// Format rule files in place
@@ -130,7 +151,11 @@ fn test(files: &Files) -> Result<Outcome> {
     for result in &results {
         let mut row = json!(result);
         row["passed"] = json!(result.failure.is_none());
-        let verdict = if result.failure.is_some() { "FAILED" } else { "ok    " };
+        let verdict = match (&result.failure, result.instances) {
+            (Some(_), _) => "FAILED",
+            (None, Some(0)) => "untried",
+            (None, _) => "ok    ",
+        };
         let tried =
             result.instances.map_or(String::new(), |count| format!(", on {count} functions"));
         if !files.json {
@@ -163,6 +188,14 @@ fn test(files: &Files) -> Result<Outcome> {
     Ok(if failed == 0 { Outcome::Fine } else { Outcome::Finding })
 }
 
+/// Gives formatted text the line ends and the byte-order mark of the file that it came from.
+fn saved_like(original: &str, formatted: String) -> String {
+    let is_crlf = original.split('\n').next().is_some_and(|line| line.ends_with('\r'));
+    let mark = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let ends = if is_crlf { "\r\n" } else { "\n" };
+    formatted.lines().fold(mark.to_owned(), |text, line| text + line + ends)
+}
+
 /// Writes nothing unless every file can be formatted.
 fn format(paths: &[PathBuf], only_check: bool) -> Result<Outcome> {
     let mut files = read(paths)?;
@@ -174,7 +207,7 @@ fn format(paths: &[PathBuf], only_check: bool) -> Result<Outcome> {
     for ((name, text), id) in files.iter().zip((0..).map(SourceId)) {
         sources.add(id, name.display().to_string(), text.as_str());
         match rules::format(id, text) {
-            Ok(formatted) => results.push(formatted),
+            Ok(formatted) => results.push(saved_like(text, formatted)),
             Err(found) => errors.extend(found),
         }
     }

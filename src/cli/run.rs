@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::rules::RuleOptions;
+use super::rules::{RuleOptions, warn_if_idle};
 use super::{Failure, Outcome, Result, input, output};
 use crate::mir::{Function, Module, ReadOptions};
 use crate::pass;
@@ -108,6 +108,14 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let RuleOptions { rules: files, disable } = &arguments.rules;
     if names != [pass::NONE] || !files.is_empty() || !disable.is_empty() {
         let rules = arguments.rules.load(&mut sources)?;
+        if arguments.passes.is_empty() {
+            warn_if_idle(
+                &rules,
+                |pass| names.contains(&&*pass.name),
+                "name it with --passes",
+                &sources,
+            );
+        }
         let failure = |error| Failure::new(&sources, &[error]);
         let passes = names.iter().map(|name| pass::find(&rules, name));
         let passes = passes.collect::<std::result::Result<Vec<_>, _>>().map_err(failure)?;

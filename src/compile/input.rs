@@ -1,50 +1,13 @@
 //! A kernel as its author has it, made ready for llc.
 
-use std::path::Path;
-
 use wavelog_grammar::Diagnostic;
 
 use super::Draft;
+use super::resumption::{is_from_older_llvm, misplaced, point_of};
 use crate::assembly::Assembly;
 use crate::llvm::{Llc, Point, Toolchain};
 use crate::mir::{Function, Module, check_line_ends};
 use crate::target::{PhysReg, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Mir,
-    Ir,
-    Bitcode,
-    OpenCl,
-    Assembly,
-}
-
-impl Format {
-    pub fn of_extension(path: &Path) -> Option<Format> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "mir" => Some(Format::Mir),
-            "ll" | "llir" => Some(Format::Ir),
-            "bc" => Some(Format::Bitcode),
-            "cl" => Some(Format::OpenCl),
-            "s" | "amdgcn" => Some(Format::Assembly),
-            _ => None,
-        }
-    }
-
-    /// Goes by the content where the name does not tell.
-    pub fn of(path: &Path, content: &[u8]) -> Format {
-        let has_line = |start: &[u8]| {
-            content.split(|&byte| byte == b'\n').any(|it| it.trim_ascii_start().starts_with(start))
-        };
-        match Format::of_extension(path) {
-            _ if content.starts_with(b"BC\xc0\xde") => Format::Bitcode,
-            Some(format) => format,
-            None if has_line(b".amdgcn_target") => Format::Assembly,
-            None if has_line(b"body:") && has_line(b"name:") => Format::Mir,
-            None => Format::Ir,
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -161,6 +124,14 @@ impl Input {
             ))
             .help("stop llc earlier, with -stop-before=machine-scheduler"));
         };
+        if let Some(sign) = module.functions.iter().find_map(misplaced) {
+            let error = Diagnostic::error(format!(
+                "{name} was stopped where `compile` cannot resume it: {sign}"
+            ));
+            return Err(
+                error.help("stop llc before finalize-isel, si-load-store-opt or machine-scheduler")
+            );
+        }
         let mut mended = module.clone();
         mended.mend();
         let text = mended.print().trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -217,26 +188,6 @@ impl Input {
     pub fn named(&self, mut error: Diagnostic) -> Diagnostic {
         error.notes.iter_mut().for_each(|note| *note = note.replace("<stdin>", &self.name));
         error
-    }
-}
-
-/// LLVM 22 made a list of what was one save point.
-fn is_from_older_llvm(function: &Function) -> bool {
-    let frame = function.section("frameInfo").unwrap_or_default();
-    let mut values = frame.lines().filter_map(|line| line.trim().strip_prefix("savePoint:"));
-    values.any(|value| value.trim().starts_with(['\'', '"']))
-}
-
-/// Where llc must resume; `None` for a function with no virtual register, which does not tell.
-fn point_of(function: &Function) -> Option<Point> {
-    let is_ssa = function.is_ssa();
-    // `finalize-isel` replaces this placeholder.
-    let finalized = function.info("stackPtrOffsetReg").is_some_and(|it| !it.contains("$sp_reg"));
-    match (is_ssa, finalized) {
-        _ if function.is_allocated() => None,
-        (true, false) => Some(Point::Selected),
-        (true, true) => Some(Point::Unmerged),
-        (false, _) => Some(Point::Unscheduled),
     }
 }
 

@@ -10,9 +10,11 @@ mod budget;
 mod candidates;
 mod choose;
 mod draft;
+mod format;
 mod input;
 mod job;
 mod pursuit;
+mod resumption;
 mod stages;
 
 use wavelog_grammar::Diagnostic;
@@ -21,7 +23,8 @@ use crate::assembly::Assembly;
 use crate::llvm::Point;
 pub use choose::{Choice, Verdict};
 pub use draft::{Draft, Notice};
-pub use input::{Format, Input, no_cpu};
+pub use format::Format;
+pub use input::{Input, no_cpu};
 pub use job::{Candidate, Job, Settings};
 
 pub struct Compilation {

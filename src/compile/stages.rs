@@ -6,11 +6,10 @@ use wavelog_grammar::{Diagnostic, Severity, SourceId};
 use super::{Draft, Job, Notice};
 use crate::llvm::Point;
 use crate::mir::Module;
-use crate::pass;
+use crate::pass::{self, SCHEDULE};
 
 const INDIRECT: &str = "indirect";
 const MERGE: &str = "merge";
-const SCHEDULE: &str = "schedule";
 /// What llc's own expansions of an indexed register turn into.
 const INDEXED_MOVES: [&str; 2] = ["\tv_movrel", "\ts_set_gpr_idx_on"];
 

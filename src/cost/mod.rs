@@ -20,7 +20,7 @@ use crate::mir::Instruction;
 use crate::target::{Flag, Target};
 
 /// How many times more often an instruction is taken to run for each loop around it.
-const LOOP_WEIGHT: u64 = 8;
+pub const LOOP_WEIGHT: u64 = 8;
 /// Deeper loops weigh no more, so that sums cannot overflow.
 const DEEPEST_LOOP: u32 = 8;
 

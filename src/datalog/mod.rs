@@ -6,6 +6,7 @@
 
 mod bindings;
 mod database;
+mod doubts;
 mod fixpoint;
 mod rule_set;
 mod solve;

@@ -27,6 +27,11 @@ pub struct RuleFile {
 }
 
 impl RuleFile {
+    /// Whether its text came with wavelog, and nobody asked for it to be checked.
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.text, Cow::Borrowed(_)) && !self.given
+    }
+
     /// The line and the column of a byte, counted from 1.
     pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
         let starts = self.line_starts.get_or_init(|| {

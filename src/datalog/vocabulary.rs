@@ -13,7 +13,7 @@ fn operand_names(opcode: Opcode) -> impl Iterator<Item = &'static str> {
     opcode.info().operands.iter().map(|operand| operand.name).filter(|name| !name.is_empty())
 }
 
-static ALL_OPERANDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+pub(super) static ALL_OPERANDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
     let mut shapes = rustc_hash::FxHashSet::default();
     let distinct = Opcode::all().filter(|opcode| shapes.insert(std::ptr::from_ref(opcode.info())));
     distinct.flat_map(operand_names).collect()

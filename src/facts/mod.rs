@@ -23,6 +23,7 @@ pub use host::{FunctionHost, words};
 pub use lanes::parts;
 pub use layout::Layout;
 pub use liveness::Liveness;
+pub use saturate::each_claim;
 use wavelog_grammar::Diagnostic;
 
 use crate::datalog::{Database, RuleSet, Table};

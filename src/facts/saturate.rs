@@ -9,6 +9,7 @@ use super::FunctionHost;
 use super::values::{Matches, Step, Term};
 use super::words::{inst_of, value_of};
 use crate::datalog::{Bindings, Database};
+use crate::mir::Inst;
 
 /// An equality may need what the round before found. Stopping early only leaves values apart.
 const MAX_ROUNDS: usize = 16;
@@ -35,6 +36,23 @@ fn search(
     equality: &Equality,
 ) -> Result<Matches, Diagnostic> {
     let mut matches = Matches::default();
+    each_claim(database, equality, &mut |([first, second], inst)| {
+        let mut values = host.values_mut();
+        if let Some(value) = values.suggest(&mut matches, [&first, &second]) {
+            values.steps.push(Step { equality: index, inst, value });
+        }
+    })?;
+    Ok(matches)
+}
+
+/// Two terms that an equality calls equal, and the instruction that it says so of.
+pub type Claim = ([Term; 2], Option<Inst>);
+
+pub fn each_claim(
+    database: &Database<'_>,
+    equality: &Equality,
+    visit: &mut dyn FnMut(Claim),
+) -> Result<(), Diagnostic> {
     let mut failure = None;
     let mut variables = (0..equality.variables.len() as u32).map(Var);
     let subject = variables.find(|var| equality.variables[var.index()].ty == Type::Inst);
@@ -42,18 +60,14 @@ fn search(
         let [first, second] = &equality.sides;
         match (term(database, first, bindings), term(database, second, bindings)) {
             (Ok(Some(first)), Ok(Some(second))) => {
-                let mut values = host.values_mut();
-                if let Some(value) = values.suggest(&mut matches, [&first, &second]) {
-                    let inst = subject.and_then(|var| bindings.get(var)).map(inst_of);
-                    values.steps.push(Step { equality: index, inst, value });
-                }
+                visit(([first, second], subject.and_then(|var| bindings.get(var)).map(inst_of)));
             }
             (Err(error), _) | (_, Err(error)) => failure = Some(error),
             _ => {}
         }
         std::ops::ControlFlow::Continue(())
     })?;
-    failure.map_or(Ok(matches), Err)
+    failure.map_or(Ok(()), Err)
 }
 
 /// `None` where a part of the term is undefined.

@@ -24,7 +24,8 @@ impl Toolchain {
         let dashed = file.as_os_str().as_encoded_bytes().starts_with(b"-");
         let file = if dashed { Path::new(".").join(file) } else { file.to_owned() };
         let cpu = format!("-mcpu={cpu}");
-        let fixed = ["--target=amdgcn-amd-amdhsa", &cpu, "-O3", "-emit-llvm", "-S", "-o", "-"];
+        let fixed =
+            ["--target=amdgcn-amd-amdhsa", &cpu, "-xcl", "-O3", "-emit-llvm", "-S", "-o", "-"];
         let run = |more: &[&str], input: &str| {
             let words = fixed.iter().chain(more).copied().chain(flags.iter().map(String::as_str));
             let arguments = words.map(OsStr::new).chain([file.as_os_str()]);

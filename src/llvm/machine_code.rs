@@ -67,6 +67,12 @@ impl Toolchain {
     pub fn assemble(&self, encoding: &Encoding, assembly: &str) -> Result<Vec<u8>, Diagnostic> {
         let fixed = [format!("-triple={}", encoding.triple), "-filetype=obj".into(), "-o=-".into()];
         let arguments = fixed.into_iter().chain(encoding.arguments());
+        // llc quotes a name that is not plain everywhere but here, where llvm-mc needs it too.
+        let quote = |line: &str| match line.strip_prefix("\t.amdhsa_kernel ") {
+            Some(name) if !name.starts_with('"') => format!("\t.amdhsa_kernel \"{name}\"\n"),
+            _ => format!("{line}\n"),
+        };
+        let assembly: String = assembly.lines().map(quote).collect();
         Ok(self.run("llvm-mc", arguments, assembly.as_bytes())?.stdout)
     }
 

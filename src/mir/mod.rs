@@ -27,6 +27,7 @@ pub use function::{Function, VRegData};
 pub use ids::{Block, Inst, VReg};
 pub use instruction::Instruction;
 pub use ir::{IrFunction, IrModule, split_list};
+pub use lower::FLAGS;
 pub use memory::{MemOperand, Pointer};
 pub use module::{Module, ReadOptions, check_line_ends};
 pub use operand::{Operand, Reg, RegOperand};

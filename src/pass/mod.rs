@@ -16,7 +16,7 @@ use crate::schedule;
 
 /// Reads and prints, and changes no byte.
 pub const NONE: &str = "none";
-const SCHEDULE: &str = "schedule";
+pub const SCHEDULE: &str = "schedule";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

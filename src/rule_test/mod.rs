@@ -1,9 +1,10 @@
-//! `rules test`: runs the tests in rule files, and tries to prove each rewrite wrong.
+//! `rules test`: runs the tests in rule files, and tries to prove each rewrite and equality wrong.
 //!
 //! Every instance comes from a fixed seed, so a result can be had again. A rewrite is judged only
 //! by `verify`, which shares nothing with the rules.
 
 mod draw;
+mod equality;
 mod inline;
 mod mutate;
 mod sketch;
@@ -19,10 +20,10 @@ use crate::verify::{self, Verdict};
 
 #[derive(Serialize)]
 pub struct TestResult {
-    /// `test` or `rewrite`.
+    /// `test`, `rewrite` or `equality`.
     pub kind: &'static str,
     pub name: String,
-    /// For a rewrite, on how many functions it fired and `verify` decided.
+    /// For a rewrite or an equality, on how many functions it fired and `verify` decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<usize>,
     #[serde(skip)]
@@ -37,7 +38,7 @@ pub struct TestFailure {
     pub after: String,
 }
 
-/// The tests and rewrites of the files that were given, in the order of their text.
+/// The tests, rewrites and equalities of the files that were given, in the order of their text.
 pub fn test(rules: &RuleSet) -> Vec<TestResult> {
     let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
     let program = &rules.program;
@@ -46,7 +47,9 @@ pub fn test(rules: &RuleSet) -> Vec<TestResult> {
     let rewrites =
         program.rewrites.par_iter().enumerate().filter(|(_, rewrite)| is_given(rewrite.span));
     let rewrites = rewrites.map(|(index, rewrite)| (rewrite.span, soundness::check(rules, index)));
-    let mut results: Vec<_> = tests.chain(rewrites).collect();
+    let equalities = program.equalities.par_iter().filter(|it| is_given(it.span));
+    let equalities = equalities.map(|it| (it.span, equality::check(rules, it)));
+    let mut results: Vec<_> = tests.chain(rewrites).chain(equalities).collect();
     results.sort_by_key(|(span, _)| *span);
     results.into_iter().map(|(_, result)| result).collect()
 }
@@ -66,9 +69,7 @@ impl Instance {
     /// Holds `after`, as a user would get it, against `before`, which is this instance.
     fn verify(&self, before: &Module, after: String) -> Result<Verdict, Vec<Diagnostic>> {
         let after = Instance { cpu: self.cpu.clone(), text: after }.read(SourceId::OTHER_MIR)?;
-        let pairs = before.functions.iter().zip(&after.functions);
-        let verdicts =
-            pairs.map(|(before, after)| verify::check(before, after, &verify::Options::default()));
+        let verdicts = verify::check_module(before, &after);
         let worst = verdicts.max_by_key(|verdict| match verdict {
             Verdict::Same(_) => 0,
             Verdict::Undecided(_) => 1,

@@ -62,11 +62,22 @@ impl<'p> Frame<'p> {
 }
 
 impl<'p> Sketch<'p> {
-    pub fn new(program: &'p Program, rewrite: &'p Rewrite, random: Rng) -> Sketch<'p> {
+    fn blank(program: &'p Program, random: Rng) -> Sketch<'p> {
         let (insts, values) = (Vec::new(), Vec::new());
         let mut sketch = Sketch { program, random, insts, values, literals: 0, depth: 0 };
         // A rule picked at random often contradicts the patterns, so half the sketches pick none.
         sketch.depth = if sketch.random.bool() { DEEPEST_RELATION } else { 0 };
+        sketch
+    }
+
+    pub fn of_equality(program: &'p Program, equality: &'p Equality, random: Rng) -> Sketch<'p> {
+        let mut sketch = Sketch::blank(program, random);
+        sketch.body(&equality.body, &mut Frame::new(&equality.variables));
+        sketch
+    }
+
+    pub fn new(program: &'p Program, rewrite: &'p Rewrite, random: Rng) -> Sketch<'p> {
+        let mut sketch = Sketch::blank(program, random);
         let mut frame = Frame::new(&rewrite.variables);
         for clause in &rewrite.clauses {
             let is_each = matches!(clause.kind, ClauseKind::Each(_));

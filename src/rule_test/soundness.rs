@@ -89,11 +89,9 @@ fn is_short(instance: &Instance) -> bool {
 fn unexercised(rewrite: &Rewrite, undecided: Option<String>) -> TestFailure {
     let error = Diagnostic::error(format!("nothing exercised `{}`", rewrite.name));
     let never = || "it fired on no function that was made up for it".to_string();
+    let help = undecided.is_none().then(|| "add a `test` in which it fires".to_owned());
     let error = error.label(rewrite.span, undecided.unwrap_or_else(never));
-    TestFailure {
-        reports: vec![error.help("add a `test` in which it fires")],
-        ..TestFailure::default()
-    }
+    TestFailure { reports: vec![Diagnostic { help, ..error }], ..TestFailure::default() }
 }
 
 fn made_up(rules: &RuleSet, rewrite: &Rewrite) -> Vec<Instance> {

@@ -5,7 +5,7 @@
 //! for registers that suit them. A wrong guess here only loses a pair.
 
 use crate::mir::{Function, Inst, Operand, VReg};
-use crate::target::Bank;
+use crate::target::{Bank, is_inline};
 
 /// May stand on either side of a pair.
 const EITHER: [&str; 11] = [
@@ -38,12 +38,6 @@ pub struct Half {
     pub sources: [Option<Part>; 2],
 }
 
-/// Whether a number needs no word of its own: a small integer, or ±0.5, 1, 2 or 4.
-fn is_inline(number: i32) -> bool {
-    (-16..=64).contains(&number)
-        || [0.5, 1.0, 2.0, 4.0].contains(&f32::from_bits(number as u32).abs())
-}
-
 impl Half {
     pub fn of(function: &Function, inst: Inst) -> Option<Half> {
         let (target, data) = (function.target(), &function[inst]);
@@ -72,7 +66,7 @@ impl Half {
         };
         let numbers =
             [first, second, data.operand("imm")].into_iter().filter_map(|op| op?.as_imm());
-        let literal = numbers.map(|number| number as i32).find(|&number| !is_inline(number));
+        let literal = numbers.map(|number| number as i32).find(|&number| !is_inline(number.into()));
         Some(Half { only_second, literal, result: part(data.operands.first())?, sources })
     }
 

@@ -177,6 +177,15 @@ impl Target {
         feature_index(name).is_some_and(|at| self.features[at])
     }
 
+    pub fn feature_names() -> impl Iterator<Item = &'static str> {
+        FEATURES.names()
+    }
+
+    /// The LDS that one work group can have, in bytes.
+    pub fn addressable_lds(&self) -> u32 {
+        self.mode.addressable_lds
+    }
+
     /// Whether the code must survive the replay of a faulting memory instruction.
     pub fn xnack_possible(&self) -> bool {
         self.has_feature("xnack-support") && !self.xnack_off

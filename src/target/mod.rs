@@ -18,6 +18,6 @@ mod tests;
 pub use class::{Bank, RegClass};
 pub use cpu::Target;
 pub use lanes::LaneMask;
-pub use opcode::{Flag, Opcode};
+pub use opcode::{Flag, Opcode, is_inline};
 pub use register::PhysReg;
 pub use subreg::SubReg;

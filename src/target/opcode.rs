@@ -157,6 +157,12 @@ impl OpcodeInfo {
     }
 }
 
+/// Whether a number is encoded in the operand's own field: -16 to 64, or ±0.5, 1, 2 or 4 as a float.
+pub fn is_inline(number: i64) -> bool {
+    let magnitude = i32::try_from(number).map(|bits| f32::from_bits(bits as u32).abs());
+    (-16..=64).contains(&number) || magnitude.is_ok_and(|it| [0.5, 1.0, 2.0, 4.0].contains(&it))
+}
+
 /// A bit of `MCID::Flag`.
 const fn generic(bit: u32) -> u128 {
     1 << bit
@@ -173,6 +179,8 @@ macro_rules! flags {
         pub enum Flag { $($flag,)* }
 
         impl Flag {
+            pub const NAMES: &[&str] = &[$($name,)*];
+
             pub fn by_name(name: &str) -> Option<Flag> {
                 match name {
                     $($name => Some(Flag::$flag),)*

@@ -206,3 +206,36 @@ fn input_that_llc_cannot_read_is_refused_with_the_cause() {
     }
     assert!(folder.wavelog(&["compare", ".", "gone"]).error().contains("gone does not exist"));
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn mir_from_a_place_that_cannot_be_resumed_is_refused() {
+    let folder = Folder::with(&[]);
+    let ir = handback("whole-quad");
+    for (stop, cause) in [
+        ("-stop-before=greedy", "si-wqm, which follows the scheduler, has run"),
+        ("-stop-before=twoaddressinstruction", "only part of the way out of SSA"),
+    ] {
+        fs::write(folder.path("k.mir"), tool("llc-22", &["-O3", stop, &ir, "-o", "-"])).unwrap();
+        let error = folder.wavelog(&["compile", "k.mir"]).error();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn opencl_as_people_write_it_compiles_without_a_dropped_result() {
+    // clang gives each kernel a callable twin, in which llc turns local memory into a trap.
+    let kernel = "kernel void größe(global float *y) {
+        local float t[64];
+        int l = get_local_id(0);
+        t[l] = y[l];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        y[l] = t[63 - l] + t[l ^ 1];
+    }";
+    let folder = Folder::with(&[("kernel.txt", kernel)]);
+    let arguments = ["compile", "kernel.txt", "--cpu", "gfx1100", "--no-fallback", "-o", "k.hsaco"];
+    let run = folder.wavelog(&arguments);
+    assert!(run.status == 0 && !run.stderr.contains("dropped"), "{run:?}");
+    assert!(run.stderr.contains("größe: "), "{run:?}");
+}

@@ -424,3 +424,18 @@ fn explain_says_why_an_expansion_won_and_why_a_register_is_live_after_the_loop()
     let why = on("explain", "gfx1030", &output, &["live_in(bb.2, $vgpr3, _)"]).exits(0);
     assert!(why.contains("by read_first") && why.contains("SI_RETURN"), "{why}");
 }
+
+#[test]
+fn a_physical_vector_among_virtual_registers_is_not_read_through_a_copy() {
+    let vector = vgprs(0, 32);
+    let body = format!(
+        "bb.0:
+          liveins: {vector}, $sgpr4
+          %index:sreg_32 = COPY $sgpr4
+          %got:vgpr_32 = SI_INDIRECT_SRC_V32 {vector}, %index, 0, {CLOBBERS}
+          S_ENDPGM 0, implicit %got"
+    );
+    let text = format!("name: f\nbody: |\n  {body}\n");
+    let arguments = ["run", "-", "--cpu", "gfx1030", "--passes", "indirect"];
+    assert!(crate::wavelog_with_input(&arguments, &text).error().contains("cannot expand"));
+}

@@ -11,6 +11,7 @@ mod llvm;
 mod merge;
 mod merge_limits;
 mod mir;
+mod mistakes;
 mod operands;
 mod pressure;
 mod promises;

@@ -117,7 +117,7 @@ fn imports_are_relative_and_load_once() {
 
 #[test]
 fn fmt_rewrites_files_only_if_all_parse() {
-    let (untidy, tidy) = ("table  t( n:Int ){1 ;} // why\r\n", "table t(n: Int) { 1; } // why\n");
+    let (untidy, tidy) = ("table  t( n:Int ){1 ;} // why\r\n", "table t(n: Int) { 1; } // why\r\n");
     let folder = Folder::with(&[("a.rules", untidy), ("bad.rules", "table")]);
     folder.wavelog(&["rules", "fmt", "--check", "a.rules"]).exits(1);
     folder.wavelog(&["rules", "fmt", "a.rules", "bad.rules"]).error();

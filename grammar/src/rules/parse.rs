@@ -136,8 +136,9 @@ fn syntax_error(
     };
     let expected: Vec<&str> = expected.iter().map(|it| it.trim_matches('"')).collect();
     let Some((start, token, end)) = found else {
-        let (start, _, end) = code[code.len() - 1];
-        let error = Diagnostic::error(format!("expected {}", describe(&expected)));
+        let (start, last, end) = code[code.len() - 1];
+        let mut error = Diagnostic::error(format!("expected {}", describe(&expected)));
+        error.help = (last == Token::Dot).then(|| "an item ends in `;`".to_owned());
         return error.label(Span::new(source, start, end), "after this");
     };
     let shown = if token == Token::LongText { r#"""""# } else { &text[start..end] };
@@ -154,6 +155,11 @@ fn syntax_error(
         Token::Value(_) if expected.contains(&"%") && shown[1..].parse::<u64>().is_ok() => {
             error.help("for a remainder, put a space after `%`")
         }
+        Token::Ampersand | Token::Bar if text[..start].ends_with(['&', '|']) => {
+            error.help("conditions are joined with `,`, `and` and `or`")
+        }
+        Token::Number(_) if text[..start].ends_with('.') => error
+            .help("numbers are integers; write a float as its bits, such as 0x3f800000 for 1.0"),
         Token::Keyword(_) if expected.contains(&"a name") => {
             error.help(format!("`{shown}` is a keyword here"))
         }

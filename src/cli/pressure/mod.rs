@@ -95,6 +95,17 @@ impl Arguments {
         )
     }
 
+    fn excess_lds(&self, function: &Function) -> Option<Diagnostic> {
+        let fixed = function.info("ldsSize").and_then(|it| it.parse::<u32>().ok()).unwrap_or(0);
+        let (needed, target) = (fixed.saturating_add(self.dynamic_lds), function.target());
+        let (name, cpu, most) = (function.name(), target.cpu(), target.addressable_lds());
+        (needed > most).then(|| {
+            Diagnostic::warning(format!(
+                "{name} cannot be launched: it needs {needed} bytes of LDS, and {cpu} allows {most}"
+            ))
+        })
+    }
+
     /// Each function's lines of advice.
     fn advice(&self, subject: &Subject, rules: &RuleSet) -> Result<BTreeMap<String, Vec<String>>> {
         let Some((input, reference)) = subject.compiled.as_ref().filter(|_| self.advise) else {
@@ -173,6 +184,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         subject.stages.extend(scheduled_by_wavelog(&subject.stages[0], &rules));
     }
     let chosen = arguments.chosen(&subject)?;
+    for &index in chosen.iter().filter(|_| arguments.dynamic_lds > 0) {
+        output::report(
+            &sources,
+            arguments.excess_lds(&subject.stages[0].module.functions[index]).as_slice(),
+        );
+    }
     let advice = arguments.advice(&subject, &rules)?;
     let describe = |&index: &usize| {
         let advice = advice.get(subject.stages[0].module.functions[index].name());

@@ -10,7 +10,8 @@ use crate::target::{Flag, Opcode, SubReg};
 pub(super) const GENERIC: &str =
     "this is generic GlobalISel MIR, and wavelog reads MIR after instruction selection";
 
-const FLAGS: [&str; 22] = [
+/// The words that may stand before an opcode.
+pub const FLAGS: [&str; 22] = [
     "frame-setup",
     "frame-destroy",
     "nnan",

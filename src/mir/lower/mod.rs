@@ -14,6 +14,7 @@ use super::instruction::Written;
 use super::module::MAX_ERRORS;
 use super::{Block, BlockData, Function, Inst, Instruction, LiveIn, Successor};
 use crate::target::{Flag, LaneMask, Opcode};
+pub use instruction::FLAGS;
 use registers::Registers;
 
 /// A little less than llc prints, so that the arena seldom has to move.

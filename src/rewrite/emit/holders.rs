@@ -131,7 +131,7 @@ impl Emitter<'_> {
             .map(|&holder| Operand::Reg(holder));
         let constant = values.constant(value).map(Operand::Imm);
         let inline =
-            constant.clone().filter(|it| it.as_imm().is_some_and(super::legalize::is_inline));
+            constant.clone().filter(|it| it.as_imm().is_some_and(crate::target::is_inline));
         let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
         let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
         best.or(constant).or_else(|| values.symbolic(value).cloned())

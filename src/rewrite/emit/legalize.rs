@@ -2,13 +2,7 @@
 
 use super::{Emitter, Part, Source, Stop, refuse, whole};
 use crate::mir::{Operand, Reg};
-use crate::target::{Bank, Flag, Opcode, PhysReg, Target};
-
-/// Whether a number is encoded in the operand's own field: -16 to 64, or ±0.5, 1, 2 or 4 as a float.
-pub(super) fn is_inline(number: i64) -> bool {
-    let magnitude = i32::try_from(number).map(|bits| f32::from_bits(bits as u32).abs());
-    (-16..=64).contains(&number) || magnitude.is_ok_and(|it| [0.5, 1.0, 2.0, 4.0].contains(&it))
-}
+use crate::target::{Bank, Flag, Opcode, PhysReg, Target, is_inline};
 
 impl Emitter<'_> {
     pub(super) fn operand(

@@ -2,12 +2,11 @@
 
 use super::{Machine, Stored};
 use crate::verify::program::{
-    Access, Address, LDS_APERTURE, PRIVATE_APERTURE, Part, Region, Source, Stability,
+    Access, Address, GDS_APERTURE, LDS_APERTURE, PRIVATE_APERTURE, Part, Region, Source, Stability,
 };
 use crate::verify::trace::{Shown, Touch};
 use crate::verify::{hash, lanes};
 
-const GDS_APERTURE: u64 = 0x5d5d_0003 << 32;
 /// Neighbouring offsets of a swizzled buffer lie this many times as far apart in memory.
 const SWIZZLE: u64 = 64;
 

@@ -1,6 +1,6 @@
 //! A load or a store: an address, and the pieces that move.
 
-use super::{LDS_APERTURE, PRIVATE_APERTURE, Source};
+use super::{GDS_APERTURE, LDS_APERTURE, PRIVATE_APERTURE, Source};
 
 /// The memory that an opcode can reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,10 +47,10 @@ pub struct Part {
 }
 
 impl Part {
-    /// Addresses in LDS and scratch wrap at 32 bits.
+    /// Addresses in LDS, GDS and scratch wrap at 32 bits.
     pub fn address(&self, start: u64) -> u64 {
         match start & !0xffff_ffff {
-            aperture @ (LDS_APERTURE | PRIVATE_APERTURE) => {
+            aperture @ (LDS_APERTURE | GDS_APERTURE | PRIVATE_APERTURE) => {
                 aperture | (start + self.offset) & 0xffff_ffff
             }
             _ => start.wrapping_add(self.offset),

@@ -9,7 +9,7 @@ use petgraph::visit::{DfsPostOrder, Walker};
 use super::decode::{Decoder, Unsupported, stem};
 use super::place::SCC;
 use super::{Action, BlockCode, Place, Source};
-use crate::mir::{Function, Inst, Instruction, Operand};
+use crate::mir::{Block, Function, Inst, Instruction, Operand};
 use crate::target::{Flag, PhysReg};
 
 #[derive(Clone, Copy)]
@@ -204,10 +204,25 @@ impl Decoder<'_> {
             "S_CBRANCH_VCCNZ" => (vcc.into(), false),
             _ => return None,
         };
-        let site = test.place().filter(|&place| place != exec).map(|_| self.next_site());
+        // A trap that is always taken would hide the rest of the function.
+        let is_steered =
+            |&place: &Place| place != exec || halts(self.function, self.function.layout()[target]);
+        let site = test.place().filter(is_steered).map(|_| self.next_site());
         self.emit(Action::Branch { test, if_zero, target, site });
         Some(())
     }
+}
+
+/// Whether the wave stops for good in a block or in its only successor, as after a trap on gfx11.
+pub(super) fn halts(function: &Function, block: Block) -> bool {
+    let only_successor = |block| {
+        let mut successors = function.successors(block);
+        successors.next().filter(|_| successors.next().is_none())
+    };
+    only_successor(block).is_some_and(|last| {
+        only_successor(last) == Some(last)
+            && function[last].insts().iter().any(|&it| function[it].name() == "S_SETHALT")
+    })
 }
 
 /// For each block, whether the entry reaches it, and whether an edge leads back to it.

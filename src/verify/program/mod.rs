@@ -31,8 +31,8 @@ pub use decode::{Dialect, Unsupported, computes, is_inert, stem};
 pub use indexed::{Indexed, Transfer};
 pub use opaque::{Effect, Opaque, Reach};
 pub use place::{
-    EXEC, Half, LDS_APERTURE, M0, PHYSICAL_SCALARS, PHYSICAL_VECTORS, PRIVATE_APERTURE, Place, SCC,
-    Source,
+    EXEC, GDS_APERTURE, Half, LDS_APERTURE, M0, PHYSICAL_SCALARS, PHYSICAL_VECTORS,
+    PRIVATE_APERTURE, Place, SCC, Source,
 };
 
 pub use promises::Promises;
@@ -97,7 +97,7 @@ pub enum Action {
     Opaque(Box<Opaque>),
     Access(Box<Access>),
     Effect(Box<Effect>),
-    /// Only a branch on `scc` or `vcc` has a site.
+    /// Only a branch on `scc` or `vcc`, or to a trap, has a site.
     Branch {
         test: Source,
         if_zero: bool,

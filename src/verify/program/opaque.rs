@@ -1,5 +1,6 @@
 //! Everything else: uninterpreted functions, and side effects.
 
+use super::control::halts;
 use super::decode::Decoder;
 use super::{Action, EXEC, Place, Source};
 use crate::mir::{Instruction, Operand};
@@ -58,7 +59,8 @@ const ASSEMBLY_WITH_EFFECTS: i64 = 1 | 8 | 16;
 impl Decoder<'_> {
     pub fn opaque(&mut self, name: &str, inst: &Instruction) {
         let operation = self.operation(name, inst);
-        let ends = inst.has(Flag::Return);
+        let ends = inst.has(Flag::Return)
+            || name == "S_SETHALT" && inst.block().is_some_and(|it| halts(self.function, it));
         let calls = inst.has(Flag::Call) || inst.opcode.is_none();
         let assembly =
             inst.operands.get(1).and_then(Operand::as_imm).filter(|_| name == "INLINEASM");

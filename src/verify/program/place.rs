@@ -21,6 +21,7 @@ pub const PHYSICAL_VECTORS: u32 = AGPRS + 256;
 /// The high halves of the flat addresses of LDS and of scratch.
 pub const LDS_APERTURE: u64 = 0x5d5d_0001 << 32;
 pub const PRIVATE_APERTURE: u64 = 0x5d5d_0002 << 32;
+pub const GDS_APERTURE: u64 = 0x5d5d_0003 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Half {

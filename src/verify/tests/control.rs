@@ -138,3 +138,13 @@ fn a_compare_may_rise_over_an_exec_write_only_if_its_lost_lanes_are_masked_off()
     on("gfx900").same(&body(below, "%if"), &body(above, "%if"));
     on("gfx900").differ(&body(below, "%old"), &body(above, "%old"), "%both is");
 }
+
+#[test]
+fn the_code_behind_a_certain_trap_is_still_checked() {
+    let body = "S_CBRANCH_EXECNZ %bb.2, E
+        bb.1:; S_ENDPGM 0, implicit %x
+        bb.2:; S_TRAP 2
+        bb.3:; S_SETHALT 5; S_BRANCH %bb.3";
+    on("gfx1100").same(body, body);
+    on("gfx1100").differ(body, &with(body, "implicit %x", "implicit %y"), "%x is");
+}

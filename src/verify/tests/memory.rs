@@ -177,3 +177,14 @@ fn atomics_keep_their_order() {
         "address",
     );
 }
+
+#[test]
+fn gds_addresses_wrap_alike_in_single_and_paired_reads() {
+    let start = "$m0 = S_MOV_B32 -1; %z:vgpr_32 = V_MOV_B32_e32 0, E";
+    let read = |to, offset| format!("%{to}:vgpr_32 = DS_READ_B32 %z, {offset}, 1, implicit $m0, E");
+    let single = format!("{start}; {}; {}; S_ENDPGM 0, implicit %b", read("a", 0), read("b", 4));
+    let paired = format!(
+        "{start}; %w:vreg_64 = DS_READ2_B32 %z, 0, 1, 1, implicit $m0, E; S_ENDPGM 0, implicit %w.sub1"
+    );
+    on("gfx900").same(&single, &paired);
+}

@@ -220,7 +220,13 @@ impl<'a> Checker<'a> {
 
     pub(super) fn opcode(&mut self, name: Name<'a>) -> Expr {
         if let Some(vocabulary) = self.vocabulary().filter(|it| !it.has_opcode(name.text)) {
-            self.report(self.unknown("opcode", name, vocabulary.opcodes()));
+            // MIR names the encoding, which assembly may leave out.
+            let encoded = ["_e64", "_e32"].map(|suffix| format!("{}{suffix}", name.text));
+            let known = match encoded.iter().find(|it| vocabulary.has_opcode(it)) {
+                Some(likely) => vec![likely.as_str()],
+                None => vocabulary.opcodes(),
+            };
+            self.report(self.unknown("opcode", name, known));
         }
         self.constant(name.text, || Constant::Opcode(name.text.to_string()))
     }

@@ -175,7 +175,12 @@ impl<'a> Checker<'a> {
             && found != wanted
         {
             let message = format!("expected {}, found {}", article(wanted), article(found));
-            self.error(span, message, format!("this is {}", article(found)));
+            let mut error =
+                Diagnostic::error(message).label(span, format!("this is {}", article(found)));
+            if matches!((found, wanted), (Type::Int, Type::Value) | (Type::Value, Type::Int)) {
+                error = error.help("`constant(%x)` is the number that a value is known to be");
+            }
+            self.report(error);
         }
     }
 

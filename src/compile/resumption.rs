@@ -1,0 +1,50 @@
+//! Where llc was stopped to print a function. MIR does not say, so this goes by its signs.
+
+use crate::llvm::Point;
+use crate::mir::{Function, Inst, Reg};
+
+/// These are gone by the time of the scheduler.
+const UNLOWERED: [&str; 7] =
+    ["PHI", "REG_SEQUENCE", "INSERT_SUBREG", "SI_IF", "SI_ELSE", "SI_LOOP", "SI_END_CF"];
+
+/// LLVM 22 made a list of what was one save point.
+pub(super) fn is_from_older_llvm(function: &Function) -> bool {
+    let frame = function.section("frameInfo").unwrap_or_default();
+    let mut values = frame.lines().filter_map(|line| line.trim().strip_prefix("savePoint:"));
+    values.any(|value| value.trim().starts_with(['\'', '"']))
+}
+
+/// Where llc must resume; `None` for a function with no virtual register, which does not tell.
+pub(super) fn point_of(function: &Function) -> Option<Point> {
+    let is_ssa = function.is_ssa();
+    // `finalize-isel` replaces this placeholder.
+    let finalized = function.info("stackPtrOffsetReg").is_some_and(|it| !it.contains("$sp_reg"));
+    match (is_ssa, finalized) {
+        _ if function.is_allocated() => None,
+        (true, false) => Some(Point::Selected),
+        (true, true) => Some(Point::Unmerged),
+        (false, _) => Some(Point::Unscheduled),
+    }
+}
+
+/// Why a function that is no longer in SSA cannot go on from the scheduler, if it cannot.
+pub(super) fn misplaced(function: &Function) -> Option<&'static str> {
+    let is_exec = |reg: Reg| reg.as_physical().is_some_and(|it| it.name().starts_with("exec"));
+    let sign = |inst: Inst| {
+        let name = function[inst].name();
+        let widens_exec =
+            name.starts_with("S_WQM_") && function[inst].results().any(|it| is_exec(it.reg));
+        if widens_exec || name.starts_with("ENTER_STRICT_") {
+            // A second run would take the helper lanes for live ones.
+            Some("si-wqm, which follows the scheduler, has run")
+        } else if UNLOWERED.contains(&name) {
+            Some("it is only part of the way out of SSA")
+        } else {
+            None
+        }
+    };
+    match point_of(function)? {
+        Point::Unscheduled => function.insts().find_map(sign),
+        _ => None,
+    }
+}

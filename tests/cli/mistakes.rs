@@ -1,0 +1,125 @@
+//! Mistakes that users make in rule files and on the command line, and what they are told.
+
+use expect_test::expect;
+
+use crate::{Folder, repository, wavelog};
+
+/// The headlines and the help of what `rules check` says, and its exit status.
+fn said(rules: &str) -> String {
+    let run = Folder::with(&[("a.rules", rules)]).wavelog(&["rules", "check", "a.rules"]);
+    let lines = run.stderr.lines().filter_map(|line| match line.split_once("Help: ") {
+        Some((_, help)) => Some(format!("  {help}\n")),
+        None => line.starts_with(['e', 'w']).then(|| format!("{line}\n")),
+    });
+    format!("{}exit {}\n", lines.collect::<String>(), run.status)
+}
+
+#[test]
+fn misspelt_names_get_a_warning_and_still_load() {
+    let rules = r#"relation r(i: Inst);
+        rule a: r(i) :- i: v_mul_lo_u32_e64(src0: %x);
+        rule b: r(i) :- i: s_barrier();
+        rule c: r(i) :- instruction(i, _), not is(i, "mayLoad"), memory_flag(i, "volatil");
+        rule d: r(i) :- instruction(i, _), has_feature("xnak") or cpu() == "gfx94", has_flag(i, "nwu");
+        rule e: r(i) :- instruction(i, _), bank(operand_register(i, "vadr")) == "VGPR";
+        rule fine: r(i) :- i: copy(exec: %e), is(i, "valu"), cpu() != "gfx942", has_operand(i, "0");"#;
+    expect![[r#"
+        warning: `v_mul_lo_u32_e64` is a variable, and not an opcode
+          did you mean `V_MUL_LO_U32_e64`?
+        warning: `s_barrier` is a variable, and not an opcode
+          did you mean `S_BARRIER`?
+        warning: unknown property `mayLoad`
+          did you mean `may_load`?
+        warning: unknown memory flag `volatil`
+          did you mean `volatile`?
+        warning: unknown feature `xnak`
+          did you mean `xnack`?
+        warning: unknown CPU `gfx94`
+        warning: unknown flag `nwu`
+          did you mean `nuw`?
+        warning: unknown operand `vadr`
+          did you mean `vaddr`?
+        exit 0
+    "#]]
+    .assert_eq(&said(rules));
+    assert_eq!(wavelog(&["rules", "check"]).stderr, "");
+}
+
+#[test]
+fn habits_from_other_languages_get_a_hint() {
+    let bodies = [
+        "i: S_NOP(n).",
+        "i: S_NOP(1.0);",
+        "i: S_NOP(n), n > 0 && n < 4;",
+        "i: V_ADD_U32();",
+        "i: COPY(%x), %x == 0;",
+    ];
+    let all = bodies.map(|body| said(&format!("relation r(i: Inst);\nrule a: r(i) :- {body}")));
+    expect![[r#"
+        error: expected a name
+          an item ends in `;`
+        exit 2
+        error: expected a name, found `0`
+          numbers are integers; write a float as its bits, such as 0x3f800000 for 1.0
+        exit 2
+        error: expected an expression, found `&`
+          conditions are joined with `,`, `and` and `or`
+        exit 2
+        error: unknown opcode `V_ADD_U32`
+          did you mean `V_ADD_U32_e64`?
+        exit 2
+        error: expected a Value, found an Int
+          `constant(%x)` is the number that a value is known to be
+        exit 2
+    "#]]
+    .assert_eq(&all.concat());
+}
+
+#[test]
+fn a_wrong_equality_fails_its_test() {
+    let equality = |sign: &str| {
+        format!(
+            "equality e: %r == %x {sign} k :- i: %r = V_SUB_U32_e64(src0: %x, src1: k, clamp: 0);"
+        )
+    };
+    let folder = Folder::with(&[("right.rules", &equality("-")), ("wrong.rules", &equality("+"))]);
+    let right = folder.wavelog(&["rules", "test", "right.rules"]).exits(0);
+    assert!(right.starts_with("ok     equality e, on "), "{right}");
+    let wrong = folder.wavelog(&["rules", "test", "wrong.rules"]).exits(1);
+    assert!(wrong.contains("the sides of `e` differ"), "{wrong}");
+}
+
+#[test]
+fn rules_that_would_be_ignored_are_pointed_out() {
+    let arguments = ["run", "examples/loads.mir", "--rules", "examples/shift_add.rules"];
+    assert!(wavelog(&arguments).stderr.contains("the pass `fuse` is not run"));
+    assert_eq!(wavelog(&[&arguments[..], &["--passes", "fuse"]].concat()).stderr, "");
+}
+
+#[test]
+fn formatting_keeps_line_ends_and_the_byte_order_mark() {
+    let clean = std::fs::read_to_string(repository("examples/shift_add.rules")).unwrap();
+    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let folder = Folder::with(&[
+        ("a.rules", &saved),
+        ("b.rules", &saved.replace("pass fuse", "pass   fuse")),
+    ]);
+    folder.wavelog(&["rules", "fmt", "--check", "a.rules"]).exits(0);
+    folder.wavelog(&["rules", "fmt", "b.rules"]).exits(0);
+    assert_eq!(folder.read("b.rules"), saved);
+}
+
+#[test]
+fn more_lds_than_there_is_gets_a_warning() {
+    let run = wavelog(&["pressure", "examples/loads.mir", "--json", "--dynamic-lds", "999999"]);
+    assert!(run.stderr.contains("cannot be launched: it needs 999999 bytes"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn sides_for_different_cpus_get_a_warning() {
+    let folder = Folder::with(&[("k.cl", "kernel void k(global int *p) { *p = 1; }")]);
+    folder.wavelog(&["compile", "k.cl", "--cpu", "gfx1100", "-o", "k.s"]).exits(0);
+    let run = folder.wavelog(&["compare", "k.cl", "k.s", "--cpu", "gfx900"]);
+    assert!(run.stderr.contains("one side is for gfx900, and the other for gfx1100"), "{run:?}");
+}
