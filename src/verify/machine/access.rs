@@ -15,8 +15,18 @@ struct Located {
     addresses: [u64; lanes::MOST],
     /// The bytes from the address on that are in bounds.
     room: [u64; lanes::MOST],
+    /// Where LDS ends. Each part is held against it by itself, after its address has wrapped.
+    end: u64,
     undefined: u64,
     policy: u32,
+}
+
+impl Located {
+    fn is_in_bounds(&self, part: &Part, lane: usize) -> bool {
+        part.needs <= self.room[lane]
+            && (part.address(self.addresses[lane]) & 0xffff_ffff) + u64::from(part.bytes)
+                <= self.end
+    }
 }
 
 impl Machine<'_, '_> {
@@ -48,11 +58,12 @@ impl Machine<'_, '_> {
         let mut located = Located {
             addresses: [0; lanes::MOST],
             room: [u64::MAX; lanes::MOST],
+            end: u64::MAX,
             undefined: 0,
             policy: access.cache_policy,
         };
         let constant = access.constant as u64;
-        let Located { addresses, room, undefined, policy } = &mut located;
+        let Located { addresses, room, end, undefined, policy } = &mut located;
         let (addresses, room) = (&mut addresses[..span], &mut room[..span]);
         let [mut first, mut second] = [[0; lanes::MOST]; 2];
         let (first, second) = (&mut first[..span], &mut second[..span]);
@@ -80,10 +91,8 @@ impl Machine<'_, '_> {
                     let (limit, unknown) = self.registers.scalar(limit);
                     *undefined |= lanes::all_if(unknown != 0);
                     // The usual limit of -1 is none.
-                    for (room, &address) in
-                        room.iter_mut().zip(&*addresses).filter(|_| limit as u32 != u32::MAX)
-                    {
-                        *room = limit.saturating_sub(address - aperture);
+                    if limit as u32 != u32::MAX {
+                        *end = limit;
                     }
                     // gfx6 checks the base before it adds the offset, and has no LDS that high.
                     if self.program.function.target().generation() == 6 && access.has_offset() {
@@ -188,7 +197,7 @@ impl Machine<'_, '_> {
             u32::from(located.policy.to_le_bytes().into_iter().fold(0, u8::wrapping_add))
                 * 0x0101_0101;
         self.trace.sample(part.address(located.addresses[row.len() - 1]) as u32, row, active);
-        for lane in lanes::each(active).filter(|&lane| part.needs <= located.room[lane]) {
+        for lane in lanes::each(active).filter(|&lane| located.is_in_bounds(part, lane)) {
             let address = part.address(located.addresses[lane]);
             let shift = 8 * (address & 3);
             let value = u64::from(convert(row[lane], part.conversion)) << shift;
@@ -217,7 +226,7 @@ impl Machine<'_, '_> {
         located: &Located,
     ) {
         let mut row = [0; lanes::MOST];
-        for lane in lanes::each(active).filter(|&lane| part.needs <= located.room[lane]) {
+        for lane in lanes::each(active).filter(|&lane| located.is_in_bounds(part, lane)) {
             let address = part.address(located.addresses[lane]);
             let shift = 8 * (address & 3);
             let wanted = u64::from(bits_of(part)) << shift;

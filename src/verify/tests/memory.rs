@@ -188,3 +188,14 @@ fn gds_addresses_wrap_alike_in_single_and_paired_reads() {
     );
     on("gfx900").same(&single, &paired);
 }
+
+#[test]
+fn each_half_of_a_pair_is_held_against_m0_by_itself() {
+    let start = "$m0 = S_MOV_B32 65535; %z:vgpr_32 = V_MOV_B32_e32 -16, E";
+    let write = |data, offset| format!("DS_WRITE_B32 %z, {data}, {offset}, 0, implicit $m0, E");
+    let single = format!("{start}; {}; {}; S_ENDPGM 0", write("%x", 12), write("%y", 1020));
+    let paired =
+        format!("{start}; DS_WRITE2_B32 %z, %x, %y, 3, 255, 0, implicit $m0, E; S_ENDPGM 0");
+    on("gfx700").same(&single, &paired);
+    on("gfx700").differ(&single, &with(&paired, "65535", "1004"), "and nothing after");
+}
