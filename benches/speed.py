@@ -9,11 +9,11 @@ from statistics import median
 
 from harness import ROOT, Bench, Kernel, run, table
 
-# wavelog's arguments, the stage of the input, and the llc pass that does the same job.
+# wavelog's arguments, the stage of the input, the llc pass that does the same job, and the goal.
 RIVALS = (
-    ("run --passes=none", "schedule", "none"),
-    ("pressure --json", "schedule", "amdgpu-print-rp"),
-    ("run --passes=merge", "merge", "si-load-store-opt"),
+    ("run --passes=none", "schedule", "none", 0.1),
+    ("pressure --json", "schedule", "amdgpu-print-rp", 0.2),
+    ("run --passes=merge", "merge", "si-load-store-opt", 0.5),
 )
 SMALL = {"instructions": 10_000, "blocks": 1_000, "functions": 100}
 ONE_BASE = {"global loads": 410, "LDS reads": 410}
@@ -33,7 +33,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 def speed(bench: Bench) -> None:
     """Each command's CPU time over the corpus as a share of llc's, and start-up time."""
 
-    def race(ours: str, stage: str, theirs: str) -> list[object]:
+    def race(ours: str, stage: str, theirs: str, goal: float) -> list[object]:
         def both(kernel: Kernel) -> tuple[float, float]:
             path = bench.readable_mir(kernel, stage)
             rival = kernel.llc(path, f"-run-pass={theirs}")
@@ -41,7 +41,7 @@ def speed(bench: Bench) -> None:
 
         pairs = bench.each(ours, bench.kernels, both)
         ratio = sum(pair[0] for pair in pairs) / sum(pair[1] for pair in pairs) if pairs else 0
-        return [ours, f"{ratio:.3f}", f"llc -run-pass={theirs}"]
+        return [ours, f"{ratio:.3f}", goal, f"llc -run-pass={theirs}"]
 
     def verifying(kernel: Kernel) -> float:
         before, after = bench.mir(kernel, "schedule"), bench.file(kernel, "out.mir")
@@ -50,8 +50,8 @@ def speed(bench: Bench) -> None:
 
     rows = [race(*rival) for rival in RIVALS]
     ratios = bench.each("verify", bench.kernels, verifying)
-    rows.append(["verify (median)", f"{median(ratios or [0]):.3f}", "llc -O3"])
-    table("CPU time", ["wavelog", "takes", "of"], rows)
+    rows.append(["verify (median)", f"{median(ratios or [0]):.3f}", 1, "llc -O3"])
+    table("CPU time", ["wavelog", "takes", "goal", "of"], rows)
 
     def typical(arguments: tuple[str | Path, ...]) -> list[object]:
         seconds = median(bench.wavelog(*arguments).seconds for _ in range(REPEATS))
