@@ -37,6 +37,8 @@ fn misspelt_names_get_a_warning_and_still_load() {
         warning: unknown CPU `gfx94`
         warning: unknown flag `nwu`
           did you mean `nuw`?
+        warning: unknown bank `VGPR`
+          did you mean `vgpr`?
         warning: unknown operand `vadr`
           did you mean `vaddr`?
         exit 0
