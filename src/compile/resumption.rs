@@ -1,7 +1,7 @@
 //! Where llc was stopped to print a function. MIR does not say, so this goes by its signs.
 
 use crate::llvm::Point;
-use crate::mir::{Function, Inst, Reg};
+use crate::mir::{Function, Inst};
 
 /// These are gone by the time of the scheduler.
 const UNLOWERED: [&str; 7] =
@@ -29,11 +29,10 @@ pub(super) fn point_of(function: &Function) -> Option<Point> {
 
 /// Why a function that is no longer in SSA cannot go on from the scheduler, if it cannot.
 pub(super) fn misplaced(function: &Function) -> Option<&'static str> {
-    let is_exec = |reg: Reg| reg.as_physical().is_some_and(|it| it.name().starts_with("exec"));
     let sign = |inst: Inst| {
         let name = function[inst].name();
         let widens_exec =
-            name.starts_with("S_WQM_") && function[inst].results().any(|it| is_exec(it.reg));
+            name.starts_with("S_WQM_") && function[inst].results().any(|it| it.reg.is_exec());
         if widens_exec || name.starts_with("ENTER_STRICT_") {
             // A second run would take the helper lanes for live ones.
             Some("si-wqm, which follows the scheduler, has run")

@@ -32,14 +32,14 @@ fn pair(function: &Function, key: &str) -> Option<(u32, Option<u32>)> {
 impl Limits {
     pub fn new(function: &Function) -> Limits {
         let target = function.target().clone();
-        let number = |key| function.info(key).and_then(|text| text.parse::<u32>().ok());
+
         let group = match pair(function, "amdgpu-flat-work-group-size") {
             Some((low, Some(high))) if 1 <= low && low <= high && high <= DEFAULT_WORK_GROUP.1 => {
                 (low, high)
             }
             _ => DEFAULT_WORK_GROUP,
         };
-        let by_lds = target.waves_for_lds(number("ldsSize").unwrap_or(0), group);
+        let by_lds = target.waves_for_lds(function.lds_bytes(), group);
         let by_group = group.1.div_ceil(target.wave_size()).div_ceil(target.simds()).min(by_lds);
         // Like llc, ignore a request that cannot be met.
         let (floor, most) = match pair(function, "amdgpu-waves-per-eu") {
@@ -48,7 +48,8 @@ impl Limits {
             }
             _ => (by_group, by_lds),
         };
-        let stated = number("occupancy").filter(|&waves| waves > 0);
+        let stated =
+            function.info("occupancy").and_then(|it| it.parse().ok()).filter(|&waves| waves > 0);
         let ceiling = stated.unwrap_or(most).clamp(1, target.max_waves());
         let floor = floor.clamp(1, ceiling);
 

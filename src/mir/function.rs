@@ -1,5 +1,6 @@
 //! One machine function, and the edits that passes make to a clone of it.
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
@@ -185,14 +186,17 @@ impl Function {
         VReg::new(self.vregs.len() - 1)
     }
 
-    /// Changes a register's class wherever the text spells it.
-    pub fn set_class(&mut self, reg: VReg, class: RegClass) {
-        self.vregs[reg.index()].class = class;
-        if let Some(declaration) = self[reg].declaration {
-            self.header.replace(declaration, class.name().to_owned());
+    /// Changes registers' classes wherever the text spells them. It reads the whole function.
+    pub fn set_classes(&mut self, classes: &BTreeMap<VReg, RegClass>) {
+        for (&reg, &class) in classes {
+            self.vregs[reg.index()].class = class;
+            if let Some(declaration) = self[reg].declaration {
+                self.header.replace(declaration, class.name().to_owned());
+            }
         }
+        let is_changed = |reg: Reg| reg.as_virtual().is_some_and(|reg| classes.contains_key(&reg));
         for data in &mut self.insts {
-            let spells = data.regs().any(|op| op.shows_class && op.reg == Reg::Virtual(reg));
+            let spells = data.regs().any(|op| op.shows_class && is_changed(op.reg));
             if let (true, Some(written)) = (spells, &mut data.written) {
                 written.edited = true;
             }
@@ -235,14 +239,19 @@ impl Function {
         }
     }
 
-    /// Adds an empty block to the layout, right after `previous`.
-    pub fn add_block_after(&mut self, previous: Block) -> Block {
-        let block = Block::new(self.blocks.len());
+    /// Adds an empty block. [`Function::lay_out`] places it.
+    pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData { number: self.next_block_number, ..BlockData::default() });
         self.next_block_number += 1;
-        let at = self.layout.iter().rposition(|&other| other == previous);
-        self.layout.insert(at.map_or(self.layout.len(), |at| at + 1), block);
-        block
+        Block::new(self.blocks.len() - 1)
+    }
+
+    /// Puts new blocks right after old ones, all at once, as each insertion would move the rest.
+    pub fn lay_out(&mut self, followers: &BTreeMap<Block, Vec<Block>>) {
+        for block in std::mem::take(&mut self.layout) {
+            self.layout.push(block);
+            self.layout.extend(followers.get(&block).into_iter().flatten());
+        }
     }
 
     pub fn set_successors(&mut self, block: Block, successors: Vec<Successor>) {

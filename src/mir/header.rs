@@ -37,6 +37,11 @@ impl Function {
         self.scalar(&self.info_entries(), key)
     }
 
+    /// The LDS that is allocated before launch.
+    pub fn lds_bytes(&self) -> u32 {
+        self.info("ldsSize").and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
     /// The text of a top-level field that spans lines, such as `stack`.
     pub fn section(&self, key: &str) -> Option<&str> {
         let entry = self.find(&self.header.fields, key)?;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst, MemOperand, Operand, RegOperand};
-use crate::target::{Flag, Opcode, PhysReg};
+use crate::target::{Flag, Opcode};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -105,9 +105,7 @@ impl Instruction {
 
     /// Whether a def only warns that the expansion of this pseudo changes the register for a while.
     pub fn restores(&self, def: &RegOperand) -> bool {
-        def.implicit
-            && def.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()))
-            && self.name().starts_with("SI_INDIRECT_")
+        def.implicit && def.reg.is_exec() && self.name().starts_with("SI_INDIRECT_")
     }
 
     pub fn has_flag(&self, word: &str) -> bool {

@@ -1,6 +1,8 @@
 //! Mends what llc 22 prints but cannot read back.
 
-use super::{Function, Inst, Module, Reg};
+use std::collections::BTreeMap;
+
+use super::{Function, Inst, Module, Reg, VReg};
 use crate::target::{Bank, PhysReg};
 
 impl Module {
@@ -8,8 +10,8 @@ impl Module {
         for function in &mut self.functions {
             for inst in (0..function.inst_count()).map(Inst::new) {
                 function.widen_implicit_vcc(inst);
-                function.align_indirect_vector(inst);
             }
+            function.align_indirect_vectors();
         }
     }
 }
@@ -35,19 +37,17 @@ impl Function {
     }
 
     /// Where tuples are aligned, llc gives an indexed write's result a class that is not.
-    fn align_indirect_vector(&mut self, inst: Inst) {
-        if !self[inst].name().starts_with("SI_INDIRECT_") {
-            return;
-        }
-        let regs: Vec<_> = self[inst].regs().filter_map(|op| op.reg.as_virtual()).collect();
-        for reg in regs {
-            let class = self[reg].class;
-            if class.bank() == Bank::Vgpr
-                && let Some(aligned) = self.target.class_for(Bank::Vgpr, class.dwords())
-                && aligned.alignment() > class.alignment()
-            {
-                self.set_class(reg, aligned);
-            }
+    fn align_indirect_vectors(&mut self) {
+        let accesses = self.insts.iter().filter(|inst| inst.name().starts_with("SI_INDIRECT_"));
+        let regs = accesses.flat_map(|inst| inst.regs()).filter_map(|op| op.reg.as_virtual());
+        let aligned = |reg: VReg| {
+            let class = Some(self[reg].class).filter(|class| class.bank() == Bank::Vgpr)?;
+            let aligned = self.target.class_for(Bank::Vgpr, class.dwords())?;
+            (aligned.alignment() > class.alignment()).then_some((reg, aligned))
+        };
+        let classes: BTreeMap<_, _> = regs.filter_map(aligned).collect();
+        if !classes.is_empty() {
+            self.set_classes(&classes);
         }
     }
 }

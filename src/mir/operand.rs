@@ -27,6 +27,11 @@ impl Reg {
             _ => None,
         }
     }
+
+    /// Whether it is the mask of active lanes, or half of it.
+    pub fn is_exec(self) -> bool {
+        self.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()))
+    }
 }
 
 impl From<VReg> for Reg {

@@ -68,7 +68,7 @@ impl Headroom {
             occupancy: limits.occupancy(peak),
             spills: limits.spills(peak),
             sgpr_spills: limits.sgpr_spills(peak),
-            lds_bytes: function.info("ldsSize").and_then(|it| it.parse().ok()).unwrap_or(0),
+            lds_bytes: function.lds_bytes(),
             instructions: count(&|it| !it.has(Flag::Meta) && !it.is_phi()),
             memory: count(&|it| {
                 MEMORY.iter().any(|&flag| it.has(flag))

@@ -12,7 +12,7 @@ use super::extract::{Choice, extract};
 use super::gain::{DECISIVE, Scale};
 use super::order::{BlockGraph, Order};
 use super::search::{Signature, search, signature};
-use super::split::{add_blocks, list_live_ins, split};
+use super::split::{self, add_blocks, split};
 use super::tidy::Tidy;
 use super::{Candidate, Objective, Verdict};
 use crate::facts::values::Step;
@@ -116,7 +116,7 @@ impl<'r> Round<'r> {
             }
         }
         let mut result: Option<Function> = None;
-        let mut tidy = Tidy::default();
+        let (mut tidy, mut followers) = (Tidy::default(), BTreeMap::new());
         for (block, candidates) in by_block {
             let graph = BlockGraph::new(facts, block)?;
             let chosen = choose(facts, &graph, candidates)?;
@@ -137,14 +137,15 @@ impl<'r> Round<'r> {
                 function,
                 &mut tidy,
             )?;
-            split(function, block, &entries);
+            followers.insert(block, split(function, block, &entries));
             entries.iter().for_each(|entry| history.record(entry));
         }
         let mut result = result
             .filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
         if let Some(function) = &mut result {
+            function.lay_out(&followers);
             tidy.finish(function);
-            list_live_ins(function, facts.rules(), facts.function().block_count())?;
+            split::finish(function, facts.rules(), facts.function().block_count())?;
         }
         Ok(result)
     }

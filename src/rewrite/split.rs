@@ -19,9 +19,7 @@ pub(super) fn add_blocks(
     code: &[Inst],
 ) -> Vec<Block> {
     let mut blocks = vec![first];
-    for _ in 0..candidate.new_blocks {
-        blocks.push(function.add_block_after(blocks[blocks.len() - 1]));
-    }
+    blocks.extend((0..candidate.new_blocks).map(|_| function.add_block()));
     for &inst in code {
         for operand in &mut function.edit(inst).operands {
             if let Some(piece) = piece_of(operand) {
@@ -33,15 +31,17 @@ pub(super) fn add_blocks(
 }
 
 /// The entries' code stands in the block already. The last new block takes over its successors.
-pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]) {
+/// Returns the new blocks, in the order in which they must follow it.
+pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]) -> Vec<Block> {
     let is_split = |entry: &&Entry<'_>| {
         entry.candidate.new_blocks > 0 && matches!(entry.candidate.verdict, Verdict::Applied)
     };
     let starts: FxHashMap<Inst, &Entry<'_>> =
         entries.iter().filter(is_split).filter_map(|it| Some((*it.code.first()?, it))).collect();
     if starts.is_empty() {
-        return;
+        return Vec::new();
     }
+    let first_new = function.block_count();
     let successors = function[block].successors().to_vec();
     let mut rest = function[block].insts().to_vec().into_iter();
     let (mut current, mut insts) = (block, Vec::new());
@@ -82,11 +82,24 @@ pub(super) fn split(function: &mut Function, block: Block, entries: &[Entry<'_>]
         }
     }
     function.set_successors(current, successors);
+    (first_new..function.block_count()).map(Block::new).collect()
+}
+
+/// Brings the header up to date with the blocks from `first_new` on, and lists their live-ins.
+pub(super) fn finish(
+    function: &mut Function,
+    rules: &RuleSet,
+    first_new: usize,
+) -> Result<(), Diagnostic> {
+    if first_new == function.block_count() {
+        return Ok(());
+    }
     if function.property("noPhis") == Some("true")
         && function.insts().any(|it| function[it].is_phi())
     {
         function.set_property("noPhis", "false");
     }
+    list_live_ins(function, rules, first_new)
 }
 
 fn targets(function: &Function, code: &[Inst], next: Block) -> Vec<Successor> {
@@ -101,15 +114,12 @@ fn targets(function: &Function, code: &[Inst], next: Block) -> Vec<Successor> {
 }
 
 /// Lists what the liveness relation finds live into each block from `first_new` on.
-pub(super) fn list_live_ins(
+fn list_live_ins(
     function: &mut Function,
     rules: &RuleSet,
     first_new: usize,
 ) -> Result<(), Diagnostic> {
     let blocks = (first_new..function.block_count()).map(Block::new);
-    if first_new == function.block_count() {
-        return Ok(());
-    }
     let lists: Vec<Vec<LiveIn>> = {
         let facts = Facts::new(function, rules);
         let liveness = facts.liveness()?;

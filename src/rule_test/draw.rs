@@ -9,8 +9,10 @@ use crate::mir::Module;
 use crate::target::{Bank, Flag, Opcode, PhysReg, RegClass, Target};
 
 /// One of each generation, and both wave sizes.
-pub const CPUS: [&str; 8] =
-    ["gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx90a", "gfx803", "gfx700"];
+pub fn targets() -> Vec<Target> {
+    let cpus = ["gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx90a", "gfx803", "gfx700"];
+    cpus.iter().filter_map(|cpu| Target::new(cpu, "").ok()).collect()
+}
 
 /// The CPU and the text of the file; `None` if no CPU has these instructions.
 pub fn draw(mut sketch: Sketch, targets: &[Target]) -> Option<(String, String)> {

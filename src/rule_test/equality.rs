@@ -6,7 +6,7 @@ use fastrand::Rng;
 use wavelog_grammar::rules::{Equality, Type};
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::draw::{CPUS, draw};
+use super::draw::{draw, targets};
 use super::sketch::Sketch;
 use super::{Instance, TestFailure, TestResult, bodies, inline};
 use crate::datalog::RuleSet;
@@ -14,7 +14,7 @@ use crate::facts::values::Term;
 use crate::facts::words::value_word;
 use crate::facts::{Facts, each_claim};
 use crate::mir::{Function, Module};
-use crate::target::{Bank, Target};
+use crate::target::Bank;
 use crate::verify::Verdict;
 
 const SKETCHES: u64 = 32;
@@ -23,7 +23,7 @@ const MOST_CLAIMS: usize = 4;
 
 /// An equality that nothing exercised passes, with no instances.
 pub(super) fn check(rules: &RuleSet, equality: &Equality) -> TestResult {
-    let targets: Vec<Target> = CPUS.iter().filter_map(|cpu| Target::new(cpu, "").ok()).collect();
+    let targets = targets();
     let sketches = (0..SKETCHES).filter_map(|seed| {
         let sketch = Sketch::of_equality(&rules.program, equality, Rng::with_seed(seed));
         draw(sketch, &targets).map(|(cpu, text)| Instance { cpu: Some(cpu), text })
@@ -86,8 +86,7 @@ fn pairs(rules: &RuleSet, equality: &Equality, instance: &Instance) -> Vec<[Inst
 
 /// A vector value holds only in the lanes that were on where it was made.
 fn changes_exec(function: &Function) -> bool {
-    let mut defs = function.insts().flat_map(|inst| function.regs(inst)).filter(|it| it.is_def);
-    defs.any(|def| def.reg.as_physical().is_some_and(|reg| reg.name().starts_with("exec")))
+    function.insts().flat_map(|inst| function.regs(inst)).any(|it| it.is_def && it.reg.is_exec())
 }
 
 /// Code that computes terms into VGPRs, a dword at a time.

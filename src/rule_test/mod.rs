@@ -30,6 +30,13 @@ pub struct TestResult {
     pub failure: Option<TestFailure>,
 }
 
+impl TestResult {
+    /// Nothing exercised it, which for an equality is no failure.
+    pub fn is_untried(&self) -> bool {
+        self.failure.is_none() && self.instances == Some(0)
+    }
+}
+
 #[derive(Default)]
 pub struct TestFailure {
     pub reports: Vec<Diagnostic>,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use wavelog_grammar::rules::Rewrite;
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::draw::{CPUS, draw};
+use super::draw::{draw, targets};
 use super::mutate::mutate;
 use super::sketch::Sketch;
 use super::{Instance, TestFailure, TestResult, inline};
@@ -15,7 +15,6 @@ use crate::facts::Facts;
 use crate::mir::Module;
 use crate::pass::check_input;
 use crate::rewrite::{self, Objective};
-use crate::target::Target;
 use crate::verify::{Form, Verdict, generate};
 
 const SKETCHES: u64 = 48;
@@ -95,7 +94,7 @@ fn unexercised(rewrite: &Rewrite, undecided: Option<String>) -> TestFailure {
 }
 
 fn made_up(rules: &RuleSet, rewrite: &Rewrite) -> Vec<Instance> {
-    let targets: Vec<Target> = CPUS.iter().filter_map(|cpu| Target::new(cpu, "").ok()).collect();
+    let targets = targets();
     let sketches = (0..SKETCHES).filter_map(|seed| {
         draw(Sketch::new(&rules.program, rewrite, Rng::with_seed(seed)), &targets)
     });

@@ -144,10 +144,7 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
 fn input_name(program: &Program, op: usize, input: u16) -> String {
     match (&program.ops[op].action, program.instruction(op)) {
         (Action::Effect(effect), Some(inst)) => {
-            let is_input = |reg: &&crate::mir::RegOperand| {
-                !reg.is_def
-                    && !reg.reg.as_physical().is_some_and(|it| it.name().starts_with("exec"))
-            };
+            let is_input = |reg: &&crate::mir::RegOperand| !reg.is_def && !reg.reg.is_exec();
             let before = effect
                 .operation
                 .inputs

@@ -92,6 +92,14 @@ fn a_wrong_equality_fails_its_test() {
 }
 
 #[test]
+fn an_equality_that_nothing_exercises_is_not_counted_as_passed() {
+    let equality = "equality e: %r == %x :- i: %r = V_MOV_B32_e32(src0: %x), wave_size() == 128;";
+    let folder = Folder::with(&[("e.rules", equality)]);
+    let report = folder.wavelog(&["rules", "test", "e.rules"]).exits(0);
+    assert_eq!(report, "untried equality e, on 0 functions\n0 passed, 0 failed, 1 untried\n");
+}
+
+#[test]
 fn rules_that_would_be_ignored_are_pointed_out() {
     let arguments = ["run", "examples/loads.mir", "--rules", "examples/shift_add.rules"];
     assert!(wavelog(&arguments).stderr.contains("the pass `fuse` is not run"));

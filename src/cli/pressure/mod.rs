@@ -96,8 +96,8 @@ impl Arguments {
     }
 
     fn excess_lds(&self, function: &Function) -> Option<Diagnostic> {
-        let fixed = function.info("ldsSize").and_then(|it| it.parse::<u32>().ok()).unwrap_or(0);
-        let (needed, target) = (fixed.saturating_add(self.dynamic_lds), function.target());
+        let (needed, target) =
+            (function.lds_bytes().saturating_add(self.dynamic_lds), function.target());
         let (name, cpu, most) = (function.name(), target.cpu(), target.addressable_lds());
         (needed > most).then(|| {
             Diagnostic::warning(format!(

@@ -241,7 +241,7 @@ impl Builder<'_> {
                 None => map.remove(&slot),
             };
         }
-        if operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec())) {
+        if operand.reg.is_exec() {
             self.vectors.clear();
         }
     }

@@ -30,10 +30,9 @@ impl Index {
         for inst in facts.layout().code() {
             for (at, operand) in function[inst].operands.iter().enumerate() {
                 let Some(operand) = operand.as_reg() else { continue };
-                let is_exec =
-                    operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::exec()));
-                index.has_free_exec |=
-                    is_exec && operand.is_def && !function[inst].name().starts_with("SI_");
+                index.has_free_exec |= operand.reg.is_exec()
+                    && operand.is_def
+                    && !function[inst].name().starts_with("SI_");
                 let is_fixed =
                     operand.reg.as_virtual().and_then(|reg| facts.layout().only_def(reg)).is_some();
                 let is_new = if operand.is_def {

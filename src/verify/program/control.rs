@@ -10,7 +10,7 @@ use super::decode::{Decoder, Unsupported, stem};
 use super::place::SCC;
 use super::{Action, BlockCode, Place, Source};
 use crate::mir::{Block, Function, Inst, Instruction, Operand};
-use crate::target::{Flag, PhysReg};
+use crate::target::Flag;
 
 #[derive(Clone, Copy)]
 struct PhiCopy {
@@ -252,11 +252,7 @@ pub fn has_bare_else(function: &Function) -> bool {
     branches.filter_map(|inst| inst.operands.iter().find_map(Operand::as_block)).any(|target| {
         let mut insts = function[target].insts().iter().map(|&inst| &function[inst]);
         let names_exec = |inst: &Instruction, as_def: bool| {
-            let mut regs = inst
-                .regs()
-                .filter(|reg| reg.is_def == as_def)
-                .filter_map(|reg| reg.reg.as_physical());
-            regs.any(|reg| reg.overlaps(PhysReg::exec()))
+            inst.regs().any(|it| it.is_def == as_def && it.reg.is_exec())
         };
         let restores = |inst: &Instruction| {
             matches!(inst.name(), "SI_END_CF" | "SI_ELSE")
