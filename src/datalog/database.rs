@@ -11,7 +11,7 @@ use wavelog_rules::{Columns, ROW_STEPS};
 
 use super::fixpoint::History;
 use super::solve::Solver;
-use super::{Bindings, Host, RuleSet, Table};
+use super::{Bindings, Host, RuleFile, RuleSet, Table};
 
 /// One relation, or one call of `solve`, may take this many steps, and more on a large function.
 const BASE_STEPS: u64 = 30_000_000;
@@ -119,12 +119,14 @@ impl<'a> Database<'a> {
         work: impl FnOnce() -> T,
     ) -> Result<T, Diagnostic> {
         self.checked(())?;
-        let outer = self.steps.replace(self.budget());
+        let budget = self.budget();
+        let outer = self.steps.replace(budget);
         let result = work();
         if self.is_spent() {
             self.give_up(span);
         } else {
-            self.steps.set(outer);
+            // Inputs that were read on the way count for whatever waits for this, too.
+            self.steps.set(outer + self.budget() - budget);
         }
         self.checked(result)
     }
@@ -158,11 +160,16 @@ impl<'a> Database<'a> {
             let name = item.map_or("a rule".to_string(), |item| format!("`{}`", item.0));
             let error = Diagnostic::error(format!("{name} did not end within its step budget"));
             let error = item.iter().fold(error, |error, item| error.label(item.1, "this rule"));
-            error.note(format!("it was stopped after {} steps", self.budget())).help(
-                "bound every number that a recursive rule computes, and start each join from \
-                 its most selective literal",
-            )
-        });
+            let file = item.and_then(|item| self.rules.file(item.1.source));
+let help = if file.is_some_and(RuleFile::is_built_in) {
+"this is a standard rule, and the function gives it too many facts, as when thousands \
+                 of registers are live through thousands of blocks; unroll or inline less"
+} else {
+"bound every number that a recursive rule computes, and start each join from \
+                 its most selective literal"
+};
+error.note(format!("it was stopped after {} steps", self.budget())).help(help)
+});
     }
 
     fn checked<T>(&self, value: T) -> Result<T, Diagnostic> {

@@ -167,6 +167,18 @@ fn the_budget_names_the_rule_that_does_not_end() {
 }
 
 #[test]
+fn an_input_adds_to_the_budget_of_every_relation_that_waits_for_it() {
+    // `long` needs more than the base budget, and reaches the input only through `some_code`.
+    let rules = load(
+        "relation some_code(x: Int); rule reads_input: some_code(1) :- instruction(_, _);
+         relation long(x: Int); rule counts: long(x) :- some_code(_), x in 0..1600000, x >= 0;",
+    );
+    let module =
+        Module::of_body("gfx900", &format!("bb.0:{}", "\n  S_NOP 0".repeat(2000))).unwrap();
+    assert_eq!(Facts::new(&module.functions[0], &rules).rows("long").unwrap().len(), 1_600_000);
+}
+
+#[test]
 fn a_derivation_is_short_and_has_no_cycle() {
     let rules = load("");
     let database = Database::new(&rules, Rc::new(NoFunction));

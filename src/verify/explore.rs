@@ -5,36 +5,20 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::change::changed_blocks;
+use super::course::{Answer, Course, History};
 use super::lanes;
 use super::program::{Action, Program, Source};
+use super::progress::{Progress, Route};
 use super::slice::Slices;
 use super::state::{State, Values};
-use super::steering::{Answer, Course, History};
 use super::trial::{Outcome, Plan, Trial};
 use super::work_items::WorkItemId;
-
-/// A past run that later ones can follow part of the way.
-struct Route {
-    plan: Plan,
-    history: Vec<History>,
-}
-
-#[derive(Clone, Default)]
-pub struct Progress {
-    /// Runs through the block that agreed.
-    pub checked: u32,
-    /// A run that got here with lanes on, and at which step.
-    route: Option<(Rc<Route>, u64)>,
-    attempts: u32,
-    /// Whether the other function has no such block.
-    pub changed: bool,
-}
 
 pub struct Explorer<'a> {
     program: &'a Program<'a>,
     rng: Rng,
-    /// For each function, by block.
-    pub progress: [Vec<Progress>; 2],
+    /// Of each function.
+    pub progress: [Progress<'a>; 2],
     pub runs: u32,
     pub agreed: u32,
     predecessors: Vec<Vec<usize>>,
@@ -69,17 +53,11 @@ impl<'a> Explorer<'a> {
                 index_ranges.push(((indexed.first as u32).wrapping_neg(), indexed.tuple.dwords));
             }
         }
+        let changed = changed_blocks(programs.each_ref().map(|program| program.function));
         Explorer {
             program,
             rng: Rng::with_seed(seed),
-            progress: changed_blocks(programs.each_ref().map(|program| program.function)).map(
-                |blocks| {
-                    blocks
-                        .into_iter()
-                        .map(|changed| Progress { changed, ..Progress::default() })
-                        .collect()
-                },
-            ),
+            progress: [0, 1].map(|side| Progress::new(&programs[side], &changed[side])),
             runs: 0,
             agreed: 0,
             predecessors,
@@ -93,34 +71,28 @@ impl<'a> Explorer<'a> {
 
     pub fn plan(&mut self) -> Plan {
         self.runs += 1;
-        let fresh = Plan { state: self.state(), course: self.course() };
+        let fresh = self.fresh();
         if self.runs <= OPENING || self.runs.is_multiple_of(4) {
             return fresh;
         }
         if self.has_leads() && self.rng.u8(..4) != 0 {
             return self.pursue(fresh);
         }
+        let Some(target) = self.progress[0].next_target(&mut self.rng) else { return fresh };
         let progress = &self.progress[0];
-        let approaches = |block: usize| {
-            self.predecessors[block].iter().copied().filter(|&from| progress[from].route.is_some())
-        };
-        // A block that resists is tried ever more rarely.
-        let urgency = |&block: &usize| {
-            let Progress { attempts, checked, changed, .. } = progress[block];
-            attempts + checked * if changed { 1 } else { 16 }
-        };
-        let open = (0..progress.len())
-            .filter(|&it| progress[it].route.is_some() || approaches(it).next().is_some());
-        let Some(target) = open.min_by_key(|block| (urgency(block), self.rng.u32(..))) else {
-            return fresh;
-        };
-        let approach = self.rng.choice(approaches(target).collect::<Vec<_>>());
-        self.progress[0][target].attempts += 1;
-        match (self.progress[0][target].route.clone(), approach) {
-            (Some((route, step)), _) => self.part_lanes(target, follow(&route, step, fresh)),
-            (None, Some(from)) => self.turn_off(from, target, fresh),
-            (None, None) => fresh,
+        if let Some((route, step)) = progress[target].route.clone() {
+            return self.part_lanes(target, follow(&route, step, fresh));
         }
+        let approaches =
+            self.predecessors[target].iter().filter(|&&it| progress[it].route.is_some());
+        match self.rng.choice(approaches.collect::<Vec<_>>()) {
+            Some(&from) => self.turn_off(from, target, fresh),
+            None => fresh,
+        }
+    }
+
+    fn fresh(&mut self) -> Plan {
+        Plan { state: self.state(), course: Course::random(&mut self.rng) }
     }
 
     /// Now and then has the lanes part at the branches before a block. Only then does it matter on
@@ -134,7 +106,7 @@ impl<'a> Explorer<'a> {
                 .flat_map(|&it| self.slices.sites(it));
             for site in sites.filter(|&it| self.program.is_lane_site(it)) {
                 if self.rng.u8(..4) != 0 {
-                    plan.course.answers[site] = Answer::Sometimes(4);
+                    plan.course.chosen.insert(site, Answer::Sometimes(4));
                 }
             }
         }
@@ -151,15 +123,12 @@ impl<'a> Explorer<'a> {
         if self.rng.u8(..3) == 0 {
             return follow(route, *step, fresh);
         }
-        let mut plan = route.plan.clone();
+        let mut plan = with_same_data(route, fresh);
         let keep = self.rng.u8(..4);
-        for (site, history) in route.history.iter().enumerate() {
+        for (&site, history) in &route.history {
             let in_a_loop = history.visits > 1 && self.rng.u8(..8) == 0;
-            if history.visits == 0
-                || history.first >= *step && self.rng.u8(..4) >= keep
-                || in_a_loop
-            {
-                plan.course.answers[site] = fresh.course.answers[site];
+            if !in_a_loop && (history.first < *step || self.rng.u8(..4) < keep) {
+                plan.course.chosen.insert(site, history.planned);
             }
         }
         plan
@@ -168,7 +137,7 @@ impl<'a> Explorer<'a> {
     /// Another run through an operation, with other data.
     pub fn revisit(&mut self, op: usize, any_values: bool) -> Plan {
         self.runs += 1;
-        let mut fresh = Plan { state: self.state(), course: self.course() };
+        let mut fresh = self.fresh();
         if any_values {
             fresh.state = State { values: Values::Any, alignment: 1, ..fresh.state };
         }
@@ -182,44 +151,42 @@ impl<'a> Explorer<'a> {
     fn turn_off(&mut self, from: usize, target: usize, fresh: Plan) -> Plan {
         let Some((route, step)) = self.progress[0][from].route.clone() else { return fresh };
         let attempts = self.progress[0][target].attempts;
-        let mut plan = if attempts.is_multiple_of(3) {
-            follow(&route, step, fresh.clone())
-        } else {
-            route.plan.clone()
-        };
-        let answers = &mut plan.course.answers;
-        let before_the_block = |history: &History| history.visits > 0 && history.first < step;
+        let has_new_data = attempts.is_multiple_of(3);
+        let mut plan = if has_new_data { fresh } else { with_same_data(&route, fresh) };
+        plan.course.patience = route.plan.course.patience;
+        let answers = &mut plan.course.chosen;
         // The way here may be what decides, so later attempts change the last turns too.
         let since = if attempts > 2 && self.rng.bool() {
             step - self.rng.u64(..=step) / self.rng.u64(1..16)
         } else {
             step
         };
-        for (site, history) in route.history.iter().enumerate() {
-            if !before_the_block(history) || history.first >= since && self.rng.bool() {
-                answers[site] = fresh.course.answers[site];
+        for (&site, history) in route.history.iter().filter(|(_, it)| it.first < step) {
+            if history.first < since || self.rng.bool() {
+                answers
+                    .insert(site, if has_new_data { same_turn(history) } else { history.planned });
             }
         }
         let sites = self.slices.sites(from);
         let (branches, compares): (Vec<usize>, Vec<usize>) =
             sites.into_iter().partition(|&it| self.program.is_branch_site(it));
-        let opposite =
-            |site: usize| if route.history[site].held { Answer::No } else { Answer::Yes };
         let all = self.rng.bool();
         for &site in &compares {
-            answers[site] = match self.rng.u8(..4) {
-                _ if all && route.history[site].held != route.history[site].failed => {
-                    opposite(site)
-                }
+            let History { held, failed, .. } =
+                route.history.get(&site).copied().unwrap_or_default();
+            let answer = match self.rng.u8(..4) {
+                _ if all && held && !failed => Answer::No,
+                _ if all && failed && !held => Answer::Yes,
                 0 => Answer::Yes,
                 1 => Answer::No,
                 2 => Answer::Sometimes(4),
-                _ => route.plan.course.answers[site],
+                _ => route.plan.course.of_compare(site),
             };
+            answers.insert(site, answer);
         }
         // Forcing the branch itself takes a path that may be impossible, so it comes last.
         for &site in branches.iter().filter(|_| attempts > HONEST_ATTEMPTS) {
-            answers[site] = if self.rng.bool() { Answer::Yes } else { Answer::No };
+            answers.insert(site, if self.rng.bool() { Answer::Yes } else { Answer::No });
         }
         plan
     }
@@ -272,22 +239,6 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    fn course(&mut self) -> Course {
-        let rng = &mut self.rng;
-        // In eighths: how many of the compares are left exact.
-        let exact = [0, 0, 2, 4, 6, 8][rng.usize(..6)];
-        let answer = |site| match rng.u8(..8) {
-            _ if self.program.is_branch_site(site) || rng.u8(..8) < exact => Answer::Exact,
-            0 => Answer::Yes,
-            1 => Answer::No,
-            2 => Answer::Sometimes(1),
-            3 => Answer::Sometimes(7),
-            _ => Answer::Sometimes(4),
-        };
-        let answers = (0..self.program.sites.len()).map(answer).collect();
-        Course { seed: rng.u64(..), answers, patience: if exact == 8 { 16 } else { rng.u32(1..4) } }
-    }
-
     /// `same_arithmetic` says that the second function should compute nothing new.
     pub fn record(&mut self, plan: Plan, trial: Trial, same_arithmetic: bool) {
         let agreed = matches!(trial.outcome, Outcome::Agreed);
@@ -311,36 +262,32 @@ impl<'a> Explorer<'a> {
             self.leads.push((route.clone(), step));
         }
         for (trace, progress) in trial.traces.iter().zip(&mut self.progress) {
-            let mut seen = vec![false; progress.len()];
-            for visit in trace.visits.iter().filter(|visit| visit.complete) {
-                let progress = &mut progress[visit.block];
-                if !std::mem::replace(&mut seen[visit.block], true) {
-                    progress.checked += u32::from(agreed);
-                    if progress.route.is_none() || agreed && self.rng.bool() {
-                        progress.route = Some((route.clone(), visit.step));
-                    }
-                }
-            }
+            progress.record(trace, &route, agreed, &mut self.rng);
         }
     }
+}
+
+/// A run's data, with other answers.
+fn with_same_data(route: &Route, fresh: Plan) -> Plan {
+    Plan { state: route.plan.state.clone(), course: route.plan.course.answering_like(fresh.course) }
 }
 
 /// Takes the turns that a run took up to a step, with other data.
 fn follow(route: &Route, step: u64, mut plan: Plan) -> Plan {
     plan.course.patience = route.plan.course.patience;
-    for (site, history) in
-        route.history.iter().enumerate().filter(|(_, it)| it.visits > 0 && it.first < step)
-    {
-        plan.course.answers[site] = match (history.held, history.failed) {
-            (true, false) => Answer::Yes,
-            (false, true) => Answer::No,
-            (true, true) if route.plan.course.answers[site] == Answer::Exact => {
-                Answer::Sometimes(4)
-            }
-            _ => route.plan.course.answers[site],
-        };
-    }
+    let met = route.history.iter().filter(|(_, history)| history.first < step);
+    plan.course.chosen.extend(met.map(|(&site, history)| (site, same_turn(history))));
     plan
+}
+
+/// The answer that makes a site do what it did, whatever the data.
+fn same_turn(history: &History) -> Answer {
+    match (history.held, history.failed) {
+        (true, false) => Answer::Yes,
+        (false, true) => Answer::No,
+        (true, true) if history.planned == Answer::Exact => Answer::Sometimes(4),
+        _ => history.planned,
+    }
 }
 
 fn edges(programs: &[Program; 2]) -> Rc<[u32]> {

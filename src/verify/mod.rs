@@ -9,6 +9,7 @@
 
 mod alias;
 mod change;
+mod course;
 mod difference;
 mod early_reads;
 mod explore;
@@ -20,6 +21,7 @@ mod live_ins;
 mod machine;
 mod order;
 mod program;
+mod progress;
 mod report;
 mod search;
 mod slice;

@@ -7,6 +7,7 @@ use super::difference::{Difference, Kind};
 use super::explore::Explorer;
 use super::order::Orders;
 use super::program::Program;
+use super::progress::Progress;
 use super::report::{self, undecided};
 use super::trace::Visit;
 use super::trial::{Bench, Outcome, Plan};
@@ -74,7 +75,7 @@ impl<'a> Search<'a> {
         self.swapped_accesses().or_else(|| self.gap().map(Verdict::Undecided)).unwrap_or_else(
             || {
                 let blocks = self.programs[0].blocks.iter().filter(|block| block.reachable).count();
-                let covered_blocks = blocks - self.unchecked(0).count();
+                let covered_blocks = blocks - self.explorer.progress[0].unchecked().count();
                 Verdict::Same(Coverage { runs: self.explorer.agreed, blocks, covered_blocks })
             },
         )
@@ -91,19 +92,13 @@ impl<'a> Search<'a> {
         } else if work >= PERSISTENCE * self.budget {
             return None;
         }
-        let is_covered = (0..2).all(|side| self.unchecked(side).next().is_none());
+        let is_covered = self.explorer.progress.iter().all(Progress::is_covered);
         if !is_covered || self.explorer.agreed < FEWEST_RUNS {
             return Some(self.explorer.plan());
         }
         let blind_spot = self.bench.judge.blind_spot().map(|op| (op, false));
         let (op, any_values) = blind_spot.or_else(|| self.orders.next_doubt())?;
         Some(self.explorer.revisit(op, any_values))
-    }
-
-    /// The reachable blocks of a function that no agreeing run has been through.
-    fn unchecked(&self, side: usize) -> impl Iterator<Item = usize> {
-        let (blocks, progress) = (&self.programs[side].blocks, &self.explorer.progress[side]);
-        (0..blocks.len()).filter(move |&it| blocks[it].reachable && progress[it].checked == 0)
     }
 
     fn describe(&self, difference: &Difference, steered: bool) -> Diagnostic {
@@ -158,12 +153,16 @@ impl<'a> Search<'a> {
             return Some(report::point(diagnostic.note(UNDEFINED), before, inst, 0, "here"));
         }
         (0..2).find_map(|side| {
-            let program = &self.programs[side];
-let block = self.unchecked(side).find(|&block| self.explorer.progress[side][block].changed)?;
-let block = &program.function[program.blocks[block].block];
-let (number, which) = (block.number, ["first", "second"][side]);
-            let reason = format!("bb.{number} of the {which} function has changed, and no defined run went through it");
-            let diagnostic = undecided(before, &reason).help("more runs may reach it: try `--runs`");
+            let (program, progress) = (&self.programs[side], &self.explorer.progress[side]);
+            let block = progress.unchecked().find(|&block| progress[block].changed)?;
+            let block = &program.function[program.blocks[block].block];
+            let (number, which) = (block.number, ["first", "second"][side]);
+            let reason = format!(
+                "bb.{number} of the {which} function has changed, \
+                 and no defined run went through it"
+            );
+            let diagnostic =
+                undecided(before, &reason).help("more runs may reach it: try `--runs`");
             Some(diagnostic.label(block.span().unwrap_or(program.function.span()), "not reached"))
         })
     }

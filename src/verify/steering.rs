@@ -5,29 +5,12 @@
 //! wherever it asks it, and the true answer to any other. Branches, masks and PHIs stay exact.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::course::{Answer, Course, Histories, History};
 use super::{hash, lanes};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Exact,
-    Yes,
-    No,
-    /// Yes for this many eighths of the operand values.
-    Sometimes(u8),
-}
-
-/// How one run is to be steered.
-#[derive(Clone, Debug)]
-pub struct Course {
-    pub seed: u64,
-    /// By site. For a branch, `Yes` is to take it.
-    pub answers: Vec<Answer>,
-    /// After so many visits a site answers at random, which ends any loop that it controls.
-    pub patience: u32,
-}
 
 /// One execution of a compare.
 pub struct Question<'a> {
@@ -49,16 +32,6 @@ struct Decision {
     asked: [u32; 2],
 }
 
-/// What a site did in a run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct History {
-    pub visits: u32,
-    /// The step of the first visit.
-    pub first: u64,
-    pub held: bool,
-    pub failed: bool,
-}
-
 /// Looking for a question among those asked under a wider exec is slow, so it is rationed.
 const SEARCHES: u32 = 64;
 /// A long run that asks nothing new this often, and once more for each site, will not end.
@@ -66,9 +39,8 @@ const STUCK: usize = 32;
 
 pub struct Steering {
     course: Course,
-    pinned: Vec<bool>,
-
-    pub history: Vec<History>,
+    pinned: Rc<[bool]>,
+    pub history: Histories,
     by_question: FxHashMap<u64, usize>,
     decisions: Vec<Decision>,
     digests: Vec<u32>,
@@ -85,12 +57,11 @@ pub struct Steering {
 
 impl Steering {
     /// Pinned sites are never steered.
-    pub fn new(course: &Course, pinned: &[bool]) -> Steering {
+    pub fn new(course: &Course, pinned: &Rc<[bool]>) -> Steering {
         Steering {
             course: course.clone(),
-            pinned: pinned.to_vec(),
-
-            history: vec![History::default(); pinned.len()],
+            pinned: pinned.clone(),
+            history: Histories::new(),
             by_question: FxHashMap::default(),
             decisions: Vec::new(),
             digests: Vec::new(),
@@ -118,16 +89,17 @@ impl Steering {
         self.repeats > STUCK + self.pinned.len()
     }
 
-    fn choose(&mut self, site: usize, step: u64, patience: u32) -> Answer {
-        let history = &mut self.history[site];
-        if history.visits == 0 {
-            history.first = step;
-        }
+    fn choose(&mut self, site: usize, planned: Answer, step: u64, patience: u32) -> Answer {
+        let history = self.history.entry(site).or_insert(History {
+            first: step,
+            planned,
+            ..History::default()
+        });
         history.visits += 1;
         if self.pinned[site] {
             Answer::Exact
         } else if history.visits <= patience {
-            self.course.answers[site]
+            planned
         } else if hash::mix(self.course.seed ^ step, site as u64) & 1 == 0 {
             Answer::Yes
         } else {
@@ -151,7 +123,8 @@ impl Steering {
             self.decisions[at].asked[1] += 1;
             return self.decisions[at].answer;
         }
-        let answer = self.choose(site, step, if hurry { 1 } else { self.course.patience });
+        let patience = if hurry { 1 } else { self.course.patience };
+        let answer = self.choose(site, self.course.of_compare(site), step, patience);
         let at = known.unwrap_or_else(|| {
             let &Question { kind, lanes, has_undefined_operand, .. } = question;
             let (digests, asked) = (self.digests.len(), [0; 2]);
@@ -193,9 +166,9 @@ impl Steering {
     }
 
     pub fn observe(&mut self, site: usize, held: bool, failed: bool) {
-        if self.unasked.is_none() {
-            self.history[site].held |= held;
-            self.history[site].failed |= failed;
+        if let (None, Some(history)) = (self.unasked, self.history.get_mut(&site)) {
+            history.held |= held;
+            history.failed |= failed;
         }
     }
 
@@ -207,7 +180,7 @@ impl Steering {
         }
         // Steering its compare comes first, as that keeps the path one that could happen.
         let patience = if hurry { 12 } else { 4 * self.course.patience + 24 };
-        let steered = match self.choose(site, step, patience) {
+        let steered = match self.choose(site, self.course.of_branch(site), step, patience) {
             Answer::Yes => true,
             Answer::No => false,
             _ => taken,

@@ -4,18 +4,20 @@
 //! invariant, or steered a compare that was rewritten. Each of those is put right and the trial
 //! repeated, so the work of looking for them is spent only when the runs disagree.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::alias::Aliases;
 use super::change::Change;
+use super::course::{Course, Histories};
 use super::difference::Difference;
 use super::judge::{Agreement, Judge};
-
 use super::machine::{self, Background, Limits, Storage, World};
 use super::program::{Program, Stability};
 use super::slice::flag_tests;
 use super::state::State;
-use super::steering::{Course, History, Steering};
+use super::steering::Steering;
 use super::trace::Trace;
 
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ pub struct Plan {
 
 pub struct Trial {
     pub traces: [Trace; 2],
-    pub history: Vec<History>,
+    pub history: Histories,
     pub outcome: Outcome,
 }
 
@@ -42,6 +44,8 @@ pub enum Outcome {
 
 /// A trial that needs more corrections than this is given up.
 const CORRECTIONS: usize = 12;
+/// What starting a run costs, in steps.
+const SETUP: u64 = 8;
 /// A waterfall loop runs once for each lane, and takes the place of operations that were not new.
 const WATERFALL: u64 = 4 * 64;
 
@@ -53,7 +57,7 @@ pub struct Bench<'a> {
     pub work: u64,
     pub change: Change,
     storage: [Storage; 2],
-    pinned: Vec<bool>,
+    pinned: Rc<[bool]>,
     scalars_see_stores: bool,
     limits: Limits,
 }
@@ -95,8 +99,7 @@ impl<'a> Bench<'a> {
     fn run(&mut self, side: usize, world: &mut World, limits: Limits) -> Trace {
         let program = &self.programs[side];
         let trace = machine::run(program, &mut self.storage[side], world, limits);
-        // Clearing the registers costs a little too.
-        self.work += trace.steps + (program.scalar_slots + program.vector_slots) as u64 / 128;
+        self.work += trace.steps + SETUP;
         trace
     }
 
@@ -155,7 +158,7 @@ impl<'a> Bench<'a> {
     /// Returns whether there was anything to put right.
     fn correct(&mut self, world: &mut World, trace: &Trace) -> bool {
         if let Some(site) = world.steering.doubtful_site().filter(|_| self.change.arithmetic) {
-            self.pinned[site] = true;
+            Rc::make_mut(&mut self.pinned)[site] = true;
             return true;
         }
         let broke_facts = self.aliases.mark_broken(trace, &mut world.overlapping);

@@ -2,10 +2,11 @@
 
 use super::Machine;
 use super::registers::GARBAGE;
+use crate::verify::course::Answer;
 use crate::verify::program::{
     Comparison, Compute, EXEC, Input, Opaque, Place, Reach, SetsFlag, Source,
 };
-use crate::verify::steering::{Answer, Question};
+use crate::verify::steering::Question;
 use crate::verify::{hash, lanes};
 
 impl Machine<'_, '_> {

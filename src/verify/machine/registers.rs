@@ -23,6 +23,8 @@ pub struct Storage {
     vectors: Vec<u32>,
     /// The undefined lanes; `None` until a run first touches the register.
     undefined: Vec<Option<u64>>,
+    /// The scalar and the vector slots that the next run has to clear.
+    touched: [Vec<u32>; 2],
 }
 
 impl Storage {
@@ -31,6 +33,7 @@ impl Storage {
             scalars: vec![None; program.scalar_slots],
             vectors: vec![0; program.vector_slots * program.wave_size],
             undefined: vec![None; program.vector_slots],
+            touched: Default::default(),
         }
     }
 }
@@ -61,8 +64,9 @@ fn insert(half: Half, old: u32, value: u32) -> u32 {
 
 impl<'a> Registers<'a> {
     pub fn new(storage: &'a mut Storage, state: &'a State, width: usize) -> Registers<'a> {
-        storage.scalars.fill(None);
-        storage.undefined.fill(None);
+        let [scalars, vectors] = &mut storage.touched;
+        scalars.drain(..).for_each(|slot| storage.scalars[slot as usize] = None);
+        vectors.drain(..).for_each(|slot| storage.undefined[slot as usize] = None);
         let mut registers = Registers { storage, state, width, inputs: Vec::new() };
         registers.set_scalar(Place::scalar(EXEC, 2), state.exec & lanes::first(width), 0);
         registers
@@ -75,6 +79,7 @@ impl<'a> Registers<'a> {
 
     fn scalar_slot(&mut self, slot: u32) -> Scalar {
         *self.storage.scalars[slot as usize].get_or_insert_with(|| {
+            self.storage.touched[0].push(slot);
             if slot >= PHYSICAL_SCALARS {
                 return Scalar { value: GARBAGE, undefined: u32::MAX };
             }
@@ -132,13 +137,16 @@ impl<'a> Registers<'a> {
                 new.value = insert(place.half, old.value, new.value);
                 new.undefined = insert(place.half, old.undefined, new.undefined);
             }
-            self.storage.scalars[(place.slot + at) as usize] = Some(new);
+            if self.storage.scalars[(place.slot + at) as usize].replace(new).is_none() {
+                self.storage.touched[0].push(place.slot + at);
+            }
         }
     }
 
     fn row(&mut self, slot: u32) -> (&mut [u32], u64) {
         let row = &mut self.storage.vectors[slot as usize * self.width..][..self.width];
         let undefined = *self.storage.undefined[slot as usize].get_or_insert_with(|| {
+            self.storage.touched[1].push(slot);
             if slot >= PHYSICAL_VECTORS {
                 row.fill(GARBAGE);
                 return u64::MAX;
