@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import checks
+import growth
 import quality
 import speed
 import verification
@@ -25,7 +26,7 @@ SECTIONS = {
         quality.quality,
         quality.merging,
         speed.speed,
-        speed.growth,
+        growth.growth,
         checks.roundtrip,
         checks.pressure,
         checks.passes,
