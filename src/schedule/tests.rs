@@ -177,6 +177,36 @@ fn definitions_sink_past_a_loop_unless_it_changes_their_operand() {
 }
 
 #[test]
+fn lanes_that_recomputing_leaves_unrelated_get_a_register_each() {
+    // Only the reader of the whole pair, after the loop, ties its halves together.
+    let (mut body, store) = (START.to_owned(), "DS_WRITE_B32_gfx9 %s0,");
+    for at in 0..15 {
+        for (half, flag) in [(0, "undef "), (1, "")] {
+            let def =
+                format!("{flag}%x{at}.sub{half}:vreg_64 = V_XOR_B32_e32 {}, %s0", 2 * at + half);
+            writeln!(
+                body,
+                "  {def}, implicit $exec\n  {store} %x{at}.sub{half}, 0, 0, implicit $exec"
+            )
+            .unwrap();
+        }
+    }
+    let work = "  S_NOP 0\n".repeat(100);
+    body += &format!("bb.1:\n{work}  S_CBRANCH_SCC1 %bb.1, implicit undef $scc\nbb.2:\n");
+    body.extend(
+        (0..15).map(|at| format!("  GLOBAL_STORE_DWORD %x{at}, %s0, 0, 0, implicit $exec\n")),
+    );
+    let after = run(&read("gfx900", &(body + "  S_ENDPGM 0")), Options::default());
+    assert!(highest(&after).vgpr <= 24);
+
+    let operands = || after.insts().flat_map(|inst| after.regs(inst));
+    for half in operands().filter(|it| it.sub.is_some()) {
+        let is_whole = |it: &crate::mir::RegOperand| it.reg == half.reg && it.sub.is_none();
+        assert!(operands().any(is_whole), "{:#?}", lines(&after));
+    }
+}
+
+#[test]
 fn the_rules_refuse_copies_that_would_differ() {
     let function = read(
         "gfx900",

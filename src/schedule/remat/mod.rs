@@ -3,6 +3,7 @@
 //! A definition that is recomputed for all of its readers is removed, so sinking is the case in
 //! which nothing is added. What may be recomputed where is decided by `rules/schedule.rules`.
 
+mod lanes;
 mod line;
 mod price;
 mod web;

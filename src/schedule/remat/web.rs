@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::lanes;
 use super::line::{Line, Spot};
 use super::price::Site;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
@@ -33,6 +34,8 @@ pub struct Web<'a> {
     /// The copies that go before an instruction of the input, by its block and place.
     copies: FxHashMap<(u32, u32), Vec<Inst>>,
     removed: Vec<bool>,
+    /// The registers whose writers or readers have changed.
+    edited: Vec<VReg>,
     /// Changes to the loads that are still to be summed up along the line.
     changes: Vec<Load>,
     /// Instructions added less those removed, by weight.
@@ -71,6 +74,7 @@ impl<'a> Web<'a> {
             anchor: vec![0; function.inst_count()],
             copies: FxHashMap::default(),
             removed: vec![false; function.inst_count()],
+            edited: Vec::new(),
             changes: vec![Load::default(); line.loads.len() + 1],
             line,
             added: 0,
@@ -170,7 +174,8 @@ impl<'a> Web<'a> {
         }
         touched.sort_unstable();
         touched.dedup();
-        touched.into_iter().for_each(|reg| self.refresh(reg));
+        touched.iter().for_each(|&reg| self.refresh(reg));
+        self.edited.extend(touched);
     }
 
     fn is_unread(&self, writer: Inst) -> bool {
@@ -290,6 +295,9 @@ impl<'a> Web<'a> {
             }
             self.function.set_insts(block, list);
         }
+        self.edited.sort_unstable();
+        self.edited.dedup();
+        lanes::separate(&mut self.function, &self.uses, &self.edited);
         (self.function, self.line.spots)
     }
 
