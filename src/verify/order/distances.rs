@@ -1,6 +1,6 @@
 //! What the runs have shown of the distance between two accesses.
 
-use crate::verify::program::Access;
+use crate::verify::program::{Access, Part};
 
 /// A distance below this comes from arithmetic that did not wrap.
 const SHORT: u32 = 1 << 24;
@@ -11,10 +11,15 @@ struct Progression {
     least: i64,
     most: i64,
     stride: i64,
+    /// How many runs have added to it, and the last of them.
+    runs: u32,
+    last_run: Option<u32>,
 }
 
-fn include(progression: &mut Option<Progression>, number: i64) {
-    let known = progression.get_or_insert(Progression { least: number, most: number, stride: 0 });
+fn include(progression: &mut Option<Progression>, number: i64, run: u32) {
+    let first = Progression { least: number, most: number, stride: 0, runs: 0, last_run: None };
+    let known = progression.get_or_insert(first);
+    known.runs += u32::from(known.last_run.replace(run) != Some(run));
     let mut step = (number - known.least).abs();
     while step != 0 {
         (known.stride, step) = (step, known.stride % step);
@@ -31,11 +36,11 @@ pub struct Distances {
 }
 
 impl Distances {
-    pub fn include(&mut self, distance: u64) {
+    pub fn include(&mut self, distance: u64, run: u32) {
         let distance = distance as i32;
-        include(&mut self.all, distance.into());
+        include(&mut self.all, distance.into(), run);
         if distance.unsigned_abs() < SHORT {
-            include(&mut self.short, distance.into());
+            include(&mut self.short, distance.into(), run);
         } else {
             self.some_are_long = true;
         }
@@ -45,12 +50,12 @@ impl Distances {
         self.all.is_some_and(|all| all.stride != 0)
     }
 
-    /// Whether the distances have a pattern in which the accesses share no byte: they go to two
-    /// fields of an array of structures, or to two buffers with bounded indices.
-    pub fn separate(&self, first: &Access, second: &Access) -> bool {
-        let mut parts =
+    /// How many runs are behind a pattern in which the accesses share no byte, or 0 if there is
+    /// none: they go to two fields of an array of structures, or to two buffers with bounded indices.
+    pub fn evidence_apart(&self, first: &Access, second: &Access) -> u32 {
+        let parts =
             first.parts.iter().flat_map(|one| second.parts.iter().map(move |other| (one, other)));
-        parts.all(|(one, other)| {
+        let evidence = |(one, other): (&Part, &Part)| {
             let shift = other.offset as i64 - one.offset as i64;
             let (ahead, behind) = (i64::from(one.bytes), i64::from(other.bytes));
             let interleave = |it: Progression| {
@@ -60,9 +65,12 @@ impl Distances {
             };
             let stay_aside =
                 |it: Progression| it.least + shift >= ahead || it.most + shift <= -behind;
-            self.all.is_some_and(interleave)
-                || self.short.is_some_and(interleave)
-                || !self.some_are_long && self.all.is_some_and(stay_aside)
-        })
+            let patterns = [
+                self.all.filter(|&it| interleave(it) || !self.some_are_long && stay_aside(it)),
+                self.short.filter(|&it| interleave(it)),
+            ];
+            patterns.into_iter().flatten().map(|it| it.runs).max().unwrap_or(0)
+        };
+        parts.map(evidence).min().unwrap_or(u32::MAX)
     }
 }

@@ -22,6 +22,8 @@ use super::trial::{Bench, Outcome, Plan, Trial};
 const ATTEMPTS: u32 = 12;
 /// A pattern counts once so many runs on unrestricted values have kept to it.
 const SIGHTINGS: u32 = 2;
+/// Any two distances have a stride, and a few share one by chance. So many runs must show it.
+const EVIDENCE: u32 = 8;
 /// The most runs that are made for the sake of one pair.
 const REVISITS: u32 = 16;
 
@@ -32,6 +34,8 @@ struct Pair {
     /// Whether it is sure to be these two, and not others with the same addresses.
     certain: bool,
     may_meet: bool,
+    /// Whether the pattern that keeps them apart may yet be chance.
+    lacks_evidence: bool,
     sightings: u32,
     last_run: u32,
     attempts: u32,
@@ -40,7 +44,11 @@ struct Pair {
 
 impl Pair {
     fn is_in_doubt(&self) -> bool {
-        if self.may_meet { self.attempts < ATTEMPTS } else { self.sightings < SIGHTINGS }
+        if self.may_meet {
+            self.attempts < ATTEMPTS
+        } else {
+            self.sightings < SIGHTINGS || self.lacks_evidence
+        }
     }
 }
 
@@ -73,13 +81,16 @@ impl Orders {
             }
             let pair = self.pairs.entry(ops).or_default();
             for lane in lanes::each(shared) {
-                pair.distances
-                    .include(trace.address(second, lane).wrapping_sub(trace.address(first, lane)));
+                pair.distances.include(
+                    trace.address(second, lane).wrapping_sub(trace.address(first, lane)),
+                    self.runs,
+                );
             }
             let hashed = [one, other].iter().any(|it| matches!(it.address, Address::Hashed { .. }));
             pair.certain |= certain;
-            pair.may_meet =
-                pair.distances.vary() && (hashed || !pair.distances.separate(one, other));
+            let evidence = pair.distances.evidence_apart(one, other);
+            pair.may_meet = pair.distances.vary() && (hashed || evidence == 0);
+            pair.lacks_evidence = pair.distances.vary() && evidence < EVIDENCE;
             if std::mem::replace(&mut pair.last_run, self.runs) == self.runs {
                 continue;
             }
@@ -120,7 +131,7 @@ impl Orders {
             .filter(|(_, pair)| pair.is_in_doubt() && pair.revisits < REVISITS);
         let (ops, pair) = open.min_by_key(|(_, pair)| (!pair.may_meet, pair.revisits))?;
         pair.revisits += 1;
-        Some((ops[1], !pair.may_meet))
+        Some((ops[1], !pair.may_meet && pair.sightings < SIGHTINGS))
     }
 
     /// The swapped pairs that nothing keeps apart, although no overlap was found.

@@ -173,3 +173,17 @@ fn a_load_stays_on_its_side_of_a_barrier_unless_memory_is_known_not_to_change() 
     let [late, early] = orders("invariant ");
     on("gfx900").same(&early, &late);
 }
+
+#[test]
+fn a_stride_that_a_few_runs_share_by_chance_keeps_nothing_apart() {
+    // Every lane has the same distance, so a run adds just one sample.
+    let pointers = "%a:vgpr_32 = V_ADD_U32_e32 %s, %x, E; %b:vgpr_32 = V_ADD_U32_e32 %t, %x, E";
+    let store = "DS_WRITE_B32_gfx9 %a, %y, 0, 0, E :: (store (s32), addrspace 3)";
+    let load = "%z:vgpr_32 = DS_READ_B32_gfx9 %b, 0, 0, E :: (load (s32), addrspace 3)";
+    let body = |a, b| format!("{pointers}; {a}; {b}; S_ENDPGM 0, implicit %z");
+    let mut case = on("gfx900");
+    for seed in 0..200 {
+        case.options.seed = seed;
+        case.differ(&body(store, load), &body(load, store), "");
+    }
+}
