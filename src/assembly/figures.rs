@@ -102,7 +102,9 @@ pub(super) fn estimate(depths: &[i32], issued: &[u64], occupancy: u32) -> f64 {
     let stalls = before.zip(issued).map(|(before, now)| now.saturating_sub(before + 1) as f64);
     let cost =
         |(depth, stall)| (LOOP_WEIGHT as f64).powi(depth) * (1.0 + stall / f64::from(occupancy));
-    (depths.iter().copied().zip(stalls).map(cost).sum::<f64>() * 10.0).round() / 10.0
+    let time: f64 = depths.iter().copied().zip(stalls).map(cost).sum();
+    // Printing rounds as the yardstick does: exactly, and a tie to even.
+    format!("{time:.1}").parse().unwrap_or(time)
 }
 
 impl Assembly {

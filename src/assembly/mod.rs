@@ -22,7 +22,6 @@ pub use figures::{Figures, Measure};
 pub struct Assembly {
     text: String,
     pub encoding: Encoding,
-
     pub functions: Vec<Compiled>,
     by_name: FxHashMap<String, usize>,
 }
@@ -118,6 +117,24 @@ impl Assembly {
         }
         let by_name = functions.iter().map(|it| it.name.clone()).zip(0..).collect();
         Ok(Assembly { text, encoding, functions, by_name })
+    }
+
+    /// Reads a file that an editor may have had its way with, or that may be cut short.
+    pub fn read_saved(text: &str) -> Result<Assembly, Diagnostic> {
+        let (mut clean, mut in_metadata) = (String::with_capacity(text.len()), false);
+        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim_end) {
+            let rest = line.trim_start();
+            in_metadata = rest == "---" || in_metadata && rest != "...";
+            let is_code = !in_metadata && rest.len() < line.len();
+            clean.extend(if is_code { ["\t", rest, "\n"] } else { ["", line, "\n"] });
+        }
+        let assembly = Assembly::read(clean)?;
+        let is_cut = |it: &&Compiled| !assembly.body(it).contains("NumVgprs:");
+        if let Some(function) = assembly.functions.iter().find(is_cut) {
+            let error = format!("the comments in which llc sums up {} are missing", function.name);
+            return Err(Diagnostic::error(error).help("is the file cut short, or stripped?"));
+        }
+        Ok(assembly)
     }
 
     pub fn text(&self) -> &str {

@@ -1,13 +1,13 @@
 //! Holding kernel descriptors and metadata against those of an uninterrupted llc.
 //!
 //! MIR does not carry all of llc's state, so stopping and restarting it can change how a kernel is
-//! launched. Two such losses are known and repaired; any other difference is reported.
+//! launched. The known losses are repaired; any other difference is reported.
 
 use std::ops::Range;
 
 use wavelog_grammar::Diagnostic;
 
-use super::{Assembly, Compiled, lines};
+use super::{Assembly, Compiled, lines, value};
 
 /// Settings that follow from register allocation and code size, and so may differ.
 const ALLOCATION: &str = ".amdhsa_next_free_vgpr .amdhsa_next_free_sgpr .amdhsa_accum_offset \
@@ -18,8 +18,13 @@ const ALLOCATION: &str = ".amdhsa_next_free_vgpr .amdhsa_next_free_sgpr .amdhsa_
     .stack_frame_size_in_bytes: .backend_stack_size: COMPUTE_PGM_RSRC2:SCRATCH_EN:";
 
 /// Summary comments that stand in for a descriptor on systems other than HSA.
-const SUMMARY: [&str; 4] =
-    ["; COMPUTE_PGM_RSRC2:", "; FloatMode:", "; IeeeMode:", "; LDSByteSize:"];
+const SUMMARY: [&str; 5] =
+    ["; NamedBarCnt:", "; COMPUTE_PGM_RSRC2:", "; FloatMode:", "; IeeeMode:", "; LDSByteSize:"];
+/// Symbols that a descriptor is computed from, and that follow from allocation.
+const ALLOCATION_SYMBOLS: &str = "num_vgpr num_agpr numbered_sgpr private_seg_size uses_vcc \
+    uses_flat_scratch";
+const NAMED_BARRIERS: [&str; 3] =
+    [".amdhsa_named_barrier_count ", ".num_named_barrier, ", "; NamedBarCnt: "];
 const USER_SGPRS: [&str; 2] = [".amdhsa_user_sgpr_count", "COMPUTE_PGM_RSRC2:USER_SGPR:"];
 const DYNAMIC_LDS: &str = "hidden_dynamic_lds_size";
 
@@ -27,6 +32,12 @@ type Line<'a> = (Range<usize>, &'a str);
 
 fn key(line: &str) -> &str {
     line.split_whitespace().find(|word| !matches!(*word, "-" | ";")).unwrap_or("")
+}
+
+/// What a line such as `.set k.has_recursion, 0` sets.
+fn symbol(line: &str) -> Option<&str> {
+    let (name, _) = line.strip_prefix("\t.set ")?.split_once(", ")?;
+    Some(name.trim_end_matches('"').rsplit_once('.')?.1)
 }
 
 fn agree(ours: &str, theirs: &str) -> bool {
@@ -59,7 +70,10 @@ fn first_difference(ours: &[Line], theirs: &[Line]) -> Option<String> {
 impl Assembly {
     fn descriptor(&self, function: &Compiled) -> Vec<Line<'_>> {
         let is_setting = |line: &str| {
-            line.starts_with("\t\t.amdhsa_") || SUMMARY.iter().any(|it| line.starts_with(it))
+            line.starts_with("\t\t.amdhsa_")
+                || symbol(line)
+                    .is_some_and(|name| ALLOCATION_SYMBOLS.split(' ').all(|it| it != name))
+                || SUMMARY.iter().any(|it| line.starts_with(it))
         };
         lines(&self.text, function.body.clone()).filter(|(_, line)| is_setting(line)).collect()
     }
@@ -79,13 +93,19 @@ impl Assembly {
     /// Puts back what a restart of llc is known to lose.
     pub fn repaired(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
         let mut edits = Vec::new();
-        for function in self.functions.iter().filter(|it| it.metadata.is_some()) {
+        for function in &self.functions {
             let Some(theirs) = reference.find(&function.name) else { continue };
 
-            // gfx11 pads the user SGPRs to sixteen, and the code reads workgroup IDs after the pad.
+            let is_lost = |ours: &str, wanted: &str| {
+                // gfx11 pads the user SGPRs to sixteen, and the code reads workgroup IDs after the
+                // pad. Without a descriptor, the count is packed with other settings.
+                let is_padding = key(ours) == key(wanted) && USER_SGPRS.contains(&key(ours));
+                is_padding && function.metadata.is_some()
+                    || NAMED_BARRIERS.iter().any(|it| ours.contains(it) && wanted.contains(it))
+            };
             let pairs = self.descriptor(function).into_iter().zip(reference.descriptor(theirs));
             for ((place, ours), (_, wanted)) in pairs {
-                if ours != wanted && key(ours) == key(wanted) && USER_SGPRS.contains(&key(ours)) {
+                if ours != wanted && is_lost(ours, wanted) {
                     edits.push((place, wanted.to_owned()));
                 }
             }
@@ -103,11 +123,20 @@ impl Assembly {
         if edits.is_empty() { Ok(self) } else { self.edited(edits) }
     }
 
+    fn user_sgprs(&self, function: &Compiled) -> u32 {
+        let count = value(self.body(function), "; COMPUTE_PGM_RSRC2:USER_SGPR:");
+        count.and_then(|it| it.parse().ok()).unwrap_or(u32::MAX)
+    }
+
     /// Sets each named kernel's count of user SGPRs, for when there is no reference to repair from.
     pub fn with_user_sgprs(self, counts: &[(String, u32)]) -> Result<Assembly, Diagnostic> {
         let mut edits = Vec::new();
         for (name, count) in counts {
             let Some(function) = self.find(name) else { continue };
+            if function.metadata.is_none() && *count > self.user_sgprs(function) {
+                let error = format!("llc loses the user SGPRs of {name} when it resumes MIR");
+                return Err(Diagnostic::error(error).help("compile the IR instead"));
+            }
             for (place, line) in self.descriptor(function) {
                 if let (true, Some((start, _))) =
                     (USER_SGPRS.contains(&key(line)), line.rsplit_once(' '))

@@ -118,7 +118,7 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
     let content = input::read_bytes(path)?;
     let assembly = if Format::of(path, &content) == Format::Assembly {
         let text = input::into_text(path, content)?;
-        Assembly::read(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+        Assembly::read_saved(&text)
     } else {
         options.prepare(path, content, tools.clone(), &[])?.compile_plainly().map(|it| it.0)
     };

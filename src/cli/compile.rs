@@ -1,5 +1,6 @@
 //! `wavelog compile`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use wavelog_grammar::Diagnostic;
 use super::llvm::{self, LlvmOptions};
 use super::rules::{RuleOptions, warn_if_idle};
 use super::run::PassOptions;
-use super::{Failure, Outcome, Result, input, output};
+use super::{Failure, Outcome, Result, guard, input, output};
 use crate::compile::{Compilation, Settings, compile};
 use crate::report::{self, Sources};
 
@@ -70,6 +71,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         "give it a stage, as in `pass fuse at merge;`",
         &sources,
     );
+    let passes: Vec<_> = rules.program.passes.iter().map(|pass| pass.name.as_str()).collect();
+    let kept: Vec<_> = arguments.keep.iter().flat_map(|it| kept_files(it, &passes)).collect();
+    guard::protect(Some(&arguments.input), &rules, kept.iter().chain([&arguments.output]))?;
     let content = input::read_bytes(&arguments.input)?;
     let input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
@@ -78,7 +82,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         options: arguments.options.get(),
         fallback: !arguments.no_fallback,
     };
-    let compilation = {
+    let mut compilation = {
         let _spinner = llvm::progress(format!("compiling {}", input.name), None);
         compile(&input, &settings)?
     };
@@ -90,8 +94,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         Product::CodeObject => input.llc.tools.link(&compilation.object(&input)?)?,
     };
     if let Some(folder) = &arguments.keep {
-        let passes: Vec<_> = rules.program.passes.iter().map(|pass| pass.name.as_str()).collect();
-        keep(folder, &compilation, &passes)?;
+        keep(folder, &compilation, &kept)?;
     }
     output::write(&arguments.output, bytes)?;
     if arguments.json {
@@ -102,21 +105,32 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn keep(folder: &Path, compilation: &Compilation, passes: &[&str]) -> Result<()> {
-    let failure =
-        |error| Failure::message(format!("cannot write in {}: {error}", folder.display()));
-    let files = |pass: &str| ["in", "out"].map(|side| folder.join(format!("{pass}.{side}.mir")));
-    output::create_folder(folder)?;
-    // An earlier run's files would pass for part of this result.
-    let unused =
-        passes.iter().filter(|&pass| compilation.trail.iter().all(|step| step[0] != *pass));
-    for stale in unused.flat_map(|pass| files(pass)).filter(|path| path.exists()) {
-        fs::remove_file(stale).map_err(failure)?;
+/// Every file that `--keep` may write or remove.
+fn kept_files(folder: &Path, passes: &[&str]) -> Vec<PathBuf> {
+    let endings = ["in", "out", "dropped.in", "dropped.out"];
+    passes
+        .iter()
+        .flat_map(|pass| endings.map(|it| folder.join(format!("{pass}.{it}.mir"))))
+        .collect()
+}
+
+fn keep(folder: &Path, compilation: &Compilation, possible: &[PathBuf]) -> Result<()> {
+    let mut files: BTreeMap<PathBuf, &str> = BTreeMap::new();
+    for (_, name, text) in compilation.notices.iter().flat_map(|notice| &notice.files) {
+        if name.contains(".dropped.") {
+            files.entry(folder.join(name)).or_insert(text);
+        }
     }
     for [pass, before, after] in &compilation.trail {
-        let [before_path, after_path] = files(pass);
-        output::write(&before_path, before)?;
-        output::write(&after_path, after)?;
+        files.insert(folder.join(format!("{pass}.in.mir")), before);
+        files.insert(folder.join(format!("{pass}.out.mir")), after);
     }
-    Ok(())
+    output::create_folder(folder)?;
+    // An earlier run's files would pass for part of this result.
+    for stale in possible.iter().filter(|path| !files.contains_key(*path) && path.exists()) {
+        fs::remove_file(stale).map_err(|error| {
+            Failure::message(format!("cannot remove {}: {error}", stale.display()))
+        })?;
+    }
+    files.iter().try_for_each(|(path, text)| output::write(path, text))
 }

@@ -9,6 +9,7 @@ use wavelog_grammar::SourceId;
 use super::{Failure, Result, output};
 use crate::mir::{Module, ReadOptions};
 use crate::report::Sources;
+use crate::target::Target;
 
 /// Well above the largest real kernel, and far enough below 4 GiB for spans to stay 32 bits wide.
 const LARGEST_INPUT: u64 = 1 << 30;
@@ -79,7 +80,14 @@ pub fn parse_mir(
         name(path),
         module.as_ref().map_or_else(|_| text.into(), |it| it.source().clone()),
     );
-    let module = module.map_err(|errors| Failure::new(sources, &errors))?;
+    let module = module.map_err(|mut errors| {
+        // An error that points nowhere must still say which file it is about.
+        let is_flag_wrong = cpu.is_some_and(|cpu| Target::new(cpu, "").is_err());
+        for error in errors.iter_mut().filter(|error| error.labels.is_empty() && !is_flag_wrong) {
+            error.message = format!("{}: {}", name(path), error.message);
+        }
+        Failure::new(sources, &errors)
+    })?;
     output::report(sources, &module.warnings);
     Ok(module)
 }

@@ -13,6 +13,9 @@ use crate::llvm::Toolchain;
 use crate::report::Sources;
 use crate::target::Target;
 
+/// Extensions of languages that need their own compiler first.
+const SOURCES: [&str; 6] = ["hip", "cu", "c", "cc", "cpp", "cxx"];
+
 #[derive(clap::Args)]
 pub struct LlvmOptions {
     /// The CPU, such as gfx942 or gfx90a:xnack+ [default: the file's target-cpu]
@@ -50,6 +53,17 @@ impl LlvmOptions {
             return Err(Failure::message(format!(
                 "flags after `--` are for clang, and {name} is not OpenCL"
             )));
+        }
+        if format == Format::Ir
+            && path.extension().is_some_and(|it| SOURCES.iter().any(|source| it == *source))
+        {
+            let error = Diagnostic::error(format!("{name} is source code, and not OpenCL"));
+            return Err(error
+                .help(
+                    "make IR of it, as in `clang -x hip --offload-arch=gfx942 \
+                 --offload-device-only -O3 -emit-llvm -S`",
+                )
+                .into());
         }
         if content.trim_ascii().is_empty() {
             return Err(Failure::message(format!("{name} is empty")));

@@ -5,6 +5,7 @@
 mod compare;
 mod compile;
 mod explain;
+mod guard;
 mod input;
 mod interrupt;
 mod llvm;

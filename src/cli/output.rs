@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wavelog_grammar::Diagnostic;
 
@@ -12,6 +12,9 @@ use crate::report::Sources;
 
 /// Reports after this many are counted and not shown.
 const MOST_REPORTS: usize = 50;
+const MOST_LINKS: usize = 40;
+/// Names for files that are open already.
+const STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
 
 fn wants_color(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
@@ -77,14 +80,30 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         .map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))
 }
 
+/// Where a link leads, whether or not a file is there yet. Writing there keeps it a link.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.parent().unwrap_or(Path::new("")).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::other("its links go in a circle"))
+}
+
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        // A device or a pipe must not be renamed over.
-        return fs::write(path, bytes);
+    if old.as_ref().is_some_and(|old| !old.is_file())
+        || STREAMS.iter().any(|it| path.starts_with(it))
+    {
+        // A device or a pipe must not be renamed over, nor what the shell has opened for `>>`.
+        return fs::File::options().append(true).open(path)?.write_all(bytes);
     }
-    // Following a link keeps it a link.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let path = behind_links(path)?;
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::metadata(folder)?;
     let _uninterrupted = interrupt::defer();

@@ -78,7 +78,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         {
             lines.push(if arguments.json {
                 let mut row = explainer.row_json(fact.relation, row);
-                row.entry("function").or_insert_with(|| json!(name));
+                // A column of that name keeps its key.
+                let key = if row.contains_key("function") { "@function" } else { "function" };
+                row.insert(key.to_owned(), json!(name));
                 json!(row).to_string()
             } else {
                 printable(&database.show_row(fact.relation, row))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::rules::{RuleOptions, warn_if_idle};
-use super::{Failure, Outcome, Result, input, output};
+use super::{Failure, Outcome, Result, guard, input, output};
 use crate::mir::{Function, Module, ReadOptions};
 use crate::pass;
 use crate::report::Sources;
@@ -108,6 +108,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let RuleOptions { rules: files, disable } = &arguments.rules;
     if names != [pass::NONE] || !files.is_empty() || !disable.is_empty() {
         let rules = arguments.rules.load(&mut sources)?;
+        // MIR may be rewritten in place.
+        guard::protect(None, &rules, [&arguments.output])?;
         if arguments.passes.is_empty() {
             warn_if_idle(
                 &rules,

@@ -45,13 +45,17 @@ fn time(job: &Job, assembly: &Assembly, group: &Group) -> f64 {
 }
 
 /// Why a candidate is no improvement on llc.
-fn shortfall(job: &Job, ours: &Assembly, group: &Group) -> Option<String> {
-    let theirs = &job.reference;
+fn shortfall(job: &Job, candidate: &Candidate, group: &Group) -> Option<String> {
+    let (ours, theirs) = (&candidate.assembly, &job.reference);
     let whose = |name: &str| if group.len() > 1 { format!(" in {name}") } else { String::new() };
     let worse_allocation = |name: &&str| {
         let (new, old) = (figures(ours, name), figures(theirs, name));
         let why = match ours.launch_difference(name, theirs) {
             Some(difference) => format!("has {difference}"),
+            // What a wider fence costs in cache traffic does not show in the estimate.
+            None if candidate.draft.widened.iter().any(|it| it == name) => {
+                "has wider fences, since llc cannot read `mmra` in MIR".to_owned()
+            }
             None if new.occupancy < old.occupancy => format!("has occupancy {}", new.occupancy),
             None if new.spills > old.spills => format!("spills {}", new.spills),
             None => return None,
@@ -97,7 +101,7 @@ fn winner(job: &Job, candidates: &[Candidate], group: &Group) -> Result<usize, S
     for tier in tiers.values() {
         let mut good = tier.clone();
         good.retain(|&index| {
-            let why = shortfall(job, &candidates[index].assembly, group);
+            let why = shortfall(job, &candidates[index], group);
             why.map(|why| reason.get_or_insert(why).len()).is_none()
         });
         if let Some(index) = first_trusted(good) {

@@ -16,6 +16,8 @@ pub struct Draft {
     pub text: Arc<str>,
     pub point: Point,
     pub(super) steps: Vec<Arc<Step>>,
+    /// The functions whose fences had to be widened.
+    pub(super) widened: Vec<String>,
 }
 
 /// One run of one pass.
@@ -50,12 +52,10 @@ fn read(text: &str, source: SourceId) -> Result<Module, Diagnostic> {
 impl Draft {
     /// Reads what llc printed.
     pub fn read(text: &str, point: Point) -> Result<Draft, Diagnostic> {
-        Ok(Draft::of(read(text, SourceId::MIR)?, point))
-    }
-
-    fn of(mut module: Module, point: Point) -> Draft {
+        let mut module = read(text, SourceId::MIR)?;
         module.mend();
-        Draft { text: module.print().into(), module: Arc::new(module), point, steps: Vec::new() }
+        let (widened, text) = (module.widen_fences(), module.print().into());
+        Ok(Draft { text, module: Arc::new(module), point, steps: Vec::new(), widened })
     }
 
     /// What `pass` made of this draft, which leaves it at `point`.
@@ -72,11 +72,11 @@ impl Draft {
         edit: impl FnOnce(String) -> String,
     ) -> Draft {
         module.mend();
-        let text = edit(module.print()).into();
-        let next = Draft { text, module: Arc::new(module), point, steps: Vec::new() };
-        let (before, after) = (self.text.clone(), next.text.clone());
+        let text: Arc<str> = edit(module.print()).into();
+        let (before, after) = (self.text.clone(), text.clone());
         let step = Step { pass: pass.to_owned(), before, after, objection: OnceLock::new() };
-        Draft { steps: self.steps.iter().cloned().chain([Arc::new(step)]).collect(), ..next }
+        let steps = self.steps.iter().cloned().chain([Arc::new(step)]).collect();
+        Draft { text, module: Arc::new(module), point, steps, widened: self.widened.clone() }
     }
 
     /// Why a pass behind this draft cannot be trusted. Each step is verified once, when asked.
@@ -104,10 +104,12 @@ impl Step {
         };
         let finding = check().err()?;
         let message = format!("dropped a result of `{}`: {}", self.pass, finding.message);
-        let file =
-            |id, side, text: &Arc<str>| (id, format!("{}.{side}.mir", self.pass), text.clone());
+        let file = |id, side, text: &Arc<str>| {
+            (id, format!("{}.dropped.{side}.mir", self.pass), text.clone())
+        };
         Some(Notice {
-            diagnostic: Diagnostic { severity: Severity::Warning, message, ..finding },
+            diagnostic: Diagnostic { severity: Severity::Warning, message, ..finding }
+                .note("`--keep DIR` leaves both files"),
             files: vec![
                 file(SourceId::MIR, "in", &self.before),
                 file(SourceId::OTHER_MIR, "out", &self.after),

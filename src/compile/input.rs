@@ -132,8 +132,13 @@ impl Input {
                 error.help("stop llc before finalize-isel, si-load-store-opt or machine-scheduler")
             );
         }
+        if module.source().contains("target(\"amdgcn.named.barrier\"") {
+            let error = format!("{name} has lost its count of named barriers, as all MIR does");
+            return Err(Diagnostic::error(error).help("compile the IR instead"));
+        }
         let mut mended = module.clone();
         mended.mend();
+        let widened = mended.widen_fences();
         let text = mended.print().trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let llc =
             Llc::new(tools, cpu.unwrap_or(first.target().cpu()), text.contains("target triple"));
@@ -141,7 +146,10 @@ impl Input {
             .functions
             .iter()
             .filter_map(|it| Some((it.name().to_owned(), padded_user_sgprs(it)?)));
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(widened.iter().map(|function| {
+            Diagnostic::warning(format!("the fences of {function} now cover every address space"))
+                .help("compile the IR instead, since llc cannot read `mmra` in MIR")
+        }));
         if module
             .functions
             .iter()

@@ -60,7 +60,7 @@ impl<'a> Job<'a> {
             return Ok(draft.clone());
         }
         let next = Draft::read(&self.input.llc.run(&draft.text, draft.point, to)?, to)?;
-        Ok(Draft { steps: draft.steps.clone(), ..next })
+        Ok(Draft { steps: draft.steps.clone(), widened: draft.widened.clone(), ..next })
     }
 
     /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.

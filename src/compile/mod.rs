@@ -44,11 +44,16 @@ pub fn compile(input: &Input, settings: &Settings) -> Result<Compilation, Diagno
 }
 
 impl Compilation {
-    /// A relocatable object. It is made from the assembly, which holds the repairs.
-    pub fn object(&self, input: &Input) -> Result<Vec<u8>, Diagnostic> {
+    /// A relocatable object. It is made from the assembly, which holds the repairs. llvm-mc cannot
+    /// read all that llc prints, such as a mix of wave sizes; the result is then llc's own.
+    pub fn object(&mut self, input: &Input) -> Result<Vec<u8>, Diagnostic> {
         let assembled = input.llc.tools.assemble(&self.assembly.encoding, self.assembly.text());
-        if assembled.is_err() && self.trail.is_empty() && input.point == Point::Ir {
-            // llvm-mc cannot read all that llc prints, such as a mix of wave sizes.
+        if assembled.is_err() && input.point == Point::Ir {
+            self.trail.clear();
+            for verdict in &mut self.verdicts {
+                verdict.result = verdict.llc;
+                verdict.fallback.get_or_insert("llvm-mc cannot assemble this module".to_owned());
+            }
             return input.llc.object(&input.text, input.point);
         }
         assembled

@@ -34,6 +34,8 @@ pub(super) struct Pursuit<'a> {
     /// That schedule without hints, until one has been tried so.
     unhinted: Option<Function>,
     has_tried_unhinted: bool,
+    /// The first aim whose pressure fitted, but whose registers did not pack.
+    unpacked: Option<Aim>,
     state: State,
     attempts_left: u32,
     plans_left: u32,
@@ -75,6 +77,7 @@ impl<'a> Pursuit<'a> {
             current: None,
             unhinted: None,
             has_tried_unhinted: false,
+            unpacked: None,
             state: State::WantsPlan,
             attempts_left,
             plans_left: attempts_left * PLANS + 1,
@@ -135,6 +138,17 @@ impl<'a> Pursuit<'a> {
         }
         while self.state == State::WantsPlan {
             let aim = self.choose_aim();
+            // Before a wave is given up, an order that is less finely tuned gets a free attempt.
+            if let Some(higher) = self.unpacked.take_if(|it| it.waves > aim.waves) {
+                let mut plan = self.planner.plan_by_list(higher)?;
+                if plan.unplaced == 0 {
+                    (self.current, self.state, self.unhinted) =
+                        (Some(higher), State::InOrder, None);
+                    self.attempts_left += 1;
+                    plan.function.prefer(&plan.hints);
+                    return Ok(Some(plan.function));
+                }
+            }
             let mut plan = self.planner.plan(aim, true)?;
             self.current = Some(aim);
             self.plans_left = self.plans_left.saturating_sub(1);
@@ -148,6 +162,7 @@ impl<'a> Pursuit<'a> {
             if plan.vgprs > aim.vgprs {
                 self.waves = aim.waves - 1;
             } else {
+                self.unpacked = self.unpacked.or(Some(aim));
                 self.widen(aim, plan.vgprs, plan.unplaced);
             }
         }

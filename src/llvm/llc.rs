@@ -36,18 +36,20 @@ impl Point {
     fn start(self) -> &'static [&'static str] {
         match self {
             Point::Ir | Point::Assembly => &[],
-            Point::Selected => &["-x=mir", "-start-before=finalize-isel"],
-            Point::Unmerged => &["-x=mir", "-start-before=si-load-store-opt"],
-            Point::Merged => &["-x=mir", "-start-after=si-load-store-opt"],
-            Point::Unscheduled => &["-x=mir", "-start-before=machine-scheduler"],
+            Point::Selected => &["-start-before=finalize-isel"],
+            Point::Unmerged => &["-start-before=si-load-store-opt"],
+            Point::Merged => &["-start-after=si-load-store-opt"],
+            Point::Unscheduled => &["-start-before=machine-scheduler"],
             // `-start-after` would also skip the passes that are inserted after the scheduler,
             // whole-quad mode among them.
-            Point::Scheduled => {
-                &["-x=mir", "-start-before=machine-scheduler", "-enable-misched=false"]
-            }
+            Point::Scheduled => &["-start-before=machine-scheduler", "-enable-misched=false"],
         }
     }
 }
+
+/// For every restart. Allocation across calls lets a callee skip saving registers, and tells its
+/// callers so. A restarted llc does the first and not the second.
+const RESUMING: [&str; 2] = ["-x=mir", "-enable-ipra=false"];
 
 /// llc, set up for one input file.
 #[derive(Clone, Debug)]
@@ -72,7 +74,8 @@ impl Llc {
         more: &[&str],
     ) -> Result<(Vec<u8>, String), Diagnostic> {
         let own = self.arguments.iter().map(String::as_str);
-        let arguments = own.chain(from.start().iter().chain(more).copied());
+        let resuming = RESUMING.iter().filter(|_| from != Point::Ir);
+        let arguments = own.chain(resuming.chain(from.start()).chain(more).copied());
         let finished = self.tools.run("llc", arguments, text.as_bytes())?;
         Ok((finished.stdout, finished.stderr))
     }

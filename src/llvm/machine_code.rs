@@ -16,9 +16,21 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    fn arguments(&self) -> impl Iterator<Item = String> {
-        target_arguments(&self.target_id)
-            .chain(self.wave64.then(|| "-mattr=+wavefrontsize64".into()))
+    /// The likeliest first. Assembly does not say which features each function was made with, but
+    /// text that two choices can both read means the same to both.
+    fn choices(&self) -> impl Iterator<Item = Vec<String>> {
+        let is_recent = self.target_id.starts_with("gfx1");
+        let sizes = [self.wave64, !self.wave64].into_iter().take(1 + usize::from(is_recent));
+        let halves = [None, Some("+real-true16"), Some("-real-true16")].into_iter();
+        let halves = halves.take(if is_recent { 3 } else { 1 });
+        halves.flat_map(move |halves| {
+            sizes.clone().map(move |wave64| {
+                let features = wave64.then_some("+wavefrontsize64").into_iter().chain(halves);
+                target_arguments(&self.target_id)
+                    .chain(features.map(|it| format!("-mattr={it}")))
+                    .collect()
+            })
+        })
     }
 }
 
@@ -47,12 +59,33 @@ struct Issue {
 }
 
 impl Toolchain {
+    /// A program's output with the first choice of features that it can read `text` with.
+    fn read_assembly(
+        &self,
+        program: &str,
+        fixed: &[&str],
+        encoding: &Encoding,
+        text: &str,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        let mut first_error = None;
+        for features in encoding.choices() {
+            let arguments = fixed.iter().copied().chain(features.iter().map(String::as_str));
+            match self.run(program, arguments, text.as_bytes()) {
+                Ok(finished) => return Ok(finished.stdout),
+                Err(error) if error.notes.iter().any(|it| it.contains("<stdin>:")) => {
+                    first_error.get_or_insert(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(first_error.unwrap_or_else(|| Diagnostic::error(format!("{program} was not run"))))
+    }
     /// The cycle in which llvm-mca issues each instruction.
     pub fn issue_cycles(&self, encoding: &Encoding, code: &[&str]) -> Result<Vec<u64>, Diagnostic> {
         let fixed = "-mtriple=amdgcn-amd-amdhsa -iterations=1 -json -timeline \
             -timeline-max-cycles=0 -instruction-info=false -resource-pressure=false";
-        let arguments = fixed.split(' ').map(str::to_owned).chain(encoding.arguments());
-        let json = self.run("llvm-mca", arguments, code.join("\n").as_bytes())?.stdout;
+        let fixed: Vec<&str> = fixed.split(' ').collect();
+        let json = self.read_assembly("llvm-mca", &fixed, encoding, &code.join("\n"))?;
         let simulation: Simulation = serde_json::from_slice(&json).map_err(|error| {
             Diagnostic::error(format!("cannot read llvm-mca's report: {error}"))
         })?;
@@ -65,15 +98,14 @@ impl Toolchain {
     }
 
     pub fn assemble(&self, encoding: &Encoding, assembly: &str) -> Result<Vec<u8>, Diagnostic> {
-        let fixed = [format!("-triple={}", encoding.triple), "-filetype=obj".into(), "-o=-".into()];
-        let arguments = fixed.into_iter().chain(encoding.arguments());
+        let fixed = [&format!("-triple={}", encoding.triple), "-filetype=obj", "-o=-"];
         // llc quotes a name that is not plain everywhere but here, where llvm-mc needs it too.
         let quote = |line: &str| match line.strip_prefix("\t.amdhsa_kernel ") {
             Some(name) if !name.starts_with('"') => format!("\t.amdhsa_kernel \"{name}\"\n"),
             _ => format!("{line}\n"),
         };
         let assembly: String = assembly.lines().map(quote).collect();
-        Ok(self.run("llvm-mc", arguments, assembly.as_bytes())?.stdout)
+        self.read_assembly("llvm-mc", &fixed, encoding, &assembly)
     }
 
     /// Makes a code object, which the runtime loads, from an object.

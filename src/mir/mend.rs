@@ -14,6 +14,24 @@ impl Module {
             function.align_indirect_vectors();
         }
     }
+
+    /// Drops every `mmra`, which limits a fence to some address spaces, and returns the functions
+    /// that had one. They stay correct, but wait for more.
+    pub fn widen_fences(&mut self) -> Vec<String> {
+        let is_limit = |text: &str| text.starts_with("mmra");
+        let mut names = Vec::new();
+        for function in &mut self.functions {
+            let all = (0..function.inst_count()).map(Inst::new);
+            let limited: Vec<Inst> = all
+                .filter(|&inst| function[inst].attachments.iter().any(|it| is_limit(it)))
+                .collect();
+            for &inst in &limited {
+                function.edit(inst).attachments.retain(|it| !is_limit(it));
+            }
+            names.extend(limited.first().map(|_| function.name().to_owned()));
+        }
+        names
+    }
 }
 
 impl Function {

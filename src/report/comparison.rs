@@ -26,6 +26,9 @@ pub struct Totals {
     time_ratio: Option<f64>,
 }
 
+/// Its place among the counts.
+const WAVES: usize = 2;
+
 fn counts(measure: &Measure) -> [u32; 5] {
     let it = measure.figures;
     [it.vgprs, it.sgprs, it.occupancy, it.spills, it.memory]
@@ -63,8 +66,10 @@ pub fn comparison(pairs: &[Pair]) -> String {
             .to_vec(),
     ];
     for pair in pairs {
-        let side =
-            |side: &Option<Measure>, column: usize| side.as_ref().map(|it| counts(it)[column]);
+        let side = |side: &Option<Measure>, column: usize| {
+            // A function that is called has no occupancy of its own.
+            side.as_ref().map(|it| counts(it)[column]).filter(|&it| column != WAVES || it > 0)
+        };
         let changes = (0..5).map(|column| change(side(&pair.a, column), side(&pair.b, column)));
         rows.push(
             [printable(&pair.name)]

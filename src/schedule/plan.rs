@@ -175,13 +175,22 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     /// Schedules the function for an aim. `packs` also suggests a VGPR for each value.
     pub fn plan(&self, aim: Aim, packs: bool) -> Result<Plan, Diagnostic> {
+        self.plan_with(aim, packs, self.options)
+    }
+
+    /// The same without the search for speed, which fills every gap that packing might have used.
+    pub fn plan_by_list(&self, aim: Aim) -> Result<Plan, Diagnostic> {
+        self.plan_with(aim, true, Options { effort: 0, ..self.options })
+    }
+
+    fn plan_with(&self, aim: Aim, packs: bool, for_speed: Options) -> Result<Plan, Diagnostic> {
         let (goal, options) = (self.goal(aim), self.options);
         let lowest = (self.lowest_peak > aim.vgprs).then(|| self.milestones().last()).flatten();
         if let Some(Err(error)) = self.legality.get() {
             return Err(error.clone());
         }
         let finish = |facts: &Facts<'_>, regions: &Regions, guides: &[Vec<u32>], was_edited| {
-            let orders = quickened(regions, guides, &goal, aim.keeps_tuples, options);
+            let orders = quickened(regions, guides, &goal, aim.keeps_tuples, for_speed);
             let (peak, cost) = self.judge(regions, &orders);
             let function = apply::reorder(facts, regions, &orders, was_edited)?;
             let mut plan =

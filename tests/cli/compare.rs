@@ -77,3 +77,22 @@ fn a_folder_is_only_compared_with_a_folder_of_kernels() {
     "#]]
     .assert_eq(&errors.concat());
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn assembly_is_measured_however_it_was_saved_and_refused_if_figures_are_missing() {
+    let folder = folders();
+    let clean = folder.wavelog(&["compile", "a/one.ll"]).exits(0);
+    let compare = |text: &str| {
+        std::fs::write(folder.path("k.s"), text).unwrap();
+        folder.wavelog(&["compare", "a/one.ll", "k.s", "--max-vgprs=63"])
+    };
+    let expected = compare(&clean).exits(1);
+    for saved in [clean.replace('\n', " \r\n"), clean.replace('\t', "    ")] {
+        assert_eq!(compare(&saved).exits(1), expected);
+    }
+    let stripped: String = clean.split_inclusive('\n').filter(|it| !it.starts_with(';')).collect();
+    for damaged in [&stripped, &clean[..clean.find(".amdhsa_kernel").unwrap()]] {
+        assert!(compare(damaged).error().contains("sums up k are missing"));
+    }
+}

@@ -9,61 +9,14 @@ use crate::{Folder, repository, wavelog};
 
 const TILED: &str = "examples/tiled_matmul.cl";
 
-fn tool(program: &str, arguments: &[&str]) -> String {
+pub fn tool(program: &str, arguments: &[&str]) -> String {
     let output = Command::new(program).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn handback(name: &str) -> String {
+pub fn handback(name: &str) -> String {
     repository(&format!("tests/fixtures/handback/{name}.ll"))
-}
-
-#[test]
-#[ignore = "needs LLVM 22"]
-fn what_a_restart_of_llc_loses_is_put_back() {
-    let needs = [
-        ("user-sgprs", ".amdhsa_user_sgpr_count 13"),
-        ("dynamic-lds", "hidden_dynamic_lds_size"),
-        ("whole-quad", "s_wqm_b32"),
-    ];
-    for (name, needed) in needs {
-        let run = wavelog(&["compile", &handback(name), "--no-fallback"]);
-        assert!(
-            !run.stderr.contains("kept llc's") && !run.stderr.contains("warning"),
-            "{}",
-            run.stderr
-        );
-        assert!(run.exits(0).contains(needed), "{name} lost {needed}");
-    }
-}
-
-#[test]
-#[ignore = "needs LLVM 22"]
-fn the_repair_reaches_objects_and_mir_input() {
-    let folder = Folder::with(&[]);
-    for name in ["a b;$x.o", "k.hsaco"] {
-        folder.wavelog(&["compile", &handback("user-sgprs"), "--no-fallback", "-o", name]).exits(0);
-        let path = folder.path(name).display().to_string();
-        let dump = tool("llvm-objdump-22", &["-s", "-j", ".rodata", &path]);
-        // The count is in bits 1 to 5 of the descriptor's byte 52.
-        let word = dump.lines().last().unwrap().split_whitespace().nth(2).unwrap();
-        assert_eq!(u8::from_str_radix(&word[..2], 16).unwrap() >> 1 & 31, 13, "{dump}");
-    }
-    for stage in ["finalize-isel", "si-load-store-opt", "machine-scheduler"] {
-        let mir = tool(
-            "llc-22",
-            &[
-                "-O3",
-                "-mcpu=gfx1100",
-                &format!("-stop-before={stage}"),
-                &handback("user-sgprs"),
-                "-o=-",
-            ],
-        );
-        let assembly = crate::wavelog_with_input(&["compile", "-"], &mir).exits(0);
-        assert!(assembly.contains(".amdhsa_user_sgpr_count 13"), "before {stage}");
-    }
 }
 
 #[test]
@@ -194,11 +147,13 @@ fn input_that_llc_cannot_read_is_refused_with_the_cause() {
     let folder = Folder::with(&[
         ("old.mir", &old),
         ("empty.ll", "\n"),
+        ("k.hip", "__global__ void k() {}"),
         ("mac.ll", "; a comment\rdefine void @f() {\r  ret void\r}\r"),
     ]);
     for (file, cause) in [
         ("old.mir", "old.mir is from an LLVM older than 22"),
         ("empty.ll", "empty.ll is empty"),
+        ("k.hip", "clang -x hip"),
         ("mac.ll", "bare carriage return"),
     ] {
         let error = folder.wavelog(&["compile", file, "--cpu", "gfx900"]).error();
@@ -238,4 +193,51 @@ fn opencl_as_people_write_it_compiles_without_a_dropped_result() {
     let run = folder.wavelog(&arguments);
     assert!(run.status == 0 && !run.stderr.contains("dropped"), "{run:?}");
     assert!(run.stderr.contains("größe: "), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_wave_that_the_least_effort_gains_is_not_lost_by_more() {
+    for effort in ["--effort=0", "--effort=1"] {
+        let run = wavelog(&["compile", TILED, "--cpu=gfx942", effort]);
+        assert!(run.stderr.starts_with("tiled_matmul: 4 waves"), "{}", run.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn functions_with_features_of_their_own_are_timed_and_assembled() {
+    let kernel = |name: &str, features: &str| {
+        format!(
+            r#"define amdgpu_kernel void @{name}(ptr addrspace(1) %p) "target-features"="{features}" {{
+              %lane = call i32 @llvm.amdgcn.workitem.id.x()
+              %low = icmp ult i32 %lane, 7
+              %old = load volatile half, ptr addrspace(1) %p
+              %square = fmul half %old, %old
+              %new = select i1 %low, half %old, half %square
+              store half %new, ptr addrspace(1) %p
+              ret void
+            }}
+            "#
+        )
+    };
+    let mixed = kernel("a", "+wavefrontsize32") + &kernel("b", "+wavefrontsize64");
+    let folder = Folder::with(&[("mixed.ll", &mixed), ("halves.ll", &kernel("a", "+real-true16"))]);
+    for (input, is_llcs) in [("mixed.ll", true), ("halves.ll", false)] {
+        let run = folder.wavelog(&["compile", input, "--cpu=gfx1201", "--no-fallback", "-ok.o"]);
+        assert!(run.status == 0 && !run.stderr.contains("warning"), "{run:?}");
+        assert_eq!(run.stderr.contains("llvm-mc cannot assemble"), is_llcs, "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_dropped_result_is_kept_for_replay() {
+    let rules = "pass wrong at merge; rewrite r in wrong {
+        match i: %r = V_ADD_U32_e32(src0: %x, src1: %y); emit { %r = %x; } }";
+    let folder = Folder::with(&[("wrong.rules", rules)]);
+    let input = repository("examples/loads.mir");
+    let run = folder.wavelog(&["compile", &input, "--rules=wrong.rules", "--keep=kept"]);
+    assert!(run.stderr.contains("wrong.dropped.in.mir"), "{run:?}");
+    folder.wavelog(&["verify", "kept/wrong.dropped.in.mir", "kept/wrong.dropped.out.mir"]).exits(1);
 }

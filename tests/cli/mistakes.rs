@@ -55,6 +55,10 @@ fn habits_from_other_languages_get_a_hint() {
         "i: S_NOP(n), n > 0 && n < 4;",
         "i: V_ADD_U32();",
         "i: COPY(%x), %x == 0;",
+        "i: %r = V_NOT_B32_e64 %x;",
+        "i: %r:vgpr_32 = COPY(%x);",
+        "I: S_NOP(n);",
+        "i: S_NOP(n), cpu() == gfx942;",
     ];
     let all = bodies.map(|body| said(&format!("relation r(i: Inst);\nrule a: r(i) :- {body}")));
     expect![[r#"
@@ -72,6 +76,18 @@ fn habits_from_other_languages_get_a_hint() {
         exit 2
         error: expected a Value, found an Int
           `constant(%x)` is the number that a value is known to be
+        exit 2
+        error: expected `,` or `;`, found `%x`
+          operands go in parentheses, by name: `OPCODE(src0: %x, clamp: 0)`
+        exit 2
+        error: expected `,` or `;`, found `:`
+          a pattern gives no register class: `%r = OPCODE(..)`
+        exit 2
+        error: expected `,` or `;`, found `:`
+          variables and labels are in lower case
+        exit 2
+        error: `gfx942` is not bound here
+          a CPU's name is quoted: `"gfx942"`
         exit 2
     "#]]
     .assert_eq(&all.concat());

@@ -144,6 +144,7 @@ fn syntax_error(
     let shown = if token == Token::LongText { r#"""""# } else { &text[start..end] };
     let error = Diagnostic::error(format!("expected {}, found `{shown}`", describe(&expected)));
     let error = error.label(Span::new(source, start, end), "here");
+    let previous = code.iter().rev().find(|it| it.2 <= start).map(|it| it.1);
     match token {
         _ if expected.is_empty() || expected.contains(&"relation") => error.help(
             "an item starts with import, relation, table, extend, rule, condition, pass, \
@@ -154,6 +155,17 @@ fn syntax_error(
         }
         Token::Value(_) if expected.contains(&"%") && shown[1..].parse::<u64>().is_ok() => {
             error.help("for a remainder, put a space after `%`")
+        }
+        Token::Colon if matches!(previous, Some(Token::Upper(_))) => {
+            error.help("variables and labels are in lower case")
+        }
+        Token::Colon if matches!(previous, Some(Token::Value(_))) => {
+            error.help("a pattern gives no register class: `%r = OPCODE(..)`")
+        }
+        Token::Value(_) | Token::Number(_) | Token::Register(_)
+            if matches!(previous, Some(Token::Upper(_))) =>
+        {
+            error.help("operands go in parentheses, by name: `OPCODE(src0: %x, clamp: 0)`")
         }
         Token::Ampersand | Token::Bar if text[..start].ends_with(['&', '|']) => {
             error.help("conditions are joined with `,`, `and` and `or`")

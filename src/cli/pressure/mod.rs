@@ -11,13 +11,11 @@ use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
 use super::rules::RuleOptions;
-use super::{Failure, Outcome, Result, input, output};
+use super::{Failure, Outcome, Result, guard, input, output};
 use crate::advice::advise;
-
 use crate::compile::Settings;
 use crate::datalog::RuleSet;
 use crate::facts::Facts;
-
 use crate::mir::Function;
 use crate::profile::{Headroom, Profile};
 use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html};
@@ -177,8 +175,12 @@ fn read_source(path: &Path) -> Option<String> {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
+    if arguments.json && arguments.html.as_deref() == Some(Path::new("-")) {
+        return Err(Failure::message("--json uses standard output, so the page needs a file"));
+    }
     let mut sources = Sources::default();
     let rules = arguments.rules.load(&mut sources)?;
+    guard::protect(Some(&arguments.input), &rules, &arguments.html)?;
     let mut subject = arguments.load(&mut sources)?;
     if arguments.html.is_some() {
         subject.stages.extend(scheduled_by_wavelog(&subject.stages[0], &rules));
@@ -205,9 +207,15 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let (texts, sections): (Vec<_>, Vec<_>) =
         parts.into_iter().map(|[text, section]| (text, section)).unzip();
 
+    let made = subject.stages.iter().filter(|it| it.name != input::name(&arguments.input));
     if let Some(folder) = &arguments.keep {
+        guard::protect(
+            Some(&arguments.input),
+            &rules,
+            made.clone().map(|it| folder.join(&it.name)),
+        )?;
         output::create_folder(folder)?;
-        for stage in subject.stages.iter().filter(|it| it.name != input::name(&arguments.input)) {
+        for stage in made.clone() {
             output::write(&folder.join(&stage.name), stage.module.source().as_bytes())?;
         }
     }
@@ -218,6 +226,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         Some(path) if path == Path::new("-") => {}
         _ if arguments.json => output::print(format!("{{\"functions\":[{}]}}\n", texts.join(",")))?,
         _ => output::print(texts.join("\n"))?,
+    }
+    let is_named =
+        |stage: &&Stage| texts.iter().any(|it| it.contains(&format!(" {}:", stage.name)));
+    if let Some(stage) = made.clone().find(is_named).filter(|_| arguments.keep.is_none()) {
+        output::eprint(&format!("`--keep DIR` leaves {} there\n", stage.name));
     }
     Ok(Outcome::Fine)
 }

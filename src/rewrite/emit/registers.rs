@@ -82,7 +82,11 @@ impl Emitter<'_> {
             }
         };
         let Some(class) = class else {
-            return refuse(format!("no register class has {dwords} dwords"));
+            let bits = 32 * dwords;
+            return refuse(match allowed {
+                Some(class) => format!("a value of {bits} bits cannot be a {}", class.name()),
+                None => format!("no register class has {bits} bits"),
+            });
         };
         Ok(self.fresh_of(class))
     }

@@ -159,6 +159,8 @@ impl<'a> Checker<'a> {
                 let name = &self.program[condition].name;
                 error = error.label(span, format!("this use of `{name}` leaves it open"));
             }
+        } else if name.text.starts_with("gfx") {
+            error = error.help(format!("a CPU's name is quoted: `\"{}\"`", name.text));
         } else if let Some(near) = super::suggest(name.text, known) {
             error = error.help(format!("did you mean `{near}`?"));
         } else {

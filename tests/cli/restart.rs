@@ -1,0 +1,151 @@
+//! What llc forgets when it is stopped and resumed, and what `compile` does about each loss.
+
+use std::fs;
+
+use crate::compile::{handback, tool};
+use crate::{Folder, wavelog};
+
+/// A folder with `k.ll`, and the same as MIR for each stage.
+fn stopped(cpu: &str, ir: &str) -> Folder {
+    let folder =
+        Folder::with(&[("k.ll", &format!("{ir}\nattributes #0 = {{ \"target-cpu\"=\"{cpu}\" }}"))]);
+    for (name, stage) in [("merge.mir", "si-load-store-opt"), ("schedule.mir", "machine-scheduler")]
+    {
+        let (input, stop) = (folder.path("k.ll"), format!("-stop-before={stage}"));
+        let mir = tool(
+            "llc-22",
+            &["-O3", &format!("-mcpu={cpu}"), &stop, input.to_str().unwrap(), "-o=-"],
+        );
+        fs::write(folder.path(name), mir).unwrap();
+    }
+    folder
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_a_restart_of_llc_loses_is_put_back() {
+    let needs = [
+        ("user-sgprs", ".amdhsa_user_sgpr_count 13"),
+        ("dynamic-lds", "hidden_dynamic_lds_size"),
+        ("whole-quad", "s_wqm_b32"),
+    ];
+    for (name, needed) in needs {
+        let run = wavelog(&["compile", &handback(name), "--no-fallback"]);
+        assert!(
+            !run.stderr.contains("kept llc's") && !run.stderr.contains("warning"),
+            "{}",
+            run.stderr
+        );
+        assert!(run.exits(0).contains(needed), "{name} lost {needed}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_repair_reaches_objects_and_mir_input() {
+    let folder = Folder::with(&[]);
+    for name in ["a b;$x.o", "k.hsaco"] {
+        folder.wavelog(&["compile", &handback("user-sgprs"), "--no-fallback", "-o", name]).exits(0);
+        let path = folder.path(name).display().to_string();
+        let dump = tool("llvm-objdump-22", &["-s", "-j", ".rodata", &path]);
+        // The count is in bits 1 to 5 of the descriptor's byte 52.
+        let word = dump.lines().last().unwrap().split_whitespace().nth(2).unwrap();
+        assert_eq!(u8::from_str_radix(&word[..2], 16).unwrap() >> 1 & 31, 13, "{dump}");
+    }
+    for stage in ["finalize-isel", "si-load-store-opt", "machine-scheduler"] {
+        let mir = tool(
+            "llc-22",
+            &[
+                "-O3",
+                "-mcpu=gfx1100",
+                &format!("-stop-before={stage}"),
+                &handback("user-sgprs"),
+                "-o=-",
+            ],
+        );
+        let assembly = crate::wavelog_with_input(&["compile", "-"], &mir).exits(0);
+        assert!(assembly.contains(".amdhsa_user_sgpr_count 13"), "before {stage}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_callee_saves_the_registers_that_its_caller_counts_on() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+        define internal fastcc i32 @f(i32 %x) noinline norecurse nounwind #0 {
+          call void asm sideeffect "v_mov_b32 v40, 0", "~{v40}"()
+          ret i32 %x
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) #0 {
+          %a = load volatile i32, ptr addrspace(1) %p
+          %b = call fastcc i32 @f(i32 %a)
+          %c = mul i32 %a, %b
+          store i32 %c, ptr addrspace(1) %p
+          ret void
+        }"#;
+    let folder = stopped("gfx900", ir);
+    for input in ["k.ll", "merge.mir", "schedule.mir"] {
+        for flag in ["--no-fallback", "--effort=1"] {
+            let assembly = folder.wavelog(&["compile", input, flag]).exits(0);
+            let kernel = assembly.split("\nk:").nth(1).unwrap().split("s_endpgm").next().unwrap();
+            let is_saved = assembly.contains("buffer_store_dword v40");
+            assert!(is_saved || !kernel.contains("v40"), "{input} {flag}\n{assembly}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn named_barriers_keep_their_count() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+        @bar = internal addrspace(3) global [4 x target("amdgcn.named.barrier", 0)] poison
+        declare void @elsewhere()
+        define amdgpu_kernel void @k() #0 {
+          call void @llvm.amdgcn.s.barrier.init(ptr addrspace(3) @bar, i32 2)
+          CALL
+          ret void
+        }"#;
+    for (call, count) in [("", "4"), ("call void @elsewhere()", "max(4,")] {
+        let folder = stopped("gfx1250", &ir.replace("CALL", call));
+        let run = folder.wavelog(&["compile", "k.ll", "--no-fallback"]);
+        assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+        let assembly = run.exits(0);
+        assert!(assembly.contains(&format!("k.num_named_barrier, {count}")), "{assembly}");
+        assert!(!assembly.contains(".amdhsa_named_barrier_count 0"));
+        assert!(folder.wavelog(&["compile", "merge.mir"]).error().contains("named barriers"));
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_kernel_with_a_narrow_fence_is_left_to_llc_and_its_neighbours_are_not() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+        define amdgpu_kernel void @fenced(ptr addrspace(3) %p) #0 {
+          store i32 1, ptr addrspace(3) %p
+          fence syncscope("agent") release, !mmra !0
+          ret void
+        }
+        define amdgpu_kernel void @plain() #0 { ret void }
+        !0 = !{!"amdgpu-synchronize-as", !"local"}"#;
+    let folder = stopped("gfx942", ir);
+    let run = folder.wavelog(&["compile", "k.ll"]);
+    let [fenced, plain] = run.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{run:?}") };
+    assert!(fenced.contains("kept llc's") && fenced.contains("mmra") && !plain.contains("kept"));
+    assert!(!run.exits(0).contains("buffer_wbl2"));
+    let run = folder.wavelog(&["compile", "merge.mir"]);
+    assert!(run.stderr.contains("now cover every address space"), "{run:?}");
+    assert!(run.exits(0).contains("buffer_wbl2"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn user_sgprs_that_cannot_be_repaired_are_an_error() {
+    let ir = r#"target triple = "amdgcn-amd-mesa3d"
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) #0 {
+          %group = call i32 @llvm.amdgcn.workgroup.id.x()
+          store i32 %group, ptr addrspace(1) %p
+          ret void
+        }"#;
+    let error = stopped("gfx1100", ir).wavelog(&["compile", "merge.mir"]).error();
+    assert!(error.contains("llc loses the user SGPRs of k"), "{error}");
+}
