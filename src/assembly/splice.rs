@@ -8,6 +8,14 @@ use super::{Assembly, Compiled};
 /// Labels that carry their function's number.
 const NUMBERED: [&str; 2] = [".LBB", ".Lfunc_end"];
 
+/// Whether inline assembly has a label or a directive. Its unique numbers follow the order of the
+/// functions, which a restart may change.
+fn defines_symbols(body: &str) -> bool {
+    let pieces = body.split(";;#ASMSTART").skip(1).filter_map(|it| it.split(";;#ASMEND").next());
+    let mut words = pieces.flat_map(str::lines).filter_map(|line| line.split_whitespace().next());
+    words.any(|word| word.starts_with('.') || word.contains(':'))
+}
+
 impl Assembly {
     /// Whether a kernel can be moved to another compilation of its module: it calls nothing, and
     /// nothing outside it (debug information, say) refers to its labels.
@@ -19,7 +27,7 @@ impl Assembly {
             .any(|(at, _)| !NUMBERED.iter().any(|label| body[at..].starts_with(label)));
         let jumps = ["s_swappc", "s_swap_pc", "s_setpc", "s_set_pc", "s_call"];
         let calls = instructions(body).any(|(code, _)| jumps.iter().any(|it| code.starts_with(it)));
-        function.metadata.is_some() && !foreign_label && !calls
+        function.metadata.is_some() && !foreign_label && !calls && !defines_symbols(body)
     }
 
     fn label_number(&self, function: &Compiled) -> &str {

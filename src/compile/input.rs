@@ -3,7 +3,7 @@
 use wavelog_grammar::Diagnostic;
 
 use super::Draft;
-use super::resumption::{is_from_older_llvm, misplaced, point_of};
+use super::resumption::{check_stacks, is_from_older_llvm, misplaced, point_of};
 use crate::assembly::Assembly;
 use crate::llvm::{Llc, Point, Toolchain};
 use crate::mir::{Function, Module, check_line_ends};
@@ -136,6 +136,7 @@ impl Input {
             let error = format!("{name} has lost its count of named barriers, as all MIR does");
             return Err(Diagnostic::error(error).help("compile the IR instead"));
         }
+        check_stacks(module)?;
         let mut mended = module.clone();
         mended.mend();
         let widened = mended.widen_fences();

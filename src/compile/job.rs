@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use wavelog_grammar::{Diagnostic, Severity};
 
+use super::resumption::check_stacks;
 use super::{Draft, Input, Notice};
 use crate::assembly::Assembly;
 use crate::datalog::RuleSet;
@@ -56,6 +57,7 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
+        check_stacks(&draft.module)?;
         if draft.point >= to {
             return Ok(draft.clone());
         }

@@ -1,7 +1,9 @@
 //! Where llc was stopped to print a function. MIR does not say, so this goes by its signs.
 
+use wavelog_grammar::Diagnostic;
+
 use crate::llvm::Point;
-use crate::mir::{Function, Inst};
+use crate::mir::{Function, Inst, Module};
 
 /// These are gone by the time of the scheduler.
 const UNLOWERED: [&str; 7] =
@@ -12,6 +14,15 @@ pub(super) fn is_from_older_llvm(function: &Function) -> bool {
     let frame = function.section("frameInfo").unwrap_or_default();
     let mut values = frame.lines().filter_map(|line| line.trim().strip_prefix("savePoint:"));
     values.any(|value| value.trim().starts_with(['\'', '"']))
+}
+
+/// Fails where a restarted llc would move stack objects that the code has counted on.
+pub(super) fn check_stacks(module: &Module) -> Result<(), Diagnostic> {
+    let Some(function) = module.functions.iter().find(|it| !it.has_plain_stack()) else {
+        return Ok(());
+    };
+    let error = format!("llc cannot resume {} with its stack laid out as it is", function.name());
+    Err(Diagnostic::error(error).note("its objects are out of order, as with a stack protector"))
 }
 
 /// Where llc must resume; `None` for a function with no virtual register, which does not tell.

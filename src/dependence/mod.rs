@@ -96,6 +96,8 @@ pub fn is_barrier(function: &Function, inst: Inst) -> bool {
             || name.ends_with("_LABEL")
             || name.starts_with("ADJCALLSTACK")
             || name.starts_with("S_SET_GPR_IDX")
+// It may read the exceptions that arithmetic has raised so far.
+|| name == "S_GETREG_B32"
             || matches!(name, "SCHED_BARRIER" | "S_SETPRIO" | "CFI_INSTRUCTION" | "INLINEASM_BR")
             || (name == "INLINEASM" && asm_flags.is_none_or(|flags| flags & 1 != 0))
     })

@@ -44,8 +44,12 @@ impl Function {
 
     /// The text of a top-level field that spans lines, such as `stack`.
     pub fn section(&self, key: &str) -> Option<&str> {
+        Some(&self.source[self.section_range(key)?])
+    }
+
+    pub(super) fn section_range(&self, key: &str) -> Option<Range<usize>> {
         let entry = self.find(&self.header.fields, key)?;
-        Some(&self.source[entry.value.start..entry.nested.end])
+        Some(entry.value.start..entry.nested.end)
     }
 
     pub fn set_property(&mut self, key: &str, value: &str) {

@@ -1,4 +1,4 @@
-//! Mends what llc 22 prints but cannot read back.
+//! Mends what llc 22 prints but cannot read back, or reads back wrongly.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,7 @@ impl Module {
                 function.widen_implicit_vcc(inst);
             }
             function.align_indirect_vectors();
+            function.align_stack();
         }
     }
 

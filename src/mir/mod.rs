@@ -20,6 +20,7 @@ mod mend;
 mod module;
 mod operand;
 mod print;
+mod stack;
 
 pub use block::{BlockData, LiveIn, Successor};
 pub use debug_info::SourceFrame;

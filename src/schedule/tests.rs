@@ -117,6 +117,7 @@ fn nothing_crosses_a_boundary_and_directed_regions_keep_their_order() {
         ("KILL %s1", true),
         ("SCHED_BARRIER 0", false),
         ("S_SETPRIO 1", false),
+        ("%status:sreg_32 = S_GETREG_B32 3, implicit $mode", false),
         ("$exec = S_MOV_B64 1", false),
         ("S_SETREG_IMM32_B32 0, 1, implicit-def $mode, implicit $mode", false),
         ("SCHED_GROUP_BARRIER 32, 1, 0", false),
@@ -176,34 +177,43 @@ fn definitions_sink_past_a_loop_unless_it_changes_their_operand() {
     assert!(highest(&run(&changed, Options::default())).vgpr > 30);
 }
 
-#[test]
-fn lanes_that_recomputing_leaves_unrelated_get_a_register_each() {
-    // Only the reader of the whole pair, after the loop, ties its halves together.
+/// Pairs whose halves are read one by one before a loop, and together after it.
+fn pairs_across_a_loop(cpu: &str, class: &str, pairs: usize) -> Function {
     let (mut body, store) = (START.to_owned(), "DS_WRITE_B32_gfx9 %s0,");
-    for at in 0..15 {
+    for at in 0..pairs {
         for (half, flag) in [(0, "undef "), (1, "")] {
-            let def =
-                format!("{flag}%x{at}.sub{half}:vreg_64 = V_XOR_B32_e32 {}, %s0", 2 * at + half);
-            writeln!(
-                body,
-                "  {def}, implicit $exec\n  {store} %x{at}.sub{half}, 0, 0, implicit $exec"
-            )
-            .unwrap();
+            let (part, number) = (format!("%x{at}.sub{half}"), 2 * at + half);
+            writeln!(body, "  {flag}{part}:{class} = V_XOR_B32_e32 {number}, %s0, implicit $exec")
+                .unwrap();
+            writeln!(body, "  {store} {part}, 0, 0, implicit $exec").unwrap();
         }
     }
-    let work = "  S_NOP 0\n".repeat(100);
+    let work = "  S_NOP 0\n".repeat(20 * pairs);
     body += &format!("bb.1:\n{work}  S_CBRANCH_SCC1 %bb.1, implicit undef $scc\nbb.2:\n");
     body.extend(
-        (0..15).map(|at| format!("  GLOBAL_STORE_DWORD %x{at}, %s0, 0, 0, implicit $exec\n")),
+        (0..pairs).map(|at| format!("  GLOBAL_STORE_DWORD %x{at}, %s0, 0, 0, implicit $exec\n")),
     );
-    let after = run(&read("gfx900", &(body + "  S_ENDPGM 0")), Options::default());
-    assert!(highest(&after).vgpr <= 24);
+    read(cpu, &(body + "  S_ENDPGM 0"))
+}
 
+#[test]
+fn lanes_that_recomputing_leaves_unrelated_get_a_register_each() {
+    let after = run(&pairs_across_a_loop("gfx900", "vreg_64", 15), Options::default());
+    assert!(highest(&after).vgpr <= 24);
     let operands = || after.insts().flat_map(|inst| after.regs(inst));
     for half in operands().filter(|it| it.sub.is_some()) {
         let is_whole = |it: &crate::mir::RegOperand| it.reg == half.reg && it.sub.is_none();
         assert!(operands().any(is_whole), "{:#?}", lines(&after));
     }
+}
+
+#[test]
+fn a_part_of_a_tuple_that_needs_low_registers_keeps_that_need() {
+    let before = pairs_across_a_loop("gfx1250", "vreg_64_lo256_align2", 40);
+    let after = run(&before, Options::default());
+    assert!(highest(&after).vgpr < highest(&before).vgpr);
+    let lines = lines(&after);
+    assert!(lines.iter().all(|it| !it.contains("vgpr_32 = V_XOR")), "{lines:#?}");
 }
 
 #[test]

@@ -74,6 +74,7 @@ fn without_the_address_rules_only_the_cases_that_need_them_are_lost() {
         lost,
         [
             "missed-ds-base-plus-constant",
+            "missed-ds-chain-of-sums",
             "missed-flat-no-offset-field",
             "missed-global-base-copied"
         ]
@@ -250,4 +251,28 @@ fn the_wrong_stage_is_named() {
     let body = "bb.0:\nundef %v.sub0:vreg_64 = IMPLICIT_DEF\nS_ENDPGM 0";
     let error = on("run", "gfx900", &function("f", body), &["--passes", "merge"]).error();
     assert!(error.contains("`merge` cannot run on `f`: it works on SSA"), "{error}");
+}
+
+#[test]
+fn an_access_that_spans_two_objects_names_neither() {
+    let load = |name: &str, offset: u32, object: &str| {
+        format!(
+            "    %{name}:vgpr_32 = DS_READ_B32_gfx9 %zero, {offset}, 0, implicit $exec \
+             :: (load (s32) from {object}, align 8, addrspace 3)\n"
+        )
+    };
+    for (second, is_named) in [("@fixed + 4", true), ("@dynamic", false)] {
+        let text = format!(
+            "--- |\n  @fixed = addrspace(3) global [2 x i32] poison\n  \
+             @dynamic = external addrspace(3) global [0 x i32]\n  define void @f() {{ ret void }}\n...\n\
+             ---\nname: f\nbody: |\n  bb.0:\n    %zero:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n\
+             {}{}    S_ENDPGM 0, implicit %a, implicit %b\n...\n",
+            load("a", 0, "@fixed"),
+            load("b", 4, second),
+        );
+        let output = checked("merge", "gfx900", &text, &[]);
+        let merged = output.lines().find(|line| line.contains("DS_READ_B64")).expect(&output);
+        assert_eq!(merged.contains("from @fixed"), is_named, "{merged}");
+        assert!(merged.contains("addrspace 3"), "{merged}");
+    }
 }

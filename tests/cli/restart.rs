@@ -149,3 +149,56 @@ fn user_sgprs_that_cannot_be_repaired_are_an_error() {
     let error = stopped("gfx1100", ir).wavelog(&["compile", "merge.mir"]).error();
     assert!(error.contains("llc loses the user SGPRs of k"), "{error}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn stack_objects_keep_their_distances() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %i) #0 {
+          %far = alloca [2048 x i32], align 4, addrspace(5)
+          %a = alloca [4 x i32], align 4, addrspace(5)
+          %b = alloca [4 x i32], align 16, addrspace(5)
+          %in_far = getelementptr i32, ptr addrspace(5) %far, i32 %i
+          store volatile i32 0, ptr addrspace(5) %in_far
+          store volatile i32 11, ptr addrspace(5) %a
+          store volatile i32 22, ptr addrspace(5) %b
+          %in_b = getelementptr i32, ptr addrspace(5) %b, i32 %i
+          %value = load volatile i32, ptr addrspace(5) %in_b
+          store i32 %value, ptr addrspace(1) %out
+          ret void
+        }"#;
+    let folder = stopped("gfx942", ir);
+    for input in ["k.ll", "merge.mir", "schedule.mir"] {
+        // One register serves the stores to %a and, 16 bytes on, %b. The load names %b itself.
+        let assembly = folder.wavelog(&["compile", input, "--no-fallback"]).exits(0);
+        assert!(
+            ["0x2010", "offset:16", "0x2020"].iter().all(|it| assembly.contains(it)),
+            "{assembly}"
+        );
+    }
+    let shuffled = folder.read("merge.mir").replace("local-offset: 0,", "local-offset: 8224,");
+    fs::write(folder.path("shuffled.mir"), shuffled).unwrap();
+    assert!(
+        folder.wavelog(&["compile", "shuffled.mir"]).error().contains("with its stack laid out")
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn labels_in_inline_assembly_stay_unique() {
+    let ir = r#"target triple = "amdgcn-amd-amdhsa"
+        define amdgpu_kernel void @a() #0 {
+          call void @f()
+          ret void
+        }
+        define amdgpu_kernel void @b() #0 {
+          call void asm sideeffect "spin${:uid}: s_cbranch_execz spin${:uid}", ""()
+          ret void
+        }
+        define internal void @f() noinline #0 {
+          call void asm sideeffect "spin${:uid}: s_cbranch_execz spin${:uid}", ""()
+          ret void
+        }"#;
+    let assembly = stopped("gfx900", ir).wavelog(&["compile", "k.ll"]).exits(0);
+    assert_eq!(["spin0:", "spin1:"].map(|it| assembly.matches(it).count()), [1, 1], "{assembly}");
+}

@@ -52,6 +52,8 @@ pub(super) struct Access {
 
 pub(super) struct Accesses {
     by_inst: FxHashMap<Inst, Access>,
+    /// The name of what each pointer points into, where that is known.
+    objects: FxHashMap<Pointer, Word>,
     /// The answer for each pair of metadata nodes so far.
     verdicts: RefCell<FxHashMap<(Word, Word), bool>>,
 }
@@ -88,7 +90,11 @@ impl Accesses {
             };
             by_inst.insert(id, access);
         }
-        Accesses { by_inst, verdicts: RefCell::default() }
+        let name = |(pointer, origin): (&Pointer, Origin)| {
+            Some((pointer.clone(), host.symbol(&origin.object?.name)))
+        };
+        let objects = origins.into_iter().filter_map(name).collect();
+        Accesses { by_inst, objects, verdicts: RefCell::default() }
     }
 }
 
@@ -99,6 +105,11 @@ impl FunctionHost<'_> {
 
     pub(super) fn access(&self, inst: Word) -> Option<&Access> {
         self.accesses().by_inst.get(&self.real(inst)?)
+    }
+
+    /// The object behind a pointer that one of the function's memory operands has.
+    pub fn object_behind(&self, pointer: &Pointer) -> Option<Word> {
+        self.accesses().objects.get(pointer).copied()
     }
 
     pub(super) fn scopes_exclude(&self, first: Word, second: Word) -> Option<bool> {

@@ -6,7 +6,7 @@ use super::holders::reused;
 use super::{Emitter, Part, Source, Stop, Variable, refuse, whole};
 use crate::datalog::Bindings;
 use crate::facts::words;
-use crate::mir::{Inst, Instruction, MemOperand, Operand, RegOperand};
+use crate::mir::{Inst, Instruction, MemOperand, Operand, Pointer, RegOperand};
 use crate::target::{Bank, Flag, Opcode};
 
 /// The arguments of one instruction, sorted by what they are for.
@@ -222,10 +222,16 @@ impl Emitter<'_> {
             merged.non_temporal &= other.non_temporal;
             merged.target_flags.retain(|flag| other.target_flags.contains(flag));
             merged.metadata.retain(|node| other.metadata.contains(node) && &*node.0 != "!range");
-            if other.address_space != merged.address_space {
-                // An IR pointer would put its own address space back.
+            let object = |it: &MemOperand| self.facts.host().object_behind(&it.pointer);
+            let is_elsewhere = other.address_space != merged.address_space;
+            // An IR pointer would put its own address space back, and would claim that all of the
+            // access lies in its object. Neighbours in LDS may be two objects.
+            if is_elsewhere || object(other) != object(first) {
                 (merged.base_alignment, merged.offset) = (merged.alignment(), 0);
-                (merged.pointer, merged.address_space) = Default::default();
+                merged.pointer = Pointer::Unknown;
+            }
+            if is_elsewhere {
+                merged.address_space = 0;
             }
         }
         vec![merged]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::web::Uses;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
-use crate::target::{Bank, LaneMask};
+use crate::target::{Bank, LaneMask, RegClass};
 
 /// Lanes of an old register, and the register that takes them over.
 struct Part {
@@ -29,10 +29,15 @@ fn groups(uses: &Uses) -> Vec<LaneMask> {
     groups
 }
 
+/// The class for one dword of a tuple. There is none if its readers need a low register number.
+pub fn dword_class(function: &Function, reg: VReg) -> Option<RegClass> {
+    let class = function[reg].class();
+    let is_plain = class.bank() == Bank::Vgpr && !class.name().contains("_lo");
+    function.target().class_for(Bank::Vgpr, 1).filter(|_| is_plain)
+}
+
 fn parts(function: &mut Function, reg: VReg, uses: &Uses, groups: &[LaneMask]) -> Vec<Part> {
-    let (class, target) = (function[reg].class(), function.target());
-    let is_plain = target.class_for(Bank::Vgpr, class.dwords()) == Some(class);
-    let single = target.class_for(Bank::Vgpr, 1).filter(|_| is_plain);
+    let (class, single) = (function[reg].class(), dword_class(function, reg));
     let part = |&lanes: &LaneMask| {
         let accesses = uses.writers.iter().chain(&uses.readers);
         let mut operands = accesses

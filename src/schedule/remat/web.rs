@@ -9,7 +9,7 @@ use super::price::Site;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
 use crate::schedule::region::Load;
 use crate::schedule::rules::Legality;
-use crate::target::{Bank, LaneMask};
+use crate::target::LaneMask;
 
 /// An instruction, and the lanes of one register that it names.
 pub type Access = (Inst, LaneMask);
@@ -265,9 +265,8 @@ impl<'a> Web<'a> {
                 self.function.regs(inst).all(|op| op.reg != operand.reg || op.sub == operand.sub)
             };
             let narrow = operand.sub.is_some_and(|sub| sub.bits() == 32)
-                && class.bank() == Bank::Vgpr
                 && site.copied.iter().chain(&site.readers).all(alike);
-            let narrow = self.function.target().class_for(Bank::Vgpr, 1).filter(|_| narrow);
+            let narrow = lanes::dword_class(&self.function, old).filter(|_| narrow);
             let new = self.function.add_vreg(narrow.unwrap_or(class));
             self.uses.push(Uses::default());
             renamed.push(Renamed { old, new, lanes: LaneMask::NONE, narrowed: narrow.is_some() });
