@@ -37,20 +37,26 @@ pub struct Measure {
     pub time: Option<f64>,
 }
 
-/// Each instruction, without its comment, with the loop depth of its block.
+/// The instruction on a line, without its comment.
+pub(super) fn instruction(line: &str) -> Option<&str> {
+    let code = line.split(';').next()?.strip_prefix('\t')?;
+    let rest = code.trim_start_matches(|it: char| it.is_ascii_lowercase());
+    (rest.starts_with('_') && rest.len() < code.len()).then(|| code.trim())
+}
+
+/// Each instruction that runs, with the loop depth of its block.
 pub(super) fn instructions(body: &str) -> impl Iterator<Item = (&str, i32)> {
     let mut depth = 0;
     body.lines().filter_map(move |line| {
-        let (code, comment) = line.split_once(';').unwrap_or((line, ""));
+        let comment = line.split_once(';').map_or("", |it| it.1);
         if line.starts_with(".LBB") || line.starts_with("; %bb.") {
             depth = 0;
         }
         if comment.contains("in Loop:") || comment.contains(" Loop Header:") {
             depth = comment.rsplit_once("Depth=").and_then(|it| leading(it.1)).unwrap_or(depth);
         }
-        let rest = code.strip_prefix('\t')?.trim_start_matches(|it: char| it.is_ascii_lowercase());
-        let executed = rest.starts_with('_') && rest.len() + 1 < code.len();
-        (executed && !code.starts_with("\ts_code_end")).then(|| (code.trim(), depth as i32))
+        let code = instruction(line).filter(|code| !code.starts_with("s_code_end"))?;
+        Some((code, depth as i32))
     })
 }
 

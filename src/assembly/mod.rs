@@ -2,6 +2,7 @@
 //!
 //! Only text is handled here. Ranges index [`Assembly::text`], and every edit makes a new value.
 
+mod exact;
 mod figures;
 mod settings;
 mod splice;

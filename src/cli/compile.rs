@@ -75,8 +75,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let kept: Vec<_> = arguments.keep.iter().flat_map(|it| kept_files(it, &passes)).collect();
     guard::protect(Some(&arguments.input), &rules, kept.iter().chain([&arguments.output]))?;
     let content = input::read_bytes(&arguments.input)?;
-    let input =
+    let mut input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
+    if !matches!(product, Product::Assembly) {
+        input.llc.show_encodings();
+    }
     let settings = Settings {
         rules: &rules,
         options: arguments.options.get(),

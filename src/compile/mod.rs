@@ -44,10 +44,11 @@ pub fn compile(input: &Input, settings: &Settings) -> Result<Compilation, Diagno
 }
 
 impl Compilation {
-    /// A relocatable object. It is made from the assembly, which holds the repairs. llvm-mc cannot
-    /// read all that llc prints, such as a mix of wave sizes; the result is then llc's own.
+    /// A relocatable object, for an input whose llc shows encodings. It is made from the assembly,
+    /// which holds the repairs. Where llvm-mc cannot read that, the result is llc's own.
     pub fn object(&mut self, input: &Input) -> Result<Vec<u8>, Diagnostic> {
-        let assembled = input.llc.tools.assemble(&self.assembly.encoding, self.assembly.text());
+        let text = self.assembly.exact_text();
+        let assembled = input.llc.tools.assemble(&self.assembly.encoding, &text);
         if assembled.is_err() && input.point == Point::Ir {
             self.trail.clear();
             for verdict in &mut self.verdicts {

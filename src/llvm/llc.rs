@@ -67,6 +67,11 @@ impl Llc {
         Llc { tools, arguments }
     }
 
+    /// Has llc put each instruction's bytes in a comment.
+    pub fn show_encodings(&mut self) {
+        self.arguments.push("-show-mc-encoding".to_owned());
+    }
+
     fn invoke(
         &self,
         text: &str,

@@ -223,10 +223,10 @@ fn functions_with_features_of_their_own_are_timed_and_assembled() {
     };
     let mixed = kernel("a", "+wavefrontsize32") + &kernel("b", "+wavefrontsize64");
     let folder = Folder::with(&[("mixed.ll", &mixed), ("halves.ll", &kernel("a", "+real-true16"))]);
-    for (input, is_llcs) in [("mixed.ll", true), ("halves.ll", false)] {
+    for input in ["mixed.ll", "halves.ll"] {
         let run = folder.wavelog(&["compile", input, "--cpu=gfx1201", "--no-fallback", "-ok.o"]);
         assert!(run.status == 0 && !run.stderr.contains("warning"), "{run:?}");
-        assert_eq!(run.stderr.contains("llvm-mc cannot assemble"), is_llcs, "{run:?}");
+        assert!(!run.stderr.contains("llvm-mc cannot assemble"), "{run:?}");
     }
 }
 

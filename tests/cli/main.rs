@@ -12,6 +12,7 @@ mod merge;
 mod merge_limits;
 mod mir;
 mod mistakes;
+mod objects;
 mod operands;
 mod outputs;
 mod pressure;
