@@ -3,7 +3,9 @@
 use wavelog_grammar::Diagnostic;
 
 use super::Draft;
-use super::resumption::{check_stacks, is_from_older_llvm, misplaced, point_of};
+use super::resumption::{
+    check_losses, check_stacks, has_dynamic_lds, is_from_older_llvm, misplaced, point_of,
+};
 use crate::assembly::Assembly;
 use crate::llvm::{Llc, Point, Toolchain};
 use crate::mir::{Function, Module, check_line_ends};
@@ -132,10 +134,7 @@ impl Input {
                 error.help("stop llc before finalize-isel, si-load-store-opt or machine-scheduler")
             );
         }
-        if module.source().contains("target(\"amdgcn.named.barrier\"") {
-            let error = format!("{name} has lost its count of named barriers, as all MIR does");
-            return Err(Diagnostic::error(error).help("compile the IR instead"));
-        }
+        check_losses(name, module)?;
         check_stacks(module)?;
         let mut mended = module.clone();
         mended.mend();
@@ -151,11 +150,7 @@ impl Input {
             Diagnostic::warning(format!("the fences of {function} now cover every address space"))
                 .help("compile the IR instead, since llc cannot read `mmra` in MIR")
         }));
-        if module
-            .functions
-            .iter()
-            .any(|it| it.info("dynLDSAlign").is_some_and(|align| align != "1"))
-        {
+        if has_dynamic_lds(module) {
             let warning = Diagnostic::warning(format!(
                 "{name} has lost the hidden argument that gives the size of dynamic LDS"
             ));

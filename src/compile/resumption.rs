@@ -25,6 +25,29 @@ pub(super) fn check_stacks(module: &Module) -> Result<(), Diagnostic> {
     Err(Diagnostic::error(error).note("its objects are out of order, as with a stack protector"))
 }
 
+/// Fails where MIR lacks something that only an uninterrupted llc could supply.
+pub(super) fn check_losses(name: &str, module: &Module) -> Result<(), Diagnostic> {
+    let defines_chain = |line: &str| {
+        let (start, _) = line.split_once('@').unwrap_or_default();
+        start.trim_start().starts_with("define ") && start.contains(" amdgpu_cs_chain")
+    };
+    let lost = if module.source().contains("target(\"amdgcn.named.barrier\"") {
+        "its count of named barriers"
+    } else if module.source().lines().any(defines_chain) {
+        "the user SGPRs of its chain functions"
+    } else {
+        return Ok(());
+    };
+    let error = Diagnostic::error(format!("{name} has lost {lost}, as all MIR does"));
+    Err(error.help("compile the IR instead"))
+}
+
+/// An alignment of 1 is also what a function without dynamic LDS has, so the IR is asked too.
+pub(super) fn has_dynamic_lds(module: &Module) -> bool {
+    module.functions.iter().any(|it| it.info("dynLDSAlign").is_some_and(|align| align != "1"))
+        || module.source().contains(" addrspace(3) global [0 x ")
+}
+
 /// Where llc must resume; `None` for a function with no virtual register, which does not tell.
 pub(super) fn point_of(function: &Function) -> Option<Point> {
     let is_ssa = function.is_ssa();

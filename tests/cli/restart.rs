@@ -152,6 +152,30 @@ fn user_sgprs_that_cannot_be_repaired_are_an_error() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn mir_that_has_lost_something_says_so() {
+    let chain = r#"target triple = "amdgcn-amd-amdpal"
+        define amdgpu_cs_chain void @k(i32 inreg %x, ptr addrspace(1) %p) #0 {
+          store i32 %x, ptr addrspace(1) %p
+          ret void
+        }"#;
+    let error = stopped("gfx1200", chain).wavelog(&["compile", "merge.mir"]).error();
+    assert!(error.contains("user SGPRs of its chain functions"), "{error}");
+    for alignment in [1, 4] {
+        let ir = format!(
+            r#"target triple = "amdgcn-amd-amdhsa"
+            @dynamic = external addrspace(3) global [0 x i8], align {alignment}
+            define amdgpu_kernel void @k() #0 {{
+              store i8 1, ptr addrspace(3) @dynamic
+              ret void
+            }}"#
+        );
+        let run = stopped("gfx942", &ir).wavelog(&["compile", "merge.mir"]);
+        assert!(run.status == 0 && run.stderr.contains("size of dynamic LDS"), "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn stack_objects_keep_their_distances() {
     let ir = r#"target triple = "amdgcn-amd-amdhsa"
         define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %i) #0 {
