@@ -204,3 +204,19 @@ body: |
         assert_eq!(is_ordered(store, load), expected, "store{store} and {load}");
     }
 }
+
+#[test]
+fn a_copy_to_lds_stays_below_a_store_to_its_source() {
+    let text = "--- |
+  @lds = addrspace(3) global i32 poison
+  define void @f(ptr addrspace(1) noalias %p) \"target-cpu\"=\"gfx1250\" { ret void }
+...
+---
+name: f
+body: |
+  bb.0:
+    GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec :: (store (s32) into %ir.p, addrspace 1)
+    GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr3, $vgpr0_vgpr1, 0, 0, implicit-def $asynccnt, implicit $exec, implicit $asynccnt :: (load store (s32) on @lds, addrspace 3)
+";
+    assert!(!rows(&Module::read(text, &ReadOptions::default()).unwrap(), "ordered").is_empty());
+}

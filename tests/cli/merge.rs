@@ -276,3 +276,39 @@ fn an_access_that_spans_two_objects_names_neither() {
         assert!(merged.contains("addrspace 3"), "{merged}");
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_store_still_waits_for_the_scalar_load_that_it_overwrites() {
+    let load = |name: &str, offset: u32, pointer: &str| {
+        format!(
+            "    %{name}:sreg_32_xm0_xexec = S_LOAD_DWORD_IMM %p, {offset}, 0 \
+             :: (load (s32) from %ir.{pointer}, addrspace 1)\n"
+        )
+    };
+    let store = |offset: u32, pointer: &str| {
+        format!(
+            "    GLOBAL_STORE_DWORD_SADDR %zero, %zero, %p, {offset}, 0, implicit $exec \
+             :: (store (s32) into %ir.{pointer}, addrspace 1)\n"
+        )
+    };
+    let loads_merge = [load("a", 0, "p"), load("b", 4, "q"), store(4, "q")];
+    let stores_merge = [load("b", 4, "q"), store(0, "p"), store(4, "q")];
+    for (code, merged) in [(loads_merge, "s_load_dwordx2"), (stores_merge, "store_dwordx2")] {
+        let text = format!(
+            "--- |\n  define amdgpu_ps void @f(ptr addrspace(1) inreg %p) {{\n    \
+             %q = getelementptr i8, ptr addrspace(1) %p, i64 4\n    ret void\n  }}\n...\n\
+             ---\nname: f\ntracksRegLiveness: true\nmachineFunctionInfo:\n  isEntryFunction: true\n\
+             body: |\n  bb.0:\n    liveins: $sgpr0_sgpr1\n    %p:sgpr_64 = COPY $sgpr0_sgpr1\n    \
+             %zero:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n{}    \
+             S_SLEEP 1\n    S_NOP 0, implicit %b\n    S_ENDPGM 0\n...\n",
+            code.concat()
+        );
+        let output = checked("merge", "gfx900", &text, &[]);
+        let output = output.replace("--- |\n", "--- |\n  target triple = \"amdgcn--\"\n");
+        let assembly =
+            crate::wavelog_with_input(&["compile", "-", "--cpu=gfx900"], &output).exits(0);
+        let (above, _) = assembly.split_once("global_store").unwrap();
+        assert!(assembly.contains(merged) && above.contains("lgkmcnt(0)"), "{assembly}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavelog_grammar::rules::Word;
 
 use super::FunctionHost;
@@ -38,6 +38,24 @@ pub(super) fn has_memory_flag(inst: &Instruction, flag: &str) -> bool {
     }
 }
 
+/// A copy between memory and LDS may have one memory operand, which tells of only one of its ends.
+fn is_half_described(inst: &Instruction) -> bool {
+    let is_atomic = inst.has(Flag::AtomicReturn) || inst.has(Flag::AtomicNoReturn);
+    inst.has(Flag::MayLoad)
+        && inst.has(Flag::MayStore)
+        && !(is_atomic || inst.has(Flag::Ds))
+        && inst.memory.len() == 1
+}
+
+/// The pointers that both a scalar load and a store name.
+fn overwritten_pointers(host: &FunctionHost<'_>) -> FxHashSet<Pointer> {
+    let code = || host.layout.code().map(|id| &host.function()[id]);
+    let scalar = code().filter(|inst| inst.has(Flag::Smem)).flat_map(|inst| &inst.memory);
+    let loaded: FxHashSet<_> = scalar.filter(|it| !it.invariant).map(|it| &it.pointer).collect();
+    let stores = code().flat_map(|inst| &inst.memory).filter(|it| it.store);
+    stores.map(|it| &it.pointer).filter(|it| loaded.contains(it)).cloned().collect()
+}
+
 /// Names and metadata nodes are held as symbols.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Access {
@@ -54,6 +72,7 @@ pub(super) struct Accesses {
     by_inst: FxHashMap<Inst, Access>,
     /// The name of what each pointer points into, where that is known.
     objects: FxHashMap<Pointer, Word>,
+    overwritten: FxHashSet<Pointer>,
     /// The answer for each pair of metadata nodes so far.
     verdicts: RefCell<FxHashMap<(Word, Word), bool>>,
 }
@@ -68,6 +87,9 @@ impl Accesses {
             let inst = &function[id];
             for memory in &inst.memory {
                 origins.entry(&memory.pointer).or_insert_with(|| pointers.origin(&memory.pointer));
+            }
+            if is_half_described(inst) {
+                continue;
             }
             let origin = |memory: &MemOperand| &origins[&memory.pointer];
             let bounds = |memory: &MemOperand| {
@@ -94,7 +116,8 @@ impl Accesses {
             Some((pointer.clone(), host.symbol(&origin.object?.name)))
         };
         let objects = origins.into_iter().filter_map(name).collect();
-        Accesses { by_inst, objects, verdicts: RefCell::default() }
+        let overwritten = overwritten_pointers(host);
+        Accesses { by_inst, objects, overwritten, verdicts: RefCell::default() }
     }
 }
 
@@ -110,6 +133,11 @@ impl FunctionHost<'_> {
     /// The object behind a pointer that one of the function's memory operands has.
     pub fn object_behind(&self, pointer: &Pointer) -> Option<Word> {
         self.accesses().objects.get(pointer).copied()
+    }
+
+    /// Whether a store names this pointer, and a scalar load too.
+    pub fn is_overwritten(&self, pointer: &Pointer) -> bool {
+        self.accesses().overwritten.contains(pointer)
     }
 
     pub(super) fn scopes_exclude(&self, first: Word, second: Word) -> Option<bool> {

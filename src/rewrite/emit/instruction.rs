@@ -234,6 +234,13 @@ impl Emitter<'_> {
                 merged.address_space = 0;
             }
         }
-        vec![merged]
+        // llc makes a store wait for a scalar load only if both name the same pointer.
+        let mut operands = vec![merged];
+        for part in all().filter(|it| self.facts.host().is_overwritten(&it.pointer)) {
+            if operands.iter().all(|it| it.pointer != part.pointer) {
+                operands.push(part.clone());
+            }
+        }
+        operands
     }
 }
