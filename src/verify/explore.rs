@@ -34,6 +34,9 @@ pub struct Explorer<'a> {
 
 /// Runs before the first one that aims at a block.
 const OPENING: u32 = 4;
+/// After so many runs, every other one aims at an unchecked block. Otherwise each attempt at the
+/// last of them waits for a run through all the rest.
+const LONG: u32 = 256;
 /// How often a block is sought by steering compares alone.
 const HONEST_ATTEMPTS: u32 = 16;
 const LEADS: usize = 16;
@@ -78,7 +81,11 @@ impl<'a> Explorer<'a> {
         if self.has_leads() && self.rng.u8(..4) != 0 {
             return self.pursue(fresh);
         }
-        let Some(target) = self.progress[0].next_target(&mut self.rng) else { return fresh };
+        let progress = &mut self.progress[0];
+        let gap = (self.runs > LONG && self.runs % 2 == 1).then(|| progress.next_gap()).flatten();
+        let Some(target) = gap.or_else(|| progress.next_target(&mut self.rng)) else {
+            return fresh;
+        };
         let progress = &self.progress[0];
         if let Some((route, step)) = progress[target].route.clone() {
             return self.part_lanes(target, follow(&route, step, fresh));

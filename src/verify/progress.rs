@@ -1,7 +1,7 @@
 //! Which blocks of a function the runs have been through, and which one needs a run most.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Index;
 use std::rc::Rc;
 
@@ -45,6 +45,8 @@ pub struct Progress<'a> {
     /// The blocks that a run has been in or next to, by attention and then by lot. Attention only
     /// grows, so an entry is brought up to date when it comes to the top.
     agenda: BinaryHeap<Reverse<(u32, u32, usize)>>,
+    /// The same blocks, in turn, until they are checked.
+    gaps: VecDeque<usize>,
     unchecked: usize,
     runs: u32,
 }
@@ -56,6 +58,7 @@ impl<'a> Progress<'a> {
             program,
             blocks: changed.iter().map(block).collect(),
             agenda: BinaryHeap::new(),
+            gaps: VecDeque::new(),
             unchecked: program.blocks.iter().filter(|block| block.reachable).count(),
             runs: 0,
         }
@@ -85,6 +88,16 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// The same, among the blocks that are not checked yet.
+    pub fn next_gap(&mut self) -> Option<usize> {
+        let blocks = &mut self.blocks;
+        let block =
+            std::iter::from_fn(|| self.gaps.pop_front()).find(|&it| blocks[it].checked == 0)?;
+        blocks[block].attempts += 1;
+        self.gaps.push_back(block);
+        Some(block)
+    }
+
     pub fn record(&mut self, trace: &Trace, route: &Rc<Route>, agreed: bool, rng: &mut Rng) {
         self.runs += 1;
         for visit in trace.visits.iter().filter(|visit| visit.complete) {
@@ -108,6 +121,7 @@ impl<'a> Progress<'a> {
     fn open(&mut self, block: usize, rng: &mut Rng) {
         if !std::mem::replace(&mut self.blocks[block].is_on_agenda, true) {
             self.agenda.push(Reverse((self[block].attention(), rng.u32(..), block)));
+            self.gaps.push_back(block);
         }
     }
 }
