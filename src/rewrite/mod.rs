@@ -58,7 +58,8 @@ pub fn rewrite(
     let mut history = History::new(input, objective);
     let mut result: Option<Function> = None;
     for number in 0..MAX_ROUNDS {
-        let outcome = {
+        let old_blocks = result.as_ref().unwrap_or(input.function()).block_count();
+        let mut outcome = {
             let later = result.as_ref().map(|function| Facts::new(function, rules));
             let mut round =
                 Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
@@ -69,6 +70,10 @@ pub fn rewrite(
             }
             outcome
         };
+        // This needs facts of its own, so it waits until the round's are gone.
+        if let Some(function) = &mut outcome {
+            split::finish(function, rules, old_blocks)?;
+        }
         match outcome {
             outcome if matches!(objective, Objective::Only(_)) => return Ok(outcome),
             Some(function) => result = Some(function),

@@ -12,7 +12,7 @@ use super::extract::{Choice, extract};
 use super::gain::{DECISIVE, Scale};
 use super::order::{BlockGraph, Order};
 use super::search::{Signature, search, signature};
-use super::split::{self, add_blocks, split};
+use super::split::{add_blocks, split};
 use super::tidy::Tidy;
 use super::{Candidate, Objective, Verdict};
 use crate::facts::values::Step;
@@ -145,7 +145,6 @@ impl<'r> Round<'r> {
         if let Some(function) = &mut result {
             function.lay_out(&followers);
             tidy.finish(function);
-            split::finish(function, facts.rules(), facts.function().block_count())?;
         }
         Ok(result)
     }

@@ -41,7 +41,8 @@ impl Emitter<'_> {
         piece_operand(label)
     }
 
-    /// Every variable gets a PHI here; those that turn out to have one input are dropped later.
+    /// Where ways may meet, every variable gets a PHI. Those that turn out to have one input are
+    /// dropped later.
     pub(super) fn start_block(&mut self, label: usize) -> Result<(), Stop> {
         let last = self.code.last().filter(|draft| draft.piece == self.blocks.piece);
         if !last.is_some_and(|draft| draft.inst.has(crate::target::Flag::Barrier)) {
@@ -52,7 +53,8 @@ impl Emitter<'_> {
         let known: Vec<Snapshot> = edges.map(|edge| edge.2.clone()).collect();
         self.variables = known.first().cloned().unwrap_or_default();
         self.variables.retain(|variable, _| known.iter().all(|other| other.contains_key(variable)));
-        for (variable, parts) in self.variables.clone() {
+        let is_join = self.branch_targets.contains(&label);
+        for (variable, parts) in self.variables.clone().into_iter().filter(|_| is_join) {
             let Some(old) = register(&parts).copied() else { continue };
             let class = self.class(old.reg).filter(|_| old.sub.is_none());
             let new = match self.fresh(class, self.bank(old.reg), self.bits(&old).div_ceil(32)) {

@@ -216,8 +216,9 @@ impl Emitter<'_> {
                     .iter()
                     .flat_map(|it| it.inst.regs())
                     .any(|it| !it.is_def && names(it));
-                if let Some(def) = Rc::make_mut(&mut self.code[at].inst).regs_mut().nth(index) {
-                    def.dead = !is_needed && !is_read && def.implicit || def.dead;
+                if !is_needed && !is_read {
+                    let def = Rc::make_mut(&mut self.code[at].inst).regs_mut().nth(index);
+                    def.into_iter().for_each(|def| def.dead |= def.implicit);
                 }
             }
         }

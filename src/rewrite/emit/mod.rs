@@ -92,6 +92,7 @@ struct Emitter<'e> {
     temporaries: Vec<RegClass>,
     variables: BTreeMap<Variable, Parts>,
     blocks: blocks::Blocks,
+    branch_targets: &'e [usize],
     /// Physical registers that the rule writes by name.
     targets: Vec<PhysReg>,
 }
@@ -136,6 +137,7 @@ pub(super) fn emit(
         temporaries: parent.map(|(parent, _)| parent.temporaries.clone()).unwrap_or_default(),
         variables: BTreeMap::new(),
         blocks: blocks::Blocks::default(),
+        branch_targets: &rewrite.emit.branch_targets,
         targets: Vec::new(),
     };
     let mut candidate = Candidate {

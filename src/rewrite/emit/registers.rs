@@ -108,7 +108,9 @@ impl Emitter<'_> {
         let mut attachments = sources().flat_map(|root| &root.attachments);
         inst.attachments.extend(attachments.find(|it| it.starts_with("debug-location")).cloned());
         reads.resize(inst.operands.len(), None);
-        let widths: Vec<u32> = inst.results().map(|result| self.bits(result)).collect();
+        // A PHI got its value when its block started.
+        let widths = inst.results().filter(|_| !inst.is_phi()).map(|result| self.bits(result));
+        let widths: Vec<u32> = widths.collect();
         let inst = Rc::new(inst);
         let proposal = self.facts.host().propose(inst.clone(), &reads, &widths, self.anchor);
         let values = self.facts.host().values();

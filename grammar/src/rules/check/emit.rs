@@ -13,6 +13,7 @@ struct Names<'a> {
     /// Each with its first mention, and whether anything assigns it.
     temporaries: Vec<(Name<'a>, bool)>,
     labels: Vec<Name<'a>>,
+    branch_targets: Vec<usize>,
     /// The matched results that have been assigned so far.
     assigned: Vec<Var>,
 }
@@ -50,6 +51,7 @@ impl<'a> Checker<'a> {
             statements,
             temporaries: names.temporaries.iter().map(|it| it.0.text.to_string()).collect(),
             labels: names.labels.iter().map(|it| it.text.to_string()).collect(),
+            branch_targets: names.branch_targets,
             span: emit.span,
         }
     }
@@ -209,6 +211,7 @@ impl<'a> Checker<'a> {
         if let ExprKind::Variable(name) = operand.kind
             && let Some(label) = names.labels.iter().position(|it| it.text == name)
         {
+            names.branch_targets.push(label);
             return Operand::Label(label);
         }
         let (value, ty) = self.expr(base, None);

@@ -44,6 +44,8 @@ pub struct Emit {
     pub temporaries: Vec<String>,
     /// The names of the new blocks, which [`Operand::Label`] and [`StatementKind::Block`] number.
     pub labels: Vec<String>,
+    /// The labels that some operand names. The others are only fallen into.
+    pub branch_targets: Vec<usize>,
     pub span: Span,
 }
 
