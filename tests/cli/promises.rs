@@ -143,3 +143,10 @@ fn rule_files_of_every_release_still_pass_their_tests() {
     }
     assert!(releases > 0);
 }
+
+#[test]
+fn a_users_pass_cannot_take_the_name_of_a_later_standard_one() {
+    let folder = Folder::with(&[("own.rules", "pass memory.fuse;")]);
+    let run = folder.wavelog(&["rules", "check", "own.rules"]);
+    assert!(run.stderr.contains("found `.`"), "{run:?}");
+}
