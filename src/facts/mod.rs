@@ -43,6 +43,14 @@ impl<'a> Facts<'a> {
         Facts { host, database, liveness: OnceCell::new(), memory_order: OnceCell::new() }
     }
 
+    /// The liveness of physical registers alone, which is far less work before allocation.
+    pub fn physical_liveness(function: &Function, rules: &RuleSet) -> Result<Liveness, Diagnostic> {
+        let mut facts = Facts::new(function, rules);
+        facts.host.is_physical_only.set(true);
+        facts.liveness()?;
+        Ok(facts.liveness.take().unwrap_or_default())
+    }
+
     pub fn function(&self) -> &'a Function {
         self.host.layout.function
     }

@@ -121,8 +121,7 @@ fn list_live_ins(
 ) -> Result<(), Diagnostic> {
     let blocks = (first_new..function.block_count()).map(Block::new);
     let lists: Vec<Vec<LiveIn>> = {
-        let facts = Facts::new(function, rules);
-        let liveness = facts.liveness()?;
+        let liveness = Facts::physical_liveness(function, rules)?;
         // llc takes exec, m0 and the mode to be live everywhere.
         let is_listed = |reg: &PhysReg| {
             reg.number().is_some() || reg.overlaps(PhysReg::vcc()) || *reg == PhysReg::scc()

@@ -83,6 +83,9 @@ fn register_rows(
 ) {
     let (function, groups) = (host.function(), host.layout.lane_groups());
     let mut add = |block: Block, reg: Reg, lanes: LaneMask| {
+        if host.is_physical_only.get() && reg.as_virtual().is_some() {
+            return;
+        }
         for group in groups.within(function, reg, lanes).into_iter().filter(|it| it.overlaps(lanes))
         {
             cells.extend([block_word(block), inst_word(inst), reg_word(reg), group.0]);

@@ -33,6 +33,8 @@ pub struct FunctionHost<'a> {
     builtins: Vec<Option<Builtin>>,
     values: RefCell<Values>,
     values_are_begun: Cell<bool>,
+    /// Whether reads and writes of virtual registers are left out of the input relations.
+    pub(super) is_physical_only: Cell<bool>,
     /// Why the equalities could not be finished.
     failure: OnceCell<Diagnostic>,
     /// Instructions that rewrites have proposed, each with the real one that it would replace.
@@ -61,6 +63,7 @@ impl<'a> FunctionHost<'a> {
             builtins: program.builtins.iter().map(|it| builtins::by_name(&it.name)).collect(),
             values: RefCell::default(),
             values_are_begun: Cell::new(false),
+            is_physical_only: Cell::new(false),
             failure: OnceCell::new(),
             proposals: RefCell::default(),
             accesses: OnceCell::new(),

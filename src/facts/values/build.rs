@@ -61,15 +61,15 @@ impl Values {
             return;
         }
         let mut children: Dwords = reads.iter().flatten().copied().collect();
-        if !shared {
-            children.push(self.unknown());
-        }
+        let serial = if shared { 0 } else { self.serial() };
         // A sum that may wrap must not inherit the promise of one that does not.
         if inst.has_flag("nuw") || inst.has_flag("disjoint") {
             children.push(self.number(1, 32));
         }
         let operation = match inst.opcode {
-            Some(opcode) => self.graph.add(Node { kind: Kind::Operation(opcode), children }),
+            Some(opcode) => {
+                self.graph.add(Node { kind: Kind::Operation(opcode, serial), children })
+            }
             None => self.unknown(),
         };
         let mut outputs = 0;

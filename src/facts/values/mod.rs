@@ -45,7 +45,7 @@ pub struct Values {
     results: Vec<(Inst, Id)>,
     /// The operands that are neither registers nor numbers.
     symbolic: FxHashMap<Operand, Id>,
-    unknowns: u32,
+    serials: u32,
     pub steps: Vec<Step>,
     /// By canonical class; reset when classes merge.
     producers: OnceCell<FxHashMap<Id, SmallVec<[Inst; 2]>>>,
@@ -125,7 +125,7 @@ impl Values {
             let label = match node.kind {
                 Kind::Constant(value) => value.to_string(),
                 Kind::Unknown(_) => "unknown".to_owned(),
-                Kind::Operation(opcode) => opcode.name().to_owned(),
+                Kind::Operation(opcode, _) => opcode.name().to_owned(),
                 Kind::Output(dword) => format!("result dword {dword}"),
                 Kind::Half { high } => if high { "high half" } else { "low half" }.to_owned(),
                 Kind::Tuple => "tuple".to_owned(),
@@ -167,8 +167,14 @@ impl Values {
     }
 
     fn unknown(&mut self) -> Id {
-        self.unknowns += 1;
-        self.graph.add(Node::new(Kind::Unknown(self.unknowns), &[]))
+        let serial = self.serial();
+        self.graph.add(Node::new(Kind::Unknown(serial), &[]))
+    }
+
+    /// A number above 0 that no node has yet.
+    fn serial(&mut self) -> u32 {
+        self.serials += 1;
+        self.serials
     }
 
     /// Fixes the ID of every operand, and follows each chain of additions to its base.

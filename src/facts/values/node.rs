@@ -14,8 +14,9 @@ pub enum Kind {
     Constant(i32),
     /// A dword of which nothing is known but that it equals itself.
     Unknown(u32),
-    /// An opcode applied to its operands. With one dword of result, this is that result.
-    Operation(Opcode),
+    /// An opcode applied to its operands. With one dword of result, this is that result. The
+    /// number is 0, or one of its own for an operation that equals no other.
+    Operation(Opcode, u32),
     /// The n-th dword among the results of an operation.
     Output(u16),
     /// The low or high 16 bits of a dword.
@@ -84,7 +85,7 @@ impl Analysis<Node> for Shapes {
                 Shape { dwords: node.children.clone(), ..plain(32 * node.children.len() as u32) }
             }
             Kind::Plus(_) => plain(graph[node.children[0]].data.bits),
-            Kind::Unknown(_) | Kind::Operation(_) | Kind::Output(_) => plain(32),
+            Kind::Unknown(_) | Kind::Operation(..) | Kind::Output(_) => plain(32),
         }
     }
 

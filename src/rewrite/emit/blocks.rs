@@ -115,11 +115,10 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// For a PHI or a copy whose register has its value already.
     pub(super) fn insert(&mut self, at: usize, piece: usize, inst: Instruction) {
-        self.push(inst, Vec::new());
-        if let Some(draft) = self.code.pop() {
-            self.code.insert(at, Draft { piece, ..draft });
-        }
+        let draft = self.draft(inst, Vec::new(), &[]);
+        self.code.insert(at, Draft { piece, ..draft });
     }
 
     fn drop_needless_phis(&mut self) {

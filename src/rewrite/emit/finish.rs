@@ -112,7 +112,7 @@ impl Emitter<'_> {
         if !is_safe || !self.fits(&result, allowed) || self.bits(&result) != self.bits(new) {
             return false;
         }
-        for draft in &mut self.code {
+        for draft in self.code.iter_mut().filter(|it| it.inst.regs().any(|it| it.reg == new.reg)) {
             for operand in Rc::make_mut(&mut draft.inst).regs_mut().filter(|it| it.reg == new.reg) {
                 *operand = match operand.is_def {
                     true => RegOperand { early_clobber: operand.early_clobber, ..result },

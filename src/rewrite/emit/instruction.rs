@@ -72,6 +72,12 @@ impl Emitter<'_> {
         if inst.has(Flag::MayLoad) || inst.has(Flag::MayStore) {
             inst.memory = self.memory_operands(&inst, &arguments);
         }
+        // No rewrite builds on code that branches, so only variables need values there.
+        let is_named = |target: &rules::Target| !matches!(target.place, Place::Register(_));
+        if !self.branch_targets.is_empty() && heir.is_none() && !targets.iter().any(is_named) {
+            self.code.push(self.draft(inst, reads, &[]));
+            return Ok(());
+        }
         let results = self.push(inst, reads);
         if let Some(root) = heir {
             let result = |(index, part): (usize, &Part)| {
@@ -80,7 +86,7 @@ impl Emitter<'_> {
             self.variables.extend(results.iter().enumerate().map(result));
         }
         for (target, part) in targets.iter().zip(results) {
-            if !matches!(target.place, Place::Register(_)) {
+            if is_named(target) {
                 self.assign(target, whole(part), bindings)?;
             }
         }

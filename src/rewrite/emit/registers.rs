@@ -97,7 +97,26 @@ impl Emitter<'_> {
     }
 
     /// Appends an instruction, and returns its results. `reads` has the value of each operand.
-    pub(super) fn push(&mut self, mut inst: Instruction, mut reads: Vec<Option<Id>>) -> Vec<Part> {
+    pub(super) fn push(&mut self, inst: Instruction, reads: Vec<Option<Id>>) -> Vec<Part> {
+        let widths: Vec<u32> = inst.results().map(|result| self.bits(result)).collect();
+        let draft = self.draft(inst, reads, &widths);
+        let values = self.facts.host().values();
+        let result = |(at, result): (usize, &RegOperand)| {
+            let operand = RegOperand::read(result.reg).with_sub(result.sub).into();
+            Some(Part { operand, value: values.operand(draft.proposal, at)? })
+        };
+        let results = draft.inst.results().enumerate().filter_map(result).collect();
+        self.code.push(draft);
+        results
+    }
+
+    /// Proposes an instruction for the current piece. Only results with a width get a value.
+    pub(super) fn draft(
+        &self,
+        mut inst: Instruction,
+        mut reads: Vec<Option<Id>>,
+        widths: &[u32],
+    ) -> Draft {
         let sources = || {
             self.roots
                 .iter()
@@ -108,19 +127,9 @@ impl Emitter<'_> {
         let mut attachments = sources().flat_map(|root| &root.attachments);
         inst.attachments.extend(attachments.find(|it| it.starts_with("debug-location")).cloned());
         reads.resize(inst.operands.len(), None);
-        // A PHI got its value when its block started.
-        let widths = inst.results().filter(|_| !inst.is_phi()).map(|result| self.bits(result));
-        let widths: Vec<u32> = widths.collect();
         let inst = Rc::new(inst);
-        let proposal = self.facts.host().propose(inst.clone(), &reads, &widths, self.anchor);
-        let values = self.facts.host().values();
-        let result = |(at, result): (usize, &RegOperand)| {
-            let operand = RegOperand::read(result.reg).with_sub(result.sub).into();
-            Some(Part { operand, value: values.operand(proposal, at)? })
-        };
-        let results = inst.results().enumerate().filter_map(result).collect();
-        self.code.push(Draft { inst, proposal, piece: self.blocks.piece });
-        results
+        let proposal = self.facts.host().propose(inst.clone(), &reads, widths, self.anchor);
+        Draft { inst, proposal, piece: self.blocks.piece }
     }
 
     fn dwords(&self, part: &Part) -> u32 {
