@@ -77,3 +77,20 @@ fn each_kernel_of_a_module_keeps_its_wave_size() {
         equals_llcs(cpu, &(kernel(64) + &kernel(32)));
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_llvm_mc_cannot_read_gets_llcs_own_object() {
+    let kernel = |lanes: u32, mask: &str| {
+        format!(
+            r#"define amdgpu_kernel void @k{lanes}() "target-features"="+wavefrontsize{lanes}" {{
+              call void asm sideeffect "v_cmp_eq_u32_e32 {mask}, v0, v0", "~{{vcc}}"()
+              ret void
+            }}
+            "#
+        )
+    };
+    let folder = Folder::with(&[("k.ll", &(kernel(32, "vcc_lo") + &kernel(64, "vcc")))]);
+    let run = folder.wavelog(&["compile", "k.ll", "--cpu=gfx1030", "--no-fallback", "-ok.o"]);
+    assert!(run.status == 0 && run.stderr.contains("llvm-mc cannot assemble"), "{run:?}");
+}
