@@ -59,6 +59,8 @@ fn a_kernel_moves_with_its_metadata_and_gets_its_new_number() {
     assert_eq!(mixed.text(), module(&[("a", 2, 9), ("b", 2, 5)], "").text());
     let calling = Assembly::read(donor.text().replace("s_branch", "s_swappc_b64")).unwrap();
     assert!(!calling.stands_alone("b"));
+    let numbered = donor.text().replace("s_branch", "s_add_u32 s0, s0, __unnamed_1@rel32@lo+4 ;");
+    assert!(!Assembly::read(numbered).unwrap().stands_alone("b"));
 }
 
 #[test]
