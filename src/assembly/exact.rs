@@ -24,6 +24,19 @@ fn is_comment(line: &str) -> bool {
 }
 
 impl Assembly {
+    /// What llvm-mc would turn into other bytes than llc's without a word, if anything.
+    pub fn lost_in_text(&self) -> Option<&'static str> {
+        let metadata = self.text.split_once("\n\t.amdgpu_").map_or("", |it| it.1);
+        if self.text.contains("\n\t.amd_kernel_code_t\n") {
+            Some("llvm-mc misreads `.amd_kernel_code_t`")
+        } else if metadata.contains("\u{fffd}\"") {
+            // llc prints this mark in place of the rest of the string.
+            Some("llc cuts metadata that is not UTF-8 short in assembly")
+        } else {
+            None
+        }
+    }
+
     /// The text, with bytes in place of each instruction for which llc has shown them.
     pub fn exact_text(&self) -> String {
         let mut text = String::with_capacity(self.text.len());

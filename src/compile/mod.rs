@@ -45,15 +45,19 @@ pub fn compile(input: &Input, settings: &Settings) -> Result<Compilation, Diagno
 
 impl Compilation {
     /// A relocatable object, for an input whose llc shows encodings. It is made from the assembly,
-    /// which holds the repairs. Where llvm-mc cannot read that, the result is llc's own.
+    /// which holds the repairs. Where llvm-mc cannot read that exactly, the result is llc's own.
     pub fn object(&mut self, input: &Input) -> Result<Vec<u8>, Diagnostic> {
-        let text = self.assembly.exact_text();
-        let assembled = input.llc.tools.assemble(&self.assembly.encoding, &text);
+        let lost = self.assembly.lost_in_text();
+        let assembled = match lost {
+            Some(why) => Err(Diagnostic::error(format!("cannot make an object from MIR: {why}"))),
+            None => input.llc.tools.assemble(&self.assembly.encoding, &self.assembly.exact_text()),
+        };
         if assembled.is_err() && input.point == Point::Ir {
+            let why = lost.unwrap_or("llvm-mc cannot assemble this module");
             self.trail.clear();
             for verdict in &mut self.verdicts {
                 verdict.result = verdict.llc;
-                verdict.fallback.get_or_insert("llvm-mc cannot assemble this module".to_owned());
+                verdict.fallback.get_or_insert(why.to_owned());
             }
             return input.llc.object(&input.text, input.point);
         }

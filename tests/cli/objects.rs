@@ -94,3 +94,28 @@ fn what_llvm_mc_cannot_read_gets_llcs_own_object() {
     let run = folder.wavelog(&["compile", "k.ll", "--cpu=gfx1030", "--no-fallback", "-ok.o"]);
     assert!(run.status == 0 && run.stderr.contains("llvm-mc cannot assemble"), "{run:?}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_the_text_loses_gets_llcs_own_object() {
+    let latin1 = r#"!llvm.printf.fmts = !{!0}  !0 = !{!"1:0:caf\E9 au lait"}"#;
+    for (os, rest) in [("amd-amdhsa", latin1), ("mesa-mesa3d", "")] {
+        let kernel = "define amdgpu_kernel void @k(ptr %p) { store i32 0, ptr %p  ret void }";
+        let ir = format!("target triple = \"amdgcn-{os}\"\n{kernel}\n{rest}\n");
+        let folder = Folder::with(&[("k.ll", &ir)]);
+        let path = |name| folder.path(name).display().to_string();
+        let llc = |arguments: &[&str]| {
+            tool("llc-22", &[&["-O3", "-mcpu=gfx1100", &path("k.ll")], arguments].concat())
+        };
+        llc(&["-filetype=obj", "-o", &path("llc.o")]);
+        llc(&["-stop-before=machine-scheduler", "-o", &path("k.mir")]);
+        folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "-oours.o"]).exits(0);
+        let dump = |name| {
+            let dump = tool("llvm-objdump-22", &["-sj", ".text", "-j", ".note", &path(name)]);
+            dump.split_once("file format").unwrap().1.to_owned()
+        };
+        assert_eq!(dump("ours.o"), dump("llc.o"));
+        let error = folder.wavelog(&["compile", "k.mir", "-omir.o"]).error();
+        assert!(rest.is_empty() || error.contains("not UTF-8"), "{error}");
+    }
+}
