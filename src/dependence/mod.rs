@@ -8,12 +8,13 @@
 //!   other edges imply may have no edge of its own.
 //! - Debug instructions have no edges.
 
+mod barriers;
 mod registers;
 
 use rustc_hash::FxHashMap;
 
-use crate::mir::{Function, Inst, Operand, Reg};
-use crate::target::{Flag, PhysReg};
+use crate::mir::{Function, Inst, Reg};
+pub use barriers::{is_barrier, region_ends};
 use registers::Registers;
 
 /// Why one instruction must stay before another. Physical registers are named by 32-bit unit.
@@ -82,42 +83,6 @@ impl Dependences {
     pub fn edges(&self) -> &[Edge] {
         &self.edges
     }
-}
-
-/// Whether no instruction may move over this one, whatever it reads and writes.
-pub fn is_barrier(function: &Function, inst: Inst) -> bool {
-    function.bundle(inst).any(|member| {
-        let name = member.name();
-        // Bit 0 of an inline assembly's second operand says that it has side effects.
-        let asm_flags = member.operands.get(1).and_then(Operand::as_imm);
-        member.opcode.is_none()
-            || member.is_phi()
-            || [Flag::Terminator, Flag::Call].into_iter().any(|flag| member.has(flag))
-            || name.ends_with("_LABEL")
-            || name.starts_with("ADJCALLSTACK")
-            || name.starts_with("S_SET_GPR_IDX")
-// It may read the exceptions that arithmetic has raised so far.
-|| name == "S_GETREG_B32"
-            || matches!(name, "SCHED_BARRIER" | "S_SETPRIO" | "CFI_INSTRUCTION" | "INLINEASM_BR")
-            || (name == "INLINEASM" && asm_flags.is_none_or(|flags| flags & 1 != 0))
-    })
-}
-
-/// Whether a scheduler stops at this instruction: a barrier, a write of `$exec` or the mode, or
-/// a hand-over between a virtual register and a fixed one, which would hold the fixed one for
-/// longer if it moved.
-pub fn ends_region(function: &Function, inst: Inst) -> bool {
-    let physical = || function.regs(inst).filter_map(|op| Some((op.reg.as_physical()?, op.is_def)));
-    let steers = |reg: PhysReg| reg.overlaps(PhysReg::exec()) || reg == PhysReg::mode();
-    let hands_over = || {
-        function[inst].is_copy()
-            && physical().any(|(reg, _)| reg.number().is_some())
-            && function.regs(inst).any(|op| op.reg.as_virtual().is_some())
-    };
-    !function[inst].is_debug()
-        && (physical().any(|(reg, is_def)| is_def && steers(reg))
-            || hands_over()
-            || is_barrier(function, inst))
 }
 
 #[cfg(test)]

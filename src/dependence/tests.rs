@@ -67,3 +67,27 @@ fn memory_pairs_and_barriers_order_unrelated_instructions() {
         expect!["0>1 Memory, 0>2 Barrier, 1>2 Barrier, 2>3 Barrier"],
     );
 }
+
+#[test]
+fn a_copy_of_exec_ends_a_region_only_among_helper_lanes() {
+    let cases = [
+        ("V_MOV_B32_e32 %0", false),
+        ("WQM %0", true),
+        ("STRICT_WWM %0", true),
+        ("IMAGE_SAMPLE_V1_V1 %0, %1, %2, 1, 0, 0, 0, 0, 0, 0, 0", true),
+        ("IMAGE_SAMPLE_LZ_V1_V1 %0, %1, %2, 1, 0, 0, 0, 0, 0, 0, 0", false),
+    ];
+    for (other, expected) in cases {
+        let body = format!(
+            "bb.0:
+               %0:vgpr_32 = IMPLICIT_DEF
+               %1:sgpr_256 = IMPLICIT_DEF
+               %2:sgpr_128 = IMPLICIT_DEF
+               %3:vgpr_32 = {other}, implicit $exec
+               %4:sreg_64 = S_MOV_B64 $exec"
+        );
+        let function = &Module::of_body("gfx900", &body).unwrap().functions[0];
+        let ends: Vec<bool> = function.insts().map(region_ends(function)).collect();
+        assert_eq!(ends, [false, false, false, false, expected], "{other}");
+    }
+}

@@ -19,6 +19,7 @@ pub struct Layout<'a> {
     physical: OnceCell<FxHashMap<Reg, Touches>>,
     is_ssa: OnceCell<bool>,
     is_allocated: OnceCell<bool>,
+    has_helper_lanes: OnceCell<bool>,
 }
 
 /// The instructions that name one physical unit, in file order.
@@ -53,6 +54,7 @@ impl<'a> Layout<'a> {
             physical: OnceCell::new(),
             is_ssa: OnceCell::new(),
             is_allocated: OnceCell::new(),
+            has_helper_lanes: OnceCell::new(),
         }
     }
 
@@ -123,6 +125,10 @@ impl<'a> Layout<'a> {
 
     pub fn is_allocated(&self) -> bool {
         *self.is_allocated.get_or_init(|| self.function.is_allocated())
+    }
+
+    pub fn has_helper_lanes(&self) -> bool {
+        *self.has_helper_lanes.get_or_init(|| self.function.has_helper_lanes())
     }
 
     fn physical(&self) -> &FxHashMap<Reg, Touches> {

@@ -226,3 +226,24 @@ fn labels_in_inline_assembly_stay_unique() {
     let assembly = stopped("gfx900", ir).wavelog(&["compile", "k.ll"]).exits(0);
     assert_eq!(["spin0:", "spin1:"].map(|it| assembly.matches(it).count()), [1, 1], "{assembly}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_loop_saves_exec_only_after_the_helper_lanes_have_left() {
+    // The first store's descriptor differs by lane, so llc loops over it.
+    let ir = r#"target triple = "amdgcn--amdpal"
+        define amdgpu_ps void @m(<8 x i32> inreg %image, <4 x i32> inreg %s, <4 x i32> %buffer, float %u, float %v) {
+          %other = fadd float %u, %u
+          %twice = fadd float %v, %v
+          %at = fmul float %u, %twice
+          %texel = call float @llvm.amdgcn.image.sample.1d.f32.f32(i32 1, float %at, <8 x i32> %image, <4 x i32> %s, i1 0, i32 0, i32 0)
+          call void @llvm.amdgcn.raw.buffer.store.f32(float %texel, <4 x i32> %buffer, i32 0, i32 0, i32 0)
+          call void @llvm.amdgcn.raw.buffer.store.f32(float %other, <4 x i32> %s, i32 0, i32 0, i32 0)
+          ret void
+        }"#;
+    let folder = Folder::with(&[("k.ll", ir)]);
+    let assembly = folder.wavelog(&["compile", "k.ll", "--cpu=gfx1030", "--no-fallback"]).exits(0);
+    let (_, entered) = assembly.split_once("s_wqm_b32 exec_lo, exec_lo").unwrap();
+    let (whole_quads, exact) = entered.split_once("s_and_b32 exec_lo").unwrap();
+    assert!(!whole_quads.contains(", exec_lo") && exact.contains(", exec_lo"), "{assembly}");
+}

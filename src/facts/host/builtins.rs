@@ -69,6 +69,7 @@ fn target(name: &str) -> Option<Call<Word>> {
         }
         "is_ssa" => |host, _| holds(host.layout.is_ssa()),
         "is_allocated" => |host, _| holds(host.layout.is_allocated()),
+        "has_helper_lanes" => |host, _| holds(host.layout.has_helper_lanes()),
         "registers_are_final" => {
             |host, _| holds(host.function().property("noVRegs") == Some("true"))
         }

@@ -5,7 +5,7 @@ use wavelog_grammar::rules::Word;
 
 use super::FunctionHost;
 use super::words::{inst_word, reg_word};
-use crate::dependence::ends_region;
+use crate::dependence::region_ends;
 use crate::mir::{Function, Inst, Reg, RegOperand};
 use crate::target::LaneMask;
 
@@ -20,11 +20,12 @@ pub(super) struct Places {
 impl Places {
     pub fn new(host: &FunctionHost<'_>) -> Places {
         let function = host.function();
+        let ends_region = region_ends(function);
         let mut region = vec![None; function.inst_count()];
         for &block in function.layout() {
             let mut first = None;
             for &inst in function[block].insts().iter().filter(|&&it| !function[it].is_debug()) {
-                first = first.or(Some(inst)).filter(|_| !ends_region(function, inst));
+                first = first.or(Some(inst)).filter(|_| !ends_region(inst));
                 region[inst.index()] = first;
             }
         }

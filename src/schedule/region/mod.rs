@@ -16,7 +16,7 @@ pub use values::{Load, Values};
 
 use super::timing::{Context, Op};
 use crate::cost::{DownwardTracker, Meter, Work, issue_time, loop_weight};
-use crate::dependence::{Cause, Dependences, ends_region};
+use crate::dependence::{Cause, Dependences, region_ends};
 use crate::facts::Facts;
 use crate::mir::{Block, Function, Inst};
 use crate::target::Flag;
@@ -87,6 +87,7 @@ impl Regions {
         let function = facts.function();
         let meter = Meter::new(function);
         let mut context = Context::new(function);
+        let ends_region = region_ends(function);
         let mut regions = Regions::default();
         for &block in function.layout() {
             let list = function[block].insts();
@@ -95,8 +96,8 @@ impl Regions {
             let mut tracker =
                 DownwardTracker::new(meter, list, live.live_in(block), live.live_out(block));
             let mut start = 0;
-            for run in list.split_inclusive(|&inst| ends_region(function, inst)) {
-                let boundary = run.last().copied().filter(|&inst| ends_region(function, inst));
+            for run in list.split_inclusive(|&inst| ends_region(inst)) {
+                let boundary = run.last().copied().filter(|&inst| ends_region(inst));
                 let span = start..start + run.len() - usize::from(boundary.is_some());
                 start += run.len();
                 let real = list[span.clone()].iter().filter(|&&inst| !function[inst].is_debug());
