@@ -177,6 +177,32 @@ fn definitions_sink_past_a_loop_unless_it_changes_their_operand() {
     assert!(highest(&run(&changed, Options::default())).vgpr > 30);
 }
 
+#[test]
+fn a_copy_for_a_later_reader_stays_below_its_input() {
+    let load = "vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %p, %lane,";
+    let store = |value: &str, at| {
+        format!("  GLOBAL_STORE_DWORD_SADDR %lane, {value}, %p, {at}, 0, implicit $exec\n")
+    };
+    let loads = (0..23).map(|at| format!("  %x{at}:{load} {}, 0, implicit $exec\n", 4 * at));
+    let crowd: String = loads.chain((0..23).map(|at| store(&format!("%x{at}"), 4 * at))).collect();
+    let body = format!(
+        "bb.0:
+  liveins: $vgpr0, $sgpr0_sgpr1
+  %lane:vgpr_32 = COPY $vgpr0
+  %p:sgpr_64 = COPY $sgpr0_sgpr1
+  undef %pair.sub0:vreg_64 = V_ADD_U32_e32 1, %lane, implicit $exec
+  S_SETPRIO 0
+{crowd}  S_SETPRIO 0
+{}  %late:{load} 260, 0, implicit $exec
+  %pair.sub1:vreg_64 = V_ADD_U32_e32 2, %late, implicit $exec
+  GLOBAL_STORE_DWORDX2_SADDR %lane, %pair, %p, 264, 0, implicit $exec
+  S_ENDPGM 0",
+        store("%pair.sub0", 256)
+    );
+    let after = run(&read("gfx900", &body), Options::default());
+    assert!(place(&after, "%late:") < place(&after, "2, %late"), "{:#?}", lines(&after));
+}
+
 /// Pairs whose halves are read one by one before a loop, and together after it.
 fn pairs_across_a_loop(cpu: &str, class: &str, pairs: usize) -> Function {
     let (mut body, store) = (START.to_owned(), "DS_WRITE_B32_gfx9 %s0,");

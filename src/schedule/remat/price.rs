@@ -113,6 +113,9 @@ impl Pricer<'_> {
                     && rent(spot(at - 1).place, spot(at).place) <= 2.0 * spot(at).weight as f32
             };
             let start = (siblings + 1..end).rev().find(|&at| !together(at)).unwrap_or(siblings);
+            let start = (start..end - 1)
+                .find(|&at| self.can_share_copies(reg, &readers[at..end]))
+                .unwrap_or(end - 1);
             let group = &readers[start..end];
             if spot(start).region.is_none()
                 || !group.iter().all(|&access| self.may_serve(reg, access))
@@ -149,6 +152,17 @@ impl Pricer<'_> {
     fn writers(&self, reg: VReg, lanes: LaneMask) -> impl Iterator<Item = Inst> {
         let writers = self.web.uses[reg.index()].writers.iter();
         writers.filter(move |access| access.1.overlaps(lanes)).map(|access| access.0)
+    }
+
+    /// Copies go above the first reader. A writer that is still to come there, of lanes for a later
+    /// reader, may not have its inputs yet.
+    fn can_share_copies(&self, reg: VReg, group: &[Access]) -> bool {
+        let web = self.web;
+        let lanes = group.iter().fold(LaneMask::NONE, |all, access| all | access.1);
+        let first = group.iter().map(|it| (web.spot(it.0).block, web.rank(it.0))).min();
+        first.is_none_or(|(block, rank)| {
+            self.writers(reg, lanes).all(|it| web.spot(it).block != block || web.rank(it) < rank)
+        })
     }
 
     fn may_serve(&self, reg: VReg, (reader, lanes): Access) -> bool {

@@ -96,6 +96,14 @@ impl<'a> Web<'a> {
         self.line.spots[inst.index()]
     }
 
+    /// Orders the instructions of one block as `finish` will list them.
+    pub fn rank(&self, inst: Inst) -> (u32, usize) {
+        let anchor = self.anchor[inst.index()];
+        let copies = self.copies.get(&(self.spot(inst).block.0, anchor));
+        let among_copies = copies.and_then(|list| list.iter().position(|&it| it == inst));
+        (anchor, among_copies.unwrap_or(usize::MAX))
+    }
+
     /// Whether the rules let a copy of `writer` serve `reader`.
     pub fn may_copy(&self, writer: Inst, reader: Inst) -> bool {
         self.legality.allows(self.source[writer.index()], self.source[reader.index()])
