@@ -103,7 +103,9 @@ impl Toolchain {
                 Diagnostic::error(format!("{tool} crashed (signal {})", signal.unwrap_or(0)))
             }
         };
-        let said = finished.stderr.lines().filter(|line| !line.starts_with("PLEASE submit"));
+        // The machine verifier prints the whole function before it says what is wrong.
+        let start = finished.stderr.find("*** Bad machine code").unwrap_or(0);
+        let said = finished.stderr[start..].lines().filter(|it| !it.starts_with("PLEASE submit"));
         let said = said.take_while(|line| !line.starts_with("Stack dump without"));
         let said = said.take(MOST_LINES_QUOTED).collect::<Vec<_>>().join("\n");
         Err(if said.trim().is_empty() { error } else { error.note(said.trim()) })

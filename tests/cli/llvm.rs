@@ -65,6 +65,13 @@ fn each_failure_names_its_cause() {
 }
 
 #[test]
+fn the_machine_verifiers_complaint_is_quoted_without_its_listing() {
+    let script = "seq 100 >&2; echo '*** Bad machine code: no def ***' >&2; exit 1";
+    let error = with_llc("22.1.8", script).wavelog(&COMPILE).error();
+    assert!(error.ends_with("note: *** Bad machine code: no def ***\n"), "{error}");
+}
+
+#[test]
 fn input_that_llc_could_not_use_is_refused_first() {
     let folder = with_llc("22.1.8", "exit 1");
     let inputs = [
