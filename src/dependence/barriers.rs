@@ -30,9 +30,12 @@ pub fn is_barrier(function: &Function, inst: Inst) -> bool {
 ///   of `$exec` around other instructions, so what is read depends on their order.
 pub fn region_ends(function: &Function) -> impl Fn(Inst) -> bool {
     let has_helper_lanes = function.has_helper_lanes();
-    let steers = move |op: &RegOperand| match op.reg.as_physical() {
-        Some(reg) if reg.overlaps(PhysReg::exec()) => op.is_def || has_helper_lanes && !op.implicit,
-        reg => op.is_def && reg == Some(PhysReg::mode()),
+    let steers = move |op: &RegOperand| {
+        if op.is_def {
+            op.reg.is_exec() || op.reg == PhysReg::mode().into()
+        } else {
+            has_helper_lanes && !op.implicit && op.reg.is_exec()
+        }
     };
     let hands_over = |inst: Inst| {
         let regs = || function.regs(inst).map(|op| op.reg);

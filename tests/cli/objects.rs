@@ -3,6 +3,17 @@
 use crate::Folder;
 use crate::compile::tool;
 
+/// Holds `ours.o` and `llc.o` equal in what llvm-objdump shows with these flags.
+#[track_caller]
+fn dumps_agree(folder: &Folder, flags: &[&str]) {
+    let dump = |name| {
+        let path = folder.path(name).display().to_string();
+        let dump = tool("llvm-objdump-22", &[flags, &[&path]].concat());
+        dump.split_once("file format").unwrap().1.to_owned()
+    };
+    assert_eq!(dump("ours.o"), dump("llc.o"));
+}
+
 /// Compiles `ir` both ways, and holds the code, the descriptors and the relocations equal. Its
 /// functions must be `optnone`, or too small for wavelog to change.
 #[track_caller]
@@ -13,11 +24,7 @@ fn equals_llcs(cpu: &str, ir: &str) {
     assert!(run.status == 0 && !run.stderr.contains("llvm-mc"), "{run:?}");
     let cpu = format!("-mcpu={cpu}");
     tool("llc-22", &["-O3", &cpu, "-filetype=obj", &path("k.ll"), "-o", &path("llc.o")]);
-    let dump = |name| {
-        let dump = tool("llvm-objdump-22", &["-srj", ".text", "-j", ".rodata", &path(name)]);
-        dump.split_once("file format").unwrap().1.to_owned()
-    };
-    assert_eq!(dump("ours.o"), dump("llc.o"));
+    dumps_agree(&folder, &["-srj", ".text", "-j", ".rodata"]);
 }
 
 #[test]
@@ -110,11 +117,7 @@ fn what_the_text_loses_gets_llcs_own_object() {
         llc(&["-filetype=obj", "-o", &path("llc.o")]);
         llc(&["-stop-before=machine-scheduler", "-o", &path("k.mir")]);
         folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "-oours.o"]).exits(0);
-        let dump = |name| {
-            let dump = tool("llvm-objdump-22", &["-sj", ".text", "-j", ".note", &path(name)]);
-            dump.split_once("file format").unwrap().1.to_owned()
-        };
-        assert_eq!(dump("ours.o"), dump("llc.o"));
+        dumps_agree(&folder, &["-sj", ".text", "-j", ".note"]);
         let error = folder.wavelog(&["compile", "k.mir", "-omir.o"]).error();
         assert!(rest.is_empty() || error.contains("not UTF-8"), "{error}");
     }

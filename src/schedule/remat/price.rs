@@ -159,9 +159,8 @@ impl Pricer<'_> {
     fn can_share_copies(&self, reg: VReg, group: &[Access]) -> bool {
         let web = self.web;
         let lanes = group.iter().fold(LaneMask::NONE, |all, access| all | access.1);
-        let first = group.iter().map(|it| (web.spot(it.0).block, web.rank(it.0))).min();
-        first.is_none_or(|(block, rank)| {
-            self.writers(reg, lanes).all(|it| web.spot(it).block != block || web.rank(it) < rank)
+        group.iter().map(|it| web.rank(it.0)).min().is_none_or(|first| {
+            self.writers(reg, lanes).map(|it| web.rank(it)).all(|it| it.0 != first.0 || it < first)
         })
     }
 

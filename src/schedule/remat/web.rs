@@ -96,12 +96,13 @@ impl<'a> Web<'a> {
         self.line.spots[inst.index()]
     }
 
-    /// Orders the instructions of one block as `finish` will list them.
-    pub fn rank(&self, inst: Inst) -> (u32, usize) {
-        let anchor = self.anchor[inst.index()];
-        let copies = self.copies.get(&(self.spot(inst).block.0, anchor));
+    /// An instruction's block, anchor and place among the copies there. Within a block this is
+    /// the order in which `finish` will list them.
+    pub fn rank(&self, inst: Inst) -> (u32, u32, usize) {
+        let (block, anchor) = (self.spot(inst).block.0, self.anchor[inst.index()]);
+        let copies = self.copies.get(&(block, anchor));
         let among_copies = copies.and_then(|list| list.iter().position(|&it| it == inst));
-        (anchor, among_copies.unwrap_or(usize::MAX))
+        (block, anchor, among_copies.unwrap_or(usize::MAX))
     }
 
     /// Whether the rules let a copy of `writer` serve `reader`.
@@ -209,8 +210,7 @@ impl<'a> Web<'a> {
     }
 
     fn copy_for(&mut self, reg: VReg, site: &Site, touched: &mut Vec<VReg>) {
-        let key_of = |web: &Web<'_>, inst: Inst| (web.spot(inst).block.0, web.anchor[inst.index()]);
-        let Some(key) = site.readers.iter().map(|&reader| key_of(self, reader)).min() else {
+        let Some((block, anchor, at)) = site.readers.iter().map(|&it| self.rank(it)).min() else {
             return;
         };
         let mut renamed: Vec<Renamed> = Vec::new();
@@ -224,7 +224,7 @@ impl<'a> Web<'a> {
             let inst = self.function.add_inst(copy);
             self.line.spots.push(site.spot);
             self.source.push(self.source[original.index()]);
-            self.anchor.push(key.1);
+            self.anchor.push(anchor);
             self.removed.push(false);
             self.added += site.spot.weight as i64;
             self.link(inst);
@@ -245,8 +245,8 @@ impl<'a> Web<'a> {
                 }
             }
         }
-        let list = self.copies.entry(key).or_default();
-        let at = list.iter().position(|inst| site.readers.contains(inst)).unwrap_or(list.len());
+        let list = self.copies.entry((block, anchor)).or_default();
+        let at = at.min(list.len());
         list.splice(at..at, copies);
     }
 
