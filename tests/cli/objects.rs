@@ -106,7 +106,9 @@ fn what_llvm_mc_cannot_read_gets_llcs_own_object() {
 #[ignore = "needs LLVM 22"]
 fn what_the_text_loses_gets_llcs_own_object() {
     let latin1 = r#"!llvm.printf.fmts = !{!0}  !0 = !{!"1:0:caf\E9 au lait"}"#;
-    for (os, rest) in [("amd-amdhsa", latin1), ("mesa-mesa3d", "")] {
+    for (os, rest, cause) in
+        [("amd-amdhsa", latin1, "not UTF-8"), ("mesa-mesa3d", "", "user SGPRs")]
+    {
         let kernel = "define amdgpu_kernel void @k(ptr %p) { store i32 0, ptr %p  ret void }";
         let ir = format!("target triple = \"amdgcn-{os}\"\n{kernel}\n{rest}\n");
         let folder = Folder::with(&[("k.ll", &ir)]);
@@ -119,6 +121,6 @@ fn what_the_text_loses_gets_llcs_own_object() {
         folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "-oours.o"]).exits(0);
         dumps_agree(&folder, &["-sj", ".text", "-j", ".note"]);
         let error = folder.wavelog(&["compile", "k.mir", "-omir.o"]).error();
-        assert!(rest.is_empty() || error.contains("not UTF-8"), "{error}");
+        assert!(error.contains(cause), "{error}");
     }
 }

@@ -18,6 +18,12 @@ fn dwords(data: Source, first: u32, count: u32, offset: u32) -> impl Iterator<It
     (0..count).map(move |at| part(offset + 4 * at, 4, data.dword(first + at)))
 }
 
+/// For an access whose real layout is unknown, parts that lie where no offset field reaches.
+fn scattered(data: &[Source]) -> Vec<Part> {
+    let each = data.iter().flat_map(|&data| (0..data.dwords()).map(move |at| data.dword(at)));
+    each.zip(0..255).map(|(data, at)| part(at << 24, 4, data)).collect()
+}
+
 fn stability(inst: &Instruction, operand: &MemOperand) -> Stability {
     // On a buffer or an image, the constant address space may be that of the descriptor.
     let by_pointer = inst.has(Flag::Flat) || inst.has(Flag::Smem);
@@ -102,10 +108,11 @@ impl Decoder<'_> {
                 && inst.memory.is_empty()
                 || inst.memory.iter().any(|it| it.address_space == 5)
         };
+        // The ordered count is always in GDS, so it has no bit to say so.
+        let is_gds =
+            || inst.immediate("gds").is_some_and(|it| it != 0) || inst.name() == "DS_ORDERED_COUNT";
         Some(match () {
-            () if inst.has(Flag::Ds) && inst.immediate("gds").is_some_and(|it| it != 0) => {
-                Region::Gds
-            }
+            () if inst.has(Flag::Ds) && is_gds() => Region::Gds,
             () if inst.has(Flag::Ds) => Region::Lds,
             () if inst.has(Flag::Export) => Region::Export,
             // Those that copy between memory and LDS reach both.
@@ -316,7 +323,7 @@ impl Decoder<'_> {
     }
 
     /// Any other access goes to a place named by all of its operands.
-    fn unmodelled(&mut self, name: &str, inst: &Instruction, mut access: Access) {
+    fn unmodelled(&mut self, name: &str, inst: &Instruction, access: Access) {
         let mut unplaced = inst.clone();
         if let Some(at) = inst.opcode.and_then(|it| it.info().operand_index("offset")) {
             unplaced
@@ -326,17 +333,18 @@ impl Decoder<'_> {
                 .for_each(|it| *it = crate::mir::Operand::Imm(0));
         }
         let Opaque { key, mut inputs, outputs, .. } = self.operation(name, &unplaced);
-        let mut data: Vec<Source> = outputs.into_iter().map(Source::from).collect();
-        if inst.has(Flag::MayStore) {
-            access.store = true;
-            data = inputs.clone();
-            let stored = self.data(inst);
-            inputs.retain(|&input| access.region != Region::Export && Some(input) != stored);
+        let stores = inst.has(Flag::MayStore);
+        // A counter such as `ds_append` stores too, and its result is what it found there.
+        if !stores || !outputs.is_empty() {
+            let results: Vec<Source> = outputs.into_iter().map(Source::from).collect();
+            let address = Address::Hashed { key, inputs: inputs.clone() };
+            self.emit_access(Access { parts: scattered(&results), address, ..access.clone() });
         }
-        let each = data.iter().flat_map(|&data| (0..data.dwords()).map(move |at| data.dword(at)));
-        // The real layout is unknown, so the parts lie where no offset field reaches.
-        access.parts = each.zip(0..255).map(|(data, at)| part(at << 24, 4, data)).collect();
-        access.address = Address::Hashed { key, inputs };
-        self.emit_access(access);
+        if stores {
+            let (parts, stored) = (scattered(&inputs), self.data(inst));
+            inputs.retain(|&input| access.region != Region::Export && Some(input) != stored);
+            let address = Address::Hashed { key, inputs };
+            self.emit_access(Access { store: true, parts, address, ..access });
+        }
     }
 }

@@ -199,3 +199,26 @@ fn each_half_of_a_pair_is_held_against_m0_by_itself() {
     on("gfx700").same(&single, &paired);
     on("gfx700").differ(&single, &with(&paired, "65535", "1004"), "and nothing after");
 }
+
+#[test]
+fn the_ordered_count_keeps_its_place_among_gds_accesses() {
+    let count = "%a:vgpr_32 = DS_ORDERED_COUNT %x, 772, implicit $m0, E";
+    let write = "DS_WRITE_B32 %x, %y, 0, 1, implicit $m0, E";
+    let body =
+        |first, second| format!("$m0 = S_MOV_B32 %s; {first}; {second}; S_ENDPGM 0, implicit %a");
+    on("gfx900").same(&body(count, write), &body(count, write));
+    on("gfx900").undecided(&body(count, write), &body(write, count), "traded places");
+    let in_lds = with(write, "0, 1,", "0, 0,");
+    on("gfx900").same(&body(count, &in_lds), &body(&in_lds, count));
+}
+
+#[test]
+fn a_counter_gives_a_value_that_must_be_kept() {
+    for counter in ["DS_APPEND 0, 0", "DS_CONSUME 0, 0", "DS_ORDERED_COUNT %x, 772"] {
+        let before = format!(
+            "$m0 = S_MOV_B32 %s; %a:vgpr_32 = {counter}, implicit $m0, E; S_ENDPGM 0, implicit %a"
+        );
+        on("gfx900").same(&before, &before);
+        on("gfx900").differ(&before, &with(&before, "implicit %a", "implicit %y"), "%a is");
+    }
+}
