@@ -8,11 +8,11 @@ use wavelog_grammar::rules::{Fact, check_fact};
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use crate::datalog::{RuleFile, RuleSet};
-use crate::explain::{DEFAULT_DEPTH, ask, ask_lines};
 use crate::mir::{Module, ReadOptions};
 use crate::report::Sources;
+use crate::report::explain::{DEFAULT_DEPTH, ask, ask_lines};
 use crate::rewrite::Objective;
-use crate::{pass, verify};
+use crate::{check, pass};
 
 /// An error, a warning or an explanation. It displays as the command line shows it, with the lines
 /// of MIR and of rules that it is about, and without colour.
@@ -182,11 +182,11 @@ impl Mir {
             Err(errors) => return Verdict::Undecided(report(&errors)),
         };
         let mut verdict = Verdict::Same;
-        for found in verify::check_module(&self.module, &after) {
+        for found in check::check_module(&self.module, &after) {
             match found {
-                verify::Verdict::Same(_) => {}
-                verify::Verdict::Different(how) => return Verdict::Different(report(&[how])),
-                verify::Verdict::Undecided(why) => verdict = Verdict::Undecided(report(&[why])),
+                check::Verdict::Same(_) => {}
+                check::Verdict::Different(how) => return Verdict::Different(report(&[how])),
+                check::Verdict::Undecided(why) => verdict = Verdict::Undecided(report(&[why])),
             }
         }
         verdict

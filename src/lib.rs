@@ -32,26 +32,19 @@
 
 #![warn(missing_docs)]
 
-mod advice;
+mod analysis;
 mod api;
-mod assembly;
+mod check;
 mod cli;
-mod compile;
 mod cost;
 mod datalog;
-mod dependence;
-mod explain;
-mod facts;
-mod llvm;
+mod driver;
+mod isa;
 mod mir;
 mod pass;
-mod profile;
 mod report;
 mod rewrite;
-mod rule_test;
 mod schedule;
-mod target;
-mod verify;
 
 pub use api::{Mir, Report, Rules, Verdict};
 #[doc(hidden)]

@@ -1,4 +1,4 @@
-// Asks LLVM about the AMDGPU target and writes the tables that src/target reads.
+// Asks LLVM about the AMDGPU target and writes the tables that src/isa reads.
 // Run it through tools/generate-tables. Each table's columns are described where it is read.
 
 #include "assembler.h"

@@ -9,9 +9,9 @@ use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
 use super::{Failure, Outcome, Result, input, output};
-use crate::assembly::{Assembly, Measure};
-use crate::compile::Format;
-use crate::llvm::Toolchain;
+use crate::driver::assembly::{Assembly, Measure};
+use crate::driver::compile::Format;
+use crate::driver::llvm::Toolchain;
 use crate::report::{self, Pair, Sources, Totals};
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use super::llvm::{self, LlvmOptions};
 use super::rules::{RuleOptions, warn_if_idle};
 use super::run::PassOptions;
 use super::{Failure, Outcome, Result, guard, input, output};
-use crate::compile::{Compilation, Settings, compile};
+use crate::driver::compile::{Compilation, Settings, compile};
 use crate::report::{self, Sources};
 
 #[derive(clap::Args)]

@@ -2,9 +2,9 @@
 
 use super::query::{Subject, read_fact};
 use super::{Failure, Outcome, Result, output};
-use crate::explain::{self, ask, ask_lines};
 use crate::pass;
 use crate::report::Sources;
+use crate::report::explain::{self, ask, ask_lines};
 use crate::rewrite::Objective;
 
 #[derive(clap::Args)]

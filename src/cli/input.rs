@@ -7,9 +7,9 @@ use std::path::Path;
 use wavelog_grammar::SourceId;
 
 use super::{Failure, Result, output};
+use crate::isa::Target;
 use crate::mir::{Module, ReadOptions};
 use crate::report::Sources;
-use crate::target::Target;
 
 /// Well above the largest real kernel, and far enough below 4 GiB for spans to stay 32 bits wide.
 const LARGEST_INPUT: u64 = 1 << 30;

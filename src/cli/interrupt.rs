@@ -23,7 +23,7 @@ fn start_watcher() {
     let Ok(mut signals) = Signals::new(heeded) else { return };
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            let _quiet = (defer(), crate::llvm::stop_all());
+            let _quiet = (defer(), crate::driver::llvm::stop_all());
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

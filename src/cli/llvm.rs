@@ -8,10 +8,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::{Failure, Result, input, interrupt, output};
-use crate::compile::{Format, Input, Notice, no_cpu};
-use crate::llvm::Toolchain;
+use crate::driver::compile::{Format, Input, Notice, no_cpu};
+use crate::driver::llvm::Toolchain;
+use crate::isa::Target;
 use crate::report::Sources;
-use crate::target::Target;
 
 /// Extensions of languages that need their own compiler first.
 const SOURCES: [&str; 6] = ["hip", "cu", "c", "cc", "cpp", "cxx"];

@@ -9,8 +9,8 @@ use wavelog_grammar::{Diagnostic, SourceId};
 use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::RuleSet;
-use crate::explain::ask;
 use crate::mir::{Function, Module};
+use crate::report::explain::ask;
 use crate::report::{Sources, printable};
 
 #[derive(clap::Args)]

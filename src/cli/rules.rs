@@ -8,9 +8,9 @@ use wavelog_grammar::{Diagnostic, SourceId, rules};
 
 use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::{LoadError, RuleFile, RuleSet};
-use crate::explain;
+use crate::pass::rule_test;
+use crate::report::explain;
 use crate::report::{Sources, printable};
-use crate::rule_test;
 
 #[derive(clap::Args, Default)]
 pub struct RuleOptions {

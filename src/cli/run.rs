@@ -6,12 +6,12 @@ use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::rules::{RuleOptions, warn_if_idle};
 use super::{Failure, Outcome, Result, guard, input, output};
+use crate::check::{self, Verdict};
 use crate::mir::{Function, Module, ReadOptions};
 use crate::pass;
 use crate::report::Sources;
 use crate::rewrite::Objective;
 use crate::schedule::{self, Strategy};
-use crate::verify::{self, Verdict};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -148,7 +148,7 @@ fn check(before: &Module, text: &str, cpu: Option<&str>, mut sources: Sources) -
     let options = ReadOptions { cpu: cpu.map(str::to_owned), source: SourceId::OTHER_MIR };
     let after = Module::read(text, &options).map_err(|errors| Failure::new(&sources, &errors))?;
     let (mut different, mut undecided): (Vec<Diagnostic>, Vec<Diagnostic>) = Default::default();
-    for verdict in verify::check_module(before, &after) {
+    for verdict in check::check_module(before, &after) {
         match verdict {
             Verdict::Same(_) => {}
             Verdict::Different(finding) => different.push(finding),

@@ -8,9 +8,9 @@ use serde::Serialize;
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::{Failure, Outcome, Result, input, output};
+use crate::check::{Coverage, Options, Verdict, check};
 use crate::mir::{Function, Module};
 use crate::report::{Sources, printable};
-use crate::verify::{Coverage, Options, Verdict, check};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -1,8 +1,8 @@
 //! The waves and registers that a function may have.
 
 use super::Pressure;
+use crate::isa::Target;
 use crate::mir::Function;
-use crate::target::Target;
 
 /// The vector registers that one operand field can name.
 const ADDRESSABLE_VGPRS: u32 = 256;

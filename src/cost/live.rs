@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::isa::{Bank, LaneMask};
 use crate::mir::{Function, Inst, Reg, RegOperand};
-use crate::target::{Bank, LaneMask};
 
 /// Counts of 32-bit registers. `vgpr` includes the `av_*` classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -16,8 +16,8 @@ pub use limits::Limits;
 pub use live::{LiveSet, Meter, Pressure};
 pub use tracker::{DownwardTracker, UpwardTracker};
 
+use crate::isa::{Flag, Target};
 use crate::mir::Instruction;
-use crate::target::{Flag, Target};
 
 /// How many times more often an instruction is taken to run for each loop around it.
 pub const LOOP_WEIGHT: u64 = 8;

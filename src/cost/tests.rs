@@ -1,6 +1,6 @@
 use super::*;
+use crate::isa::{LaneMask, PhysReg};
 use crate::mir::{Function, Module, Reg};
-use crate::target::{LaneMask, PhysReg};
 
 fn function(cpu: &str, body: &str) -> Function {
     Module::of_body(cpu, body).unwrap().functions.remove(0)

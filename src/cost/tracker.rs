@@ -5,8 +5,8 @@
 
 use super::live::{Touch, Touches};
 use super::{LiveSet, Meter, Pressure};
+use crate::isa::LaneMask;
 use crate::mir::{Function, Inst, Reg};
-use crate::target::LaneMask;
 
 /// An instruction, with one mask for each of its touches from the pass in the other direction.
 struct Step {

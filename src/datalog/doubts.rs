@@ -12,8 +12,8 @@ use wavelog_grammar::{Diagnostic, Span};
 
 use super::RuleSet;
 use super::vocabulary::ALL_OPERANDS;
+use crate::isa::{Flag, Opcode, PhysReg, Target};
 use crate::mir::FLAGS;
-use crate::target::{Flag, Opcode, PhysReg, Target};
 
 const MEMORY_FLAGS: [&str; 5] =
     ["volatile", "atomic", "invariant", "dereferenceable", "non-temporal"];

@@ -5,10 +5,10 @@ use wavelog_grammar::rules::*;
 use wavelog_grammar::{SourceId, Span};
 
 use super::*;
-use crate::facts::Facts;
+use crate::analysis::Facts;
+use crate::check::{Form, generate};
+use crate::isa::Target;
 use crate::mir::{Module, ReadOptions};
-use crate::target::Target;
-use crate::verify::{Form, generate};
 
 /// Rules over tables of numbers ask nothing of a function.
 struct NoFunction;

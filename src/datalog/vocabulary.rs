@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use wavelog_grammar::rules::Vocabulary;
 
-use crate::target::{Opcode, PhysReg, Target};
+use crate::isa::{Opcode, PhysReg, Target};
 
 pub struct Targets;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst};
-use crate::target::{LaneMask, PhysReg};
+use crate::isa::{LaneMask, PhysReg};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Successor {

@@ -11,7 +11,7 @@ use super::{
     Block, BlockData, Inst, Instruction, IrFunction, IrModule, LiveIn, Reg, RegOperand, Successor,
     VReg,
 };
-use crate::target::{Bank, Flag, LaneMask, RegClass, Target};
+use crate::isa::{Bank, Flag, LaneMask, RegClass, Target};
 
 /// What `si-wqm` turns on more lanes for, besides the image opcodes that take derivatives.
 const WIDEN_EXEC: [&str; 10] = [

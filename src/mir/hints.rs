@@ -2,7 +2,7 @@
 
 use super::function::VRegName;
 use super::{Function, VReg};
-use crate::target::PhysReg;
+use crate::isa::PhysReg;
 
 const KEY: &str = "preferred-register: '";
 
@@ -39,8 +39,8 @@ impl Function {
 
 #[cfg(test)]
 mod tests {
+    use crate::isa::PhysReg;
     use crate::mir::{Module, ReadOptions, VReg};
-    use crate::target::PhysReg;
 
     #[test]
     fn listed_registers_are_edited_and_new_ones_are_listed() {

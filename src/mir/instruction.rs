@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst, MemOperand, Operand, RegOperand};
-use crate::target::{Flag, Opcode};
+use crate::isa::{Flag, Opcode};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Function, Inst, Module, Reg, VReg};
-use crate::target::{Bank, PhysReg};
+use crate::isa::{Bank, PhysReg};
 
 impl Module {
     pub fn mend(&mut self) {

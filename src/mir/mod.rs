@@ -7,6 +7,7 @@
 //! - Whatever was not edited is printed byte for byte.
 
 mod block;
+mod cfg;
 mod debug_info;
 mod function;
 mod header;
@@ -14,6 +15,8 @@ mod hints;
 mod ids;
 mod instruction;
 mod ir;
+mod lanes;
+mod layout;
 mod lower;
 mod memory;
 mod mend;
@@ -23,11 +26,14 @@ mod print;
 mod stack;
 
 pub use block::{BlockData, LiveIn, Successor};
+pub use cfg::Cfg;
 pub use debug_info::SourceFrame;
 pub use function::{Function, VRegData};
 pub use ids::{Block, Inst, VReg};
 pub use instruction::Instruction;
 pub use ir::{IrFunction, IrModule, split_list};
+pub use lanes::parts;
+pub use layout::{Layout, clobbers_registers};
 pub use lower::FLAGS;
 pub use memory::{MemOperand, Pointer};
 pub use module::{Module, ReadOptions, check_line_ends};

@@ -10,7 +10,7 @@ use wavelog_grammar::{Diagnostic, SourceId, Span};
 use super::header::Header;
 use super::lower::lower_body;
 use super::{Function, IrModule};
-use crate::target::{Opcode, Target};
+use crate::isa::{Opcode, Target};
 
 /// Larger files are refused. The largest real kernels are a hundredth of this.
 const MAX_BYTES: usize = 1 << 30;

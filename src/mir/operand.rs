@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Block, VReg};
-use crate::target::{PhysReg, SubReg};
+use crate::isa::{PhysReg, SubReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reg {

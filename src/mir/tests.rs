@@ -1,7 +1,7 @@
 use expect_test::{Expect, expect};
 
 use super::*;
-use crate::target::Opcode;
+use crate::isa::Opcode;
 
 const LIT: &str = r#"# RUN: llc -run-pass=none %s
 --- |
@@ -182,7 +182,7 @@ fn an_unknown_opcode_is_a_barrier_with_one_warning() {
     let module = Module::of_body("gfx900", "bb.0:\nV_FUTURE 1\nV_FUTURE 2").unwrap();
     assert_eq!(module.warnings.len(), 1);
     let function = &module.functions[0];
-    assert!(function.insts().all(|inst| function[inst].has(crate::target::Flag::SideEffects)));
+    assert!(function.insts().all(|inst| function[inst].has(crate::isa::Flag::SideEffects)));
 }
 
 #[test]

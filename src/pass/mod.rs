@@ -3,14 +3,16 @@
 //! A pass is the rewrites and lints that the rules put in it. `schedule` is the one pass whose
 //! work is a search in Rust. Whatever a pass does not change is printed as it was read.
 
+pub mod rule_test;
+
 use rayon::prelude::*;
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::PassId;
 
+use crate::analysis::Facts;
 use crate::datalog::RuleSet;
-use crate::explain::{Explainer, Remarks};
-use crate::facts::Facts;
 use crate::mir::{Function, Module};
+use crate::report::explain::{Explainer, Remarks};
 use crate::rewrite::{self, Objective, Round};
 use crate::schedule;
 

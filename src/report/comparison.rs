@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::printable;
-use crate::assembly::Measure;
+use crate::driver::assembly::Measure;
 
 /// A kernel, which one side may lack.
 #[derive(Serialize)]

@@ -1,10 +1,13 @@
 //! Results in the form that people read. Everything here returns text and prints nothing.
 
+pub mod advice;
 mod comparison;
+pub mod explain;
 pub mod html;
 mod places;
 mod pressure;
 mod pressure_json;
+pub mod profile;
 mod render;
 mod verdict;
 

@@ -8,9 +8,9 @@ use ariadne::{Color, Fmt};
 use super::places::{Place, Places};
 use super::{count, printable};
 use crate::cost::Pressure;
+use crate::isa::Bank;
 use crate::mir::Reg;
-use crate::profile::{Headroom, Holder, Holders, Profile, Resource, Role};
-use crate::target::Bank;
+use crate::report::profile::{Headroom, Holder, Holders, Profile, Resource, Role};
 
 /// With the headings and advice, this fills a terminal of 24 lines.
 const MOST_ROWS: usize = 9;

@@ -4,9 +4,9 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::cost::Pressure;
+use crate::isa::LaneMask;
 use crate::mir::{Block, Reg};
-use crate::profile::{Headroom, Profile};
-use crate::target::LaneMask;
+use crate::report::profile::{Headroom, Profile};
 
 #[derive(Serialize)]
 pub struct FunctionPressure<'a> {

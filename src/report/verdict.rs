@@ -1,9 +1,9 @@
 //! One-line accounts of finished kernels: what `compile` chose, and what advice would bring.
 
 use super::{count, printable};
-use crate::advice::Advice;
-use crate::assembly::Figures;
-use crate::compile::Verdict;
+use crate::driver::assembly::Figures;
+use crate::driver::compile::Verdict;
+use crate::report::advice::Advice;
 
 /// Such as `4 waves, 128 VGPRs, 0 spills`.
 fn allocation(figures: &Figures) -> String {

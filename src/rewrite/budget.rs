@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use wavelog_grammar::Diagnostic;
 
+use crate::analysis::Facts;
 use crate::cost::{Cost, Limits, Meter, Pressure, UpwardTracker, Work};
-use crate::facts::Facts;
 use crate::mir::{Block, Function, Inst};
 
 /// Rewrites keep their results' registers, so the input's liveness serves every round.

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::Link;
+use crate::analysis::values::Id;
 use crate::cost::Cost;
-use crate::facts::values::Id;
+use crate::isa::RegClass;
 use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, VReg};
-use crate::target::RegClass;
 
 /// An instruction that a candidate would add. Its new registers count on from the function's.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use super::budget::{Budget, Excess};
 use super::order::{BlockGraph, Order};
 use super::tidy::Tidy;
 use super::{Candidate, Verdict};
-use crate::facts::Facts;
+use crate::analysis::Facts;
 use crate::mir::{Block, Function, Inst};
 
 /// How often a block that needs too many registers is tried again with fewer candidates.

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::candidate::loops;
 use super::tidy::is_pure;
 use super::{Candidate, Objective};
+use crate::analysis::Facts;
 use crate::cost::{Cost, Limits, Pressure, Work, issue_time, loop_weight};
-use crate::facts::Facts;
+use crate::isa::{Bank, Flag};
 use crate::mir::{Function, Inst, Instruction, Reg, VReg};
-use crate::target::{Bank, Flag};
 
 /// Beyond its issue slot, a memory instruction sends its addresses and is waited for.
 const MEMORY_SLOTS: u32 = 4;

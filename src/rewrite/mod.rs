@@ -28,7 +28,7 @@ pub use round::Round;
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::PassId;
 
-use crate::facts::Facts;
+use crate::analysis::Facts;
 use crate::mir::Function;
 use round::History;
 

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use wavelog_grammar::Diagnostic;
 
 use super::{Candidate, Verdict};
-use crate::dependence::{Cause, Dependences};
-use crate::facts::Facts;
+use crate::analysis::Facts;
+use crate::analysis::dependence::{Cause, Dependences};
 use crate::mir::{Block, Inst, Reg};
 
 /// One instruction must stay above another.

@@ -1,8 +1,8 @@
 //! The physical registers that new code may take for itself.
 
 use crate::cost::Limits;
+use crate::isa::{Bank, PhysReg};
 use crate::mir::Function;
-use crate::target::{Bank, PhysReg};
 
 /// In a function that can be called, the return address and the stack, frame and base pointers.
 const CALL_SGPRS: std::ops::RangeInclusive<u32> = 30..=34;

@@ -15,8 +15,8 @@ use super::search::{Signature, search, signature};
 use super::split::{add_blocks, split};
 use super::tidy::Tidy;
 use super::{Candidate, Objective, Verdict};
-use crate::facts::values::Step;
-use crate::facts::{Facts, words};
+use crate::analysis::values::Step;
+use crate::analysis::{Facts, words};
 use crate::mir::{Block, Function, Inst};
 
 /// How many rounds that change nothing may look for cheaper stand-ins for declined candidates.

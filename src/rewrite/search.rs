@@ -13,12 +13,12 @@ use wavelog_grammar::rules::{
 
 use super::emit::{Holders, Match, emit};
 use super::{Candidate, Objective, Verdict};
+use crate::analysis::Facts;
+use crate::analysis::values::{Matches, Term};
+use crate::analysis::words::inst_word;
 use crate::datalog::Bindings;
-use crate::facts::Facts;
-use crate::facts::values::{Matches, Term};
-use crate::facts::words::inst_word;
+use crate::isa::Opcode;
 use crate::mir::{Inst, Operand};
-use crate::target::Opcode;
 
 /// How many rewrites may build on each other within one round.
 const MAX_CHAIN: usize = 4;

@@ -6,10 +6,10 @@ use wavelog_grammar::Diagnostic;
 use super::candidate::piece_of;
 use super::commit::Entry;
 use super::{Candidate, Verdict};
+use crate::analysis::Facts;
 use crate::datalog::RuleSet;
-use crate::facts::Facts;
+use crate::isa::{Flag, PhysReg};
 use crate::mir::{Block, Function, Inst, LiveIn, Operand, Successor};
-use crate::target::{Flag, PhysReg};
 
 /// Adds the blocks of a candidate's pieces after `first`, and points its code at them.
 pub(super) fn add_blocks(

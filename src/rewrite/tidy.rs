@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::facts::parts;
-use crate::mir::{Block, Function, Inst, Instruction, Reg, VReg};
-use crate::target::Flag;
+use crate::isa::Flag;
+use crate::mir::{Block, Function, Inst, Instruction, Reg, VReg, parts};
 
 /// Whether an instruction does nothing but compute its results.
 pub(super) fn is_pure(inst: &Instruction) -> bool {

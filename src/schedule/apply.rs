@@ -5,9 +5,9 @@ use wavelog_grammar::Diagnostic;
 
 use super::order::places;
 use super::region::{Region, Regions};
-use crate::facts::Facts;
+use crate::analysis::Facts;
+use crate::isa::LaneMask;
 use crate::mir::{Block, Function, Inst, Operand, Reg, RegOperand};
-use crate::target::LaneMask;
 
 /// The function of `facts` with each region in its order from `orders`. `was_edited` says that
 /// flags may be stale even where nothing moves now.

@@ -4,8 +4,8 @@
 //! their sources lie in different banks. The scheduler makes such neighbours, and packing looks
 //! for registers that suit them. A wrong guess here only loses a pair.
 
+use crate::isa::{Bank, is_inline};
 use crate::mir::{Function, Inst, Operand, VReg};
-use crate::target::{Bank, is_inline};
 
 /// May stand on either side of a pair.
 const EITHER: [&str; 11] = [

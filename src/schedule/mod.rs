@@ -24,8 +24,8 @@ pub use plan::{Aim, Plan, Planner};
 
 use wavelog_grammar::Diagnostic;
 
+use crate::analysis::Facts;
 use crate::cost::Pressure;
-use crate::facts::Facts;
 use crate::mir::Function;
 use region::Regions;
 

@@ -12,10 +12,10 @@ use super::rules::{self, Legality};
 use super::solve::{order_by, quickened, tightened};
 use super::timing::Machine;
 use super::{Options, apply};
+use crate::analysis::Facts;
 use crate::cost::{Cost, Limits, Pressure, Work};
-use crate::facts::Facts;
+use crate::isa::PhysReg;
 use crate::mir::{Function, VReg};
-use crate::target::PhysReg;
 
 /// One vector register in this many is left for the gaps between tuples.
 const MARGIN: u32 = 48;

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavelog_grammar::Diagnostic;
 
 use super::region::{MemoryOrder, Regions};
-use crate::facts::{Facts, words};
+use crate::analysis::{Facts, words};
 use crate::mir::Inst;
 
 pub fn memory_order(facts: &Facts<'_>) -> Result<MemoryOrder, Diagnostic> {

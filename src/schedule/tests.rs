@@ -8,8 +8,8 @@ use super::timing::Machine;
 use super::*;
 use crate::cost::{Meter, Pressure, UpwardTracker};
 use crate::datalog::RuleSet;
+use crate::isa::LaneMask;
 use crate::mir::{Module, Reg};
-use crate::target::LaneMask;
 
 fn read(cpu: &str, body: &str) -> Function {
     Module::of_body(cpu, body).unwrap().functions.remove(0)
@@ -266,7 +266,8 @@ bb.2:
     );
     let facts = Facts::new(&function, RuleSet::standard());
     let name = |word| {
-        function.reg_name(function[crate::facts::words::inst_of(word)].regs().next().unwrap().reg)
+        function
+            .reg_name(function[crate::analysis::words::inst_of(word)].regs().next().unwrap().reg)
     };
     let rows = facts.rows("recomputable_for").unwrap().iter();
     let pairs: Vec<String> =
@@ -298,7 +299,7 @@ fn predicted_and_live(disabled: &[String]) -> (Vec<String>, Vec<String>) {
         left.map(|(value, _)| (value.reg.into(), value.lanes)).collect();
     predicted.sort();
 
-    use crate::facts::words::{inst_word, reg_of};
+    use crate::analysis::words::{inst_word, reg_of};
     let last = inst_word(*region.insts.last().unwrap());
     let rows = facts.rows("live_after").unwrap().iter().filter(|row| row[0] == last);
     let live =
@@ -425,7 +426,7 @@ fn packing_keeps_tuples_aligned_and_live_ranges_apart() {
     );
     let facts = Facts::new(&function, RuleSet::standard());
     let packed = |registers| assign::assign(&facts, &function, registers, 10_000).unwrap().unwrap();
-    let first = |name: &str, hints: &[(crate::mir::VReg, crate::target::PhysReg)]| {
+    let first = |name: &str, hints: &[(crate::mir::VReg, crate::isa::PhysReg)]| {
         hints.iter().find(|it| function.reg_name(it.0.into()) == name).unwrap().1.number().unwrap()
     };
     let roomy = packed(8);

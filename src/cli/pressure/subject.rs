@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::Arguments;
-use crate::assembly::Assembly;
 use crate::cli::{Result, input, llvm, output};
-use crate::compile::{Format, Input};
 use crate::datalog::RuleSet;
-use crate::llvm::Point;
+use crate::driver::assembly::Assembly;
+use crate::driver::compile::{Format, Input};
+use crate::driver::llvm::Point;
 use crate::mir::Module;
 use crate::pass;
 use crate::report::Sources;

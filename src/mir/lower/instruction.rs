@@ -4,8 +4,8 @@ use wavelog_grammar::Diagnostic;
 use wavelog_grammar::mir::{self as syntax, Word};
 
 use super::Lowering;
+use crate::isa::{Flag, Opcode, SubReg};
 use crate::mir::{Instruction, MemOperand, Operand, RegOperand};
-use crate::target::{Flag, Opcode, SubReg};
 
 pub(super) const GENERIC: &str =
     "this is generic GlobalISel MIR, and wavelog reads MIR after instruction selection";

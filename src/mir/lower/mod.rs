@@ -13,7 +13,7 @@ use super::block::WrittenBlock;
 use super::instruction::Written;
 use super::module::MAX_ERRORS;
 use super::{Block, BlockData, Function, Inst, Instruction, LiveIn, Successor};
-use crate::target::{Flag, LaneMask, Opcode};
+use crate::isa::{Flag, LaneMask, Opcode};
 pub use instruction::FLAGS;
 use registers::Registers;
 

@@ -6,9 +6,9 @@ use wavelog_grammar::{Diagnostic, Span};
 
 use super::Lowering;
 use super::instruction::GENERIC;
+use crate::isa::{PhysReg, RegClass, SubReg};
 use crate::mir::function::VRegName;
 use crate::mir::{Reg, RegOperand, VReg, VRegData};
-use crate::target::{PhysReg, RegClass, SubReg};
 
 /// What stands for the class of a register that has at most a bank.
 const GENERIC_CLASSES: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::Version;
 use crate::mir::Inst;
-use crate::profile::{Holders, Role};
 use crate::report::places::{Place, Places};
 use crate::report::pressure::is_scalar;
+use crate::report::profile::{Holders, Role};
 
 /// Numbers each distinct place. Number 0 is for what has none.
 struct Numbering<'a> {

@@ -10,7 +10,7 @@ use std::fmt::Write;
 
 use super::places::Places;
 use super::pressure::{headline, summary};
-use crate::profile::{Headroom, Profile};
+use crate::report::profile::{Headroom, Profile};
 
 /// A function at one stage of compilation.
 pub struct Version<'a> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::profile::Profile;
+use crate::report::profile::Profile;
 
 const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 190.0;

@@ -7,10 +7,10 @@ use petgraph::unionfind::UnionFind;
 
 use super::registers::{opcode, overlap};
 use super::{Emitter, Stop, refuse};
+use crate::isa::{Bank, Flag, PhysReg};
 use crate::mir::{Instruction, Reg, RegOperand};
 use crate::rewrite::candidate::loops;
 use crate::rewrite::reserved::{is_allocatable, usable};
-use crate::target::{Bank, Flag, PhysReg};
 
 /// From the instruction that first writes a register to the last that reads it.
 type Interval = (usize, usize);

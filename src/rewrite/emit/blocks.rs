@@ -45,7 +45,7 @@ impl Emitter<'_> {
     /// dropped later.
     pub(super) fn start_block(&mut self, label: usize) -> Result<(), Stop> {
         let last = self.code.last().filter(|draft| draft.piece == self.blocks.piece);
-        if !last.is_some_and(|draft| draft.inst.has(crate::target::Flag::Barrier)) {
+        if !last.is_some_and(|draft| draft.inst.has(crate::isa::Flag::Barrier)) {
             self.branch_to(label);
         }
         self.blocks.piece += 1;
@@ -140,7 +140,7 @@ impl Emitter<'_> {
         let replace = |operand: &mut RegOperand| {
             let first = new.sub.map_or(0, |sub| sub.offset_bits() / 32);
             let sub = operand.sub.map_or(new.sub, |sub| {
-                crate::target::SubReg::of_dwords(first + sub.offset_bits() / 32, sub.bits() / 32)
+                crate::isa::SubReg::of_dwords(first + sub.offset_bits() / 32, sub.bits() / 32)
             });
             (operand.reg, operand.sub) = match (new.reg, sub) {
                 (Reg::Physical(reg), Some(sub)) => {

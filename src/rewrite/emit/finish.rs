@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::registers::overlap;
 use super::{Emitter, Parts, Stop, Variable, refuse};
+use crate::isa::{LaneMask, PhysReg, SubReg};
 use crate::mir::{Instruction, Reg, RegOperand};
 use crate::rewrite::Candidate;
 use crate::rewrite::candidate::Draft;
-use crate::target::{LaneMask, PhysReg, SubReg};
 
 impl Emitter<'_> {
     /// `below` is the parent's code under the root.

@@ -5,10 +5,10 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Part, Parts, Source, Stop, refuse, whole};
-use crate::facts::Facts;
-use crate::facts::values::Id;
+use crate::analysis::Facts;
+use crate::analysis::values::Id;
+use crate::isa::{Bank, Flag, PhysReg, RegClass};
 use crate::mir::{Instruction, Operand, RegOperand};
-use crate::target::{Bank, Flag, PhysReg, RegClass};
 
 /// A constant may be in thousands of registers; only the first few are looked at.
 const MAX_HOLDERS: usize = 16;
@@ -129,8 +129,7 @@ impl Emitter<'_> {
             .filter(|holder| self.is_available(holder, index))
             .map(|&holder| Operand::Reg(holder));
         let constant = values.constant(value).map(Operand::Imm);
-        let inline =
-            constant.clone().filter(|it| it.as_imm().is_some_and(crate::target::is_inline));
+        let inline = constant.clone().filter(|it| it.as_imm().is_some_and(crate::isa::is_inline));
         let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
         let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
         best.or(constant).or_else(|| values.symbolic(value).cloned())

@@ -4,10 +4,10 @@ use wavelog_grammar::rules::{self, Argument, Expr, Place};
 
 use super::holders::reused;
 use super::{Emitter, Part, Source, Stop, Variable, refuse, whole};
+use crate::analysis::words;
 use crate::datalog::Bindings;
-use crate::facts::words;
+use crate::isa::{Bank, Flag, Opcode};
 use crate::mir::{Inst, Instruction, MemOperand, Operand, Pointer, RegOperand};
-use crate::target::{Bank, Flag, Opcode};
 
 /// The arguments of one instruction, sorted by what they are for.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Makes operands fit their instruction: classes, literals, and the scalar bus of the vector unit.
 
 use super::{Emitter, Part, Source, Stop, refuse, whole};
+use crate::isa::{Bank, Flag, Opcode, PhysReg, Target, is_inline};
 use crate::mir::{Operand, Reg};
-use crate::target::{Bank, Flag, Opcode, PhysReg, Target, is_inline};
 
 impl Emitter<'_> {
     pub(super) fn operand(

@@ -19,11 +19,11 @@ use wavelog_grammar::rules::{self, Expr, Piece, Place, Statement, StatementKind,
 
 use super::candidate::Draft;
 use super::{Candidate, Verdict};
+use crate::analysis::values::Id;
+use crate::analysis::{Facts, words};
 use crate::datalog::Bindings;
-use crate::facts::values::Id;
-use crate::facts::{Facts, words};
+use crate::isa::{PhysReg, RegClass};
 use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, RegOperand};
-use crate::target::{PhysReg, RegClass};
 
 /// One solution of a rewrite's clauses.
 pub(super) struct Match<'m> {

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::{Emitter, Part, Parts, Stop, refuse};
-use crate::facts::values::Id;
+use crate::analysis::values::Id;
+use crate::isa::{Bank, Opcode, RegClass, SubReg};
 use crate::mir::{Instruction, Operand, Reg, RegOperand, VReg};
 use crate::rewrite::candidate::Draft;
-use crate::target::{Bank, Opcode, RegClass, SubReg};
 
 pub(super) fn overlap(first: Reg, second: Reg) -> bool {
     match (first, second) {

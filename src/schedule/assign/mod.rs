@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavelog_grammar::Diagnostic;
 
-use crate::facts::Facts;
+use crate::analysis::Facts;
+use crate::isa::{Bank, PhysReg, RegClass, SubReg};
 use crate::mir::{Function, VReg};
-use crate::target::{Bank, PhysReg, RegClass, SubReg};
 use ranges::{Range, Ranges};
 
 /// The VGPRs that an instruction can name.

@@ -5,11 +5,11 @@
 use smallvec::SmallVec;
 use wavelog_grammar::Diagnostic;
 
+use crate::analysis::Facts;
 use crate::cost::{DownwardTracker, Meter, loop_weight};
-use crate::facts::Facts;
+use crate::isa::{Bank, LaneMask};
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
 use crate::schedule::dual::{Half, Part};
-use crate::target::{Bank, LaneMask};
 
 /// One part of a register is live from `start` until just before `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

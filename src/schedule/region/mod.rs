@@ -15,11 +15,11 @@ pub use lists::Lists;
 pub use values::{Load, Values};
 
 use super::timing::{Context, Op};
+use crate::analysis::Facts;
+use crate::analysis::dependence::{Cause, Dependences, region_ends};
 use crate::cost::{DownwardTracker, Meter, Work, issue_time, loop_weight};
-use crate::dependence::{Cause, Dependences, region_ends};
-use crate::facts::Facts;
+use crate::isa::Flag;
 use crate::mir::{Block, Function, Inst};
-use crate::target::Flag;
 use values::OpenValues;
 
 #[derive(Clone)]

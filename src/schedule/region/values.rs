@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::Lists;
 use crate::cost::{LiveSet, Pressure};
+use crate::isa::{Bank, LaneMask};
 use crate::mir::{Function, Inst, Reg, VReg};
-use crate::target::{Bank, LaneMask};
 
 /// A longer tuple is kept in pieces of this size, since smaller tuples fit into those.
 const LARGEST_KEPT: i32 = 4;

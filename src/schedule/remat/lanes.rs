@@ -6,8 +6,8 @@
 use rustc_hash::FxHashMap;
 
 use super::web::Uses;
+use crate::isa::{Bank, LaneMask, RegClass};
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
-use crate::target::{Bank, LaneMask, RegClass};
 
 /// Lanes of an old register, and the register that takes them over.
 struct Part {

@@ -2,8 +2,8 @@
 //!
 //! This only guides choices. The pressure that results is measured again afterwards.
 
+use crate::analysis::Facts;
 use crate::cost::loop_weight;
-use crate::facts::Facts;
 use crate::mir::{Block, Inst};
 use crate::schedule::order::loads;
 use crate::schedule::region::{Load, Regions};

@@ -10,7 +10,7 @@ mod web;
 
 use super::region::{Load, Regions};
 use super::rules::Legality;
-use crate::facts::Facts;
+use crate::analysis::Facts;
 use crate::mir::{Function, VReg};
 use line::Line;
 use price::{Pricer, Rents, Sharers};

@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 
 use super::line::Spot;
 use super::web::{Access, Web, operands};
+use crate::isa::{Bank, LaneMask};
 use crate::mir::{Inst, VReg};
 use crate::schedule::region::Load;
-use crate::target::{Bank, LaneMask};
 
 const DEEPEST: u32 = 5;
 const MOST_READERS: usize = 64;

@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 use super::lanes;
 use super::line::{Line, Spot};
 use super::price::Site;
+use crate::isa::LaneMask;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
 use crate::schedule::region::Load;
 use crate::schedule::rules::Legality;
-use crate::target::LaneMask;
 
 /// An instruction, and the lanes of one register that it names.
 pub type Access = (Inst, LaneMask);

@@ -12,7 +12,7 @@ pub use op::{Op, Unit};
 
 use super::region::Region;
 use crate::cost::Work;
-use crate::target::Target;
+use crate::isa::Target;
 use op::retires_in_order;
 
 /// Scores are in this fraction of a cycle.

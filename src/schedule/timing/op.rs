@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use super::SCALAR_MEMORY;
 use crate::cost::issue_time;
+use crate::isa::{Bank, Flag, Opcode, Target};
 use crate::mir::{Function, Inst};
 use crate::schedule::dual::Half;
-use crate::target::{Bank, Flag, Opcode, Target};
 
 /// Where results retire in order, the loads' own latency is charged at the next instruction.
 /// This share of it is charged at the reader too, so that hiding it still pays.

@@ -1,0 +1,272 @@
+//! Puts instructions into the e-graph.
+
+use egg::Id;
+use rustc_hash::FxHashMap;
+
+use super::node::{Kind, Node, untimed};
+use super::{Dwords, Values};
+use crate::isa::{Flag, PhysReg, Target};
+use crate::mir::{
+    Block, Function, Inst, Instruction, Layout, Operand, Reg, RegOperand, clobbers_registers,
+};
+
+impl Values {
+    /// The graph of a function, before any equality.
+    pub fn new(layout: &Layout<'_>) -> Values {
+        let function = layout.function;
+        let values = Values { extents: vec![0..0; function.inst_count()], ..Values::default() };
+        let mut builder = Builder {
+            layout,
+            function,
+            values,
+            fixed: vec![None; function.vreg_count()],
+            scalars: FxHashMap::default(),
+            vectors: FxHashMap::default(),
+        };
+        let mut is_done = vec![false; function.block_count()];
+        for &block in layout.cfg().reverse_postorder().iter().chain(function.layout()) {
+            if !std::mem::replace(&mut is_done[block.index()], true) {
+                builder.add_block(block);
+            }
+        }
+        layout
+            .code()
+            .filter(|&inst| function[inst].is_phi())
+            .for_each(|phi| builder.add_phi_inputs(phi));
+        untimed(|| builder.values.graph.rebuild());
+        builder.values
+    }
+
+    /// Adds an instruction that a rewrite proposes, given the values that it reads and the widths
+    /// of its results, each by operand. Returns its number.
+    pub fn propose(&mut self, inst: &Instruction, reads: &[Option<Id>], widths: &[u32]) -> Inst {
+        let id = Inst::new(self.extents.len());
+        self.extents.push(0..0);
+        self.add(id, inst, reads, widths, false);
+        id
+    }
+
+    /// The values of an instruction's explicit results are added to `reads`, and all are recorded.
+    fn add(
+        &mut self,
+        id: Inst,
+        inst: &Instruction,
+        reads: &[Option<Id>],
+        widths: &[u32],
+        shared: bool,
+    ) {
+        let start = self.operands.len();
+        self.operands.extend(reads);
+        self.extents[id.index()] = start as u32..self.operands.len() as u32;
+        if widths.is_empty() {
+            return;
+        }
+        let mut children: Dwords = reads.iter().flatten().copied().collect();
+        let serial = if shared { 0 } else { self.serial() };
+        // A sum that may wrap must not inherit the promise of one that does not.
+        if inst.has_flag("nuw") || inst.has_flag("disjoint") {
+            children.push(self.number(1, 32));
+        }
+        let operation = match inst.opcode {
+            Some(opcode) => {
+                self.graph.add(Node { kind: Kind::Operation(opcode, serial), children })
+            }
+            None => self.unknown(),
+        };
+        let mut outputs = 0;
+        for (index, &bits) in widths.iter().enumerate() {
+            let mut output = || {
+                outputs += 1;
+                self.graph.add(Node::new(Kind::Output(outputs - 1), &[operation]))
+            };
+            let dwords: Dwords = match widths {
+                [32] => smallvec::smallvec![operation],
+                _ => (0..bits.div_ceil(32).max(1)).map(|_| output()).collect(),
+            };
+            let whole = self.tuple(&dwords);
+            let value = if bits == 16 { self.half(whole, false) } else { whole };
+            self.operands[start + index] = Some(value);
+            self.results.push((id, value));
+            if let Some(producers) = self.producers.get_mut() {
+                producers.entry(self.graph.find(value)).or_default().push(id);
+            }
+        }
+    }
+
+    fn half(&mut self, dword: Id, high: bool) -> Id {
+        self.graph.add(Node::new(Kind::Half { high }, &[dword]))
+    }
+
+    /// The value of an operand that is no register.
+    pub fn literal(&mut self, target: &Target, inst: &Instruction, index: usize) -> Option<Id> {
+        Some(match inst.operands.get(index)? {
+            Operand::Reg(_) => return None,
+            &Operand::Imm(value) => {
+                let class = inst.opcode.and_then(|opcode| target.operand_class(opcode, index));
+                let is_wide =
+                    class.map_or(i32::try_from(value).is_err(), |class| class.bits() > 32);
+                let is_pseudo_move = index == 1 && inst.name().contains("_B64");
+                self.number(value, if is_wide || is_pseudo_move { 64 } else { 32 })
+            }
+            other => match self.symbolic.get(other) {
+                Some(&value) => value,
+                None => {
+                    let value = self.unknown();
+                    self.symbolic.insert(other.clone(), value);
+                    value
+                }
+            },
+        })
+    }
+}
+
+/// One dword of a register.
+type Slot = (Reg, u32);
+
+struct Builder<'a> {
+    layout: &'a Layout<'a>,
+    function: &'a Function,
+    values: Values,
+    /// The value of each register that has one def, and that def's block.
+    fixed: Vec<Option<(Id, Block)>>,
+    /// What the other registers hold at this point of the block.
+    scalars: FxHashMap<Slot, Id>,
+    /// Forgotten when exec changes, as a write leaves the inactive lanes as they were.
+    vectors: FxHashMap<Slot, Id>,
+}
+
+impl Builder<'_> {
+    fn add_block(&mut self, block: Block) {
+        let function = self.function;
+        self.scalars.clear();
+        self.vectors.clear();
+        let (mut reads, mut widths) = (Vec::new(), Vec::new());
+        for &id in function[block].insts().iter().filter(|&&id| !function[id].is_debug()) {
+            let inst = &function[id];
+            reads.clear();
+            for (index, operand) in inst.operands.iter().enumerate() {
+                reads.push(match operand {
+                    Operand::Reg(reg) if reg.is_def || inst.is_phi() => None,
+                    Operand::Reg(reg) => Some(self.read(reg, Some(block))),
+                    _ => self.values.literal(function.target(), inst, index),
+                });
+            }
+            widths.clear();
+            widths.extend(inst.results().map(|result| function.bits(result)));
+            self.values.add(id, inst, &reads, &widths, is_function_of_operands(inst));
+            let is_bundle = !inst.bundled.is_empty();
+            for (index, operand) in
+                function.regs(id).enumerate().filter(|(_, it)| it.is_def && !inst.restores(it))
+            {
+                let value =
+                    self.values.operand(id, index).filter(|_| index < widths.len() && !is_bundle);
+                self.write(operand, value, block);
+            }
+            if function.bundle(id).any(clobbers_registers) {
+                self.scalars.clear();
+                self.vectors.clear();
+            }
+        }
+    }
+
+    /// An input may come from a block further down, so these wait until all results are known.
+    fn add_phi_inputs(&mut self, phi: Inst) {
+        let start = self.values.extents[phi.index()].start as usize;
+        for (index, operand) in self.function[phi].operands.iter().enumerate() {
+            if let Some(input) = operand.as_reg().filter(|it| !it.is_def) {
+                self.values.operands[start + index] = Some(self.read(input, None));
+            }
+        }
+    }
+
+    /// `block` is `None` for a PHI's input, which is read in another block.
+    fn read(&mut self, operand: &RegOperand, block: Option<Block>) -> Id {
+        let bits = self.function.bits(operand);
+        let offset = operand.sub.map_or(0, |sub| sub.offset_bits());
+        let (first, count) = (offset as usize / 32, bits.div_ceil(32).max(1) as usize);
+        let reaches = |&(_, home): &(Id, Block)| {
+            block.is_none_or(|block| self.layout.cfg().dominates(home, block))
+        };
+        let fixed =
+            operand.reg.as_virtual().and_then(|reg| self.fixed[reg.index()]).filter(reaches);
+        let known = match fixed {
+            _ if operand.undef => None,
+            Some((value, _)) if operand.sub.is_none() => return value,
+            Some((value, _)) => self.values.piece(value, first, count),
+            None if block.is_none() => None,
+            None => {
+                let dwords: Dwords =
+                    self.slots(operand).into_iter().map(|slot| self.held(slot)).collect();
+                Some(self.values.tuple(&dwords))
+            }
+        };
+        let whole = known.unwrap_or_else(|| self.values.opaque(bits));
+        let is_high = |reg: PhysReg| reg.name().ends_with("hi16");
+        let high = !offset.is_multiple_of(32)
+            || bits == 16 && operand.reg.as_physical().is_some_and(is_high);
+        if bits == 16 { self.values.half(whole, high) } else { whole }
+    }
+
+    fn held(&mut self, slot: Slot) -> Id {
+        let map = if self.function.bank(slot.0).is_vector() {
+            &mut self.vectors
+        } else {
+            &mut self.scalars
+        };
+        *map.entry(slot).or_insert_with(|| match slot.0 {
+            Reg::Physical(reg) if reg.name().starts_with("sgpr_null") => self.values.number(0, 32),
+            _ => self.values.unknown(),
+        })
+    }
+
+    fn write(&mut self, operand: &RegOperand, value: Option<Id>, block: Block) {
+        if let (Reg::Virtual(reg), Some(value)) = (operand.reg, value)
+            && self.layout.only_def(reg).is_some()
+        {
+            self.fixed[reg.index()] = Some((value, block));
+            return;
+        }
+        let is_whole = self.function.bits(operand) >= 32
+            && !operand.reg.as_physical().is_some_and(PhysReg::is_constant);
+        let dwords =
+            value.filter(|_| is_whole).map(|value| self.values.dwords(value)).unwrap_or_default();
+        let slots = self.slots(operand);
+        let map = if self.function.bank(operand.reg).is_vector() {
+            &mut self.vectors
+        } else {
+            &mut self.scalars
+        };
+        for (index, slot) in slots.into_iter().enumerate() {
+            match dwords.get(index) {
+                Some(&dword) => map.insert(slot, dword),
+                None => map.remove(&slot),
+            };
+        }
+        if operand.reg.is_exec() {
+            self.vectors.clear();
+        }
+    }
+
+    fn slots(&self, operand: &RegOperand) -> smallvec::SmallVec<[Slot; 4]> {
+        match operand.reg {
+            Reg::Physical(reg) => reg.units().map(|(unit, _)| (unit.into(), 0)).collect(),
+            reg => {
+                let first = operand.sub.map_or(0, |sub| sub.offset_bits() / 32);
+                let count = self.function.bits(operand).div_ceil(32).max(1);
+                (first..first + count).map(|dword| (reg, dword)).collect()
+            }
+        }
+    }
+}
+
+/// Whether two such instructions with equal operands have equal results. Copies and the like do
+/// not say in their operands what exec and the width are, so the equalities deal with them.
+fn is_function_of_operands(inst: &Instruction) -> bool {
+    let has_effect =
+        [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Convergent, Flag::Call];
+    (inst.has(Flag::Salu) || inst.has(Flag::Valu))
+        && !has_effect.into_iter().any(|flag| inst.has(flag))
+        && inst.bundled.is_empty()
+        && !inst.name().contains("GETPC")
+        && !inst.name().contains("MOVREL")
+}

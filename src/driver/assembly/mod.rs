@@ -1,0 +1,174 @@
+//! Finished assembly, as llc prints it: where each function stands, and what it costs.
+//!
+//! Only text is handled here. Ranges index [`Assembly::text`], and every edit makes a new value.
+
+mod exact;
+mod figures;
+mod settings;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use wavelog_grammar::Diagnostic;
+
+use crate::driver::llvm::Encoding;
+use crate::isa::Target;
+pub use figures::{Figures, Measure};
+
+#[derive(Debug)]
+pub struct Assembly {
+    text: String,
+    pub encoding: Encoding,
+    pub functions: Vec<Compiled>,
+    by_name: FxHashMap<String, usize>,
+}
+
+/// One function's part of the assembly.
+#[derive(Debug)]
+pub struct Compiled {
+    pub name: String,
+    /// A kernel or a shader, as opposed to a function that is called.
+    pub is_entry: bool,
+    pub figures: Figures,
+    /// From its first directive to the last of the comments that sum it up.
+    body: Range<usize>,
+    /// Its entry in the HSA metadata.
+    metadata: Option<Range<usize>>,
+    time: OnceLock<Result<f64, Diagnostic>>,
+}
+
+/// The lines of part of a text, each with its place. They keep their line ends.
+fn lines(text: &str, part: Range<usize>) -> impl Iterator<Item = (Range<usize>, &str)> {
+    wavelog_grammar::mir::lines(text, part).map(|(start, line)| (start..start + line.len(), line))
+}
+
+/// What follows `key` on the first line that starts with it, indentation and list dashes aside.
+fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let mut lines = text.lines().map(|line| line.trim_start_matches([' ', '\t', '-']));
+    lines.find_map(|line| line.strip_prefix(key)).map(str::trim)
+}
+
+fn find_bodies(text: &str) -> Vec<(&str, Range<usize>)> {
+    let mut bodies: Vec<(&str, Range<usize>)> = Vec::new();
+    let mut in_summary = false;
+    for (place, line) in lines(text, 0..text.len()) {
+        if let Some((_, name)) = line.split_once("; -- Begin function ") {
+            bodies.push((name.trim_end(), place.clone()));
+        }
+        in_summary = line.starts_with("; Kernel info:")
+            || line.starts_with("; Function info:")
+            || in_summary && line.starts_with(';');
+        if let Some((_, body)) = bodies.last_mut().filter(|_| in_summary) {
+            body.end = place.end;
+        }
+    }
+    bodies
+}
+
+/// The entries of `amdhsa.kernels`, which are in the order of the kernels' code.
+fn find_metadata(text: &str) -> Vec<Range<usize>> {
+    let Some(start) = text.rfind("\namdhsa.kernels:\n") else { return Vec::new() };
+    let mut entries: Vec<Range<usize>> = Vec::new();
+    let listed = lines(text, start + 1..text.len()).skip(1);
+    for (place, line) in listed.take_while(|(_, line)| line.starts_with(' ')) {
+        match entries.last_mut().filter(|_| !line.starts_with("  - ")) {
+            Some(entry) => entry.end = place.end,
+            None => entries.push(place),
+        }
+    }
+    entries
+}
+
+impl Assembly {
+    pub fn read(text: String) -> Result<Assembly, Diagnostic> {
+        let id = value(&text, ".amdgcn_target").or_else(|| value(&text, ".amd_amdgpu_isa"));
+        let id = id.map(|id| id.trim_matches('"')).unwrap_or_default();
+        let Some((triple, target_id)) = id.find("-gfx").map(|at| (&id[..at], &id[at + 1..])) else {
+            return Err(Diagnostic::error("this assembly names no AMDGPU target"));
+        };
+        let wave64 = value(&text, ".wavefront_size:")
+            .is_some_and(|size| matches!(size, "64" | "0x40"))
+            || value(&text, ".wavefront_size:").is_none() && text.contains(", exec\n");
+        let features = if wave64 { "+wavefrontsize64" } else { "" };
+        let target = Target::new(target_id, features).map_err(Diagnostic::error)?;
+        let triple = triple.trim_end_matches('-').to_owned();
+        let wave64 = wave64 && target.generation() >= 10;
+        let encoding = Encoding { triple, target_id: target_id.to_owned(), wave64 };
+
+        let mut entries = find_metadata(&text).into_iter();
+        let mut functions = Vec::new();
+        for (name, body) in find_bodies(&text) {
+            let code = &text[body.clone()];
+            let metadata = code.contains("\t.amdhsa_kernel ").then(|| entries.next()).flatten();
+            let listed = metadata.clone().map_or("", |entry| &text[entry]);
+            let (figures, is_entry) =
+                (Figures::read(code, listed, &target), code.contains("\n; Kernel info:"));
+            functions.push(Compiled {
+                name: name.to_owned(),
+                is_entry,
+                figures,
+                body,
+                metadata,
+                time: OnceLock::new(),
+            });
+        }
+        let by_name = functions.iter().map(|it| it.name.clone()).zip(0..).collect();
+        Ok(Assembly { text, encoding, functions, by_name })
+    }
+
+    /// Reads a file that an editor may have had its way with, or that may be cut short.
+    pub fn read_saved(text: &str) -> Result<Assembly, Diagnostic> {
+        let (mut clean, mut in_metadata) = (String::with_capacity(text.len()), false);
+        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim_end) {
+            let rest = line.trim_start();
+            in_metadata = rest == "---" || in_metadata && rest != "...";
+            let is_code = !in_metadata && rest.len() < line.len();
+            clean.extend(if is_code { ["\t", rest, "\n"] } else { ["", line, "\n"] });
+        }
+        let assembly = Assembly::read(clean)?;
+        let is_cut = |it: &&Compiled| !assembly.body(it).contains("NumVgprs:");
+        if let Some(function) = assembly.functions.iter().find(is_cut) {
+            let error = format!("the comments in which llc sums up {} are missing", function.name);
+            return Err(Diagnostic::error(error).help("is the file cut short, or stripped?"));
+        }
+        Ok(assembly)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Compiled> {
+        self.by_name.get(name).map(|&at| &self.functions[at])
+    }
+
+    /// Whether a function can run: it is an entry point or is referred to, or this is a library.
+    pub fn runs(&self, function: &Compiled) -> bool {
+        function.is_entry
+            || !self.functions.iter().any(|it| it.is_entry)
+            || self.text.contains(&format!(" {}@", function.name))
+    }
+
+    pub fn running_functions(&self) -> impl Iterator<Item = &Compiled> {
+        self.functions.iter().filter(|function| self.runs(function))
+    }
+
+    fn body(&self, function: &Compiled) -> &str {
+        &self.text[function.body.clone()]
+    }
+
+    /// Replaces ranges that do not overlap.
+    fn edited(&self, mut edits: Vec<(Range<usize>, String)>) -> Result<Assembly, Diagnostic> {
+        edits.sort_by_key(|(range, _)| (range.start, range.end));
+        let (mut text, mut done) = (String::with_capacity(self.text.len()), 0);
+        for (range, new) in edits {
+            text.extend([&self.text[done..range.start], &new]);
+            done = range.end;
+        }
+        Assembly::read(text + &self.text[done..])
+    }
+}

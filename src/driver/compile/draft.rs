@@ -1,0 +1,119 @@
+//! MIR on its way through the pipeline, with the passes that it has been through.
+
+use std::sync::{Arc, OnceLock};
+
+use wavelog_grammar::{Diagnostic, Severity, SourceId};
+
+use crate::check::{self, Verdict};
+use crate::driver::llvm::Point;
+use crate::mir::{Module, ReadOptions};
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// Mended, so that llc can read it.
+    pub module: Arc<Module>,
+    /// The module, printed.
+    pub text: Arc<str>,
+    pub point: Point,
+    pub(super) steps: Vec<Arc<Step>>,
+    /// The functions whose fences had to be widened.
+    pub(super) widened: Vec<String>,
+}
+
+/// One run of one pass.
+#[derive(Debug)]
+pub(super) struct Step {
+    pub pass: String,
+    pub before: Arc<str>,
+    pub after: Arc<str>,
+    objection: OnceLock<Option<Notice>>,
+}
+
+/// A warning or a remark, with the intermediate MIR files that its spans point into.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub diagnostic: Diagnostic,
+    pub files: Vec<(SourceId, String, Arc<str>)>,
+}
+
+impl From<Diagnostic> for Notice {
+    fn from(diagnostic: Diagnostic) -> Notice {
+        Notice { diagnostic, files: Vec::new() }
+    }
+}
+
+fn read(text: &str, source: SourceId) -> Result<Module, Diagnostic> {
+    Module::read(text, &ReadOptions { cpu: None, source }).map_err(|errors| {
+        let reasons = errors.into_iter().map(|error| error.message);
+        reasons.fold(Diagnostic::error("cannot read the intermediate MIR"), Diagnostic::note)
+    })
+}
+
+impl Draft {
+    /// Reads what llc printed.
+    pub fn read(text: &str, point: Point) -> Result<Draft, Diagnostic> {
+        let mut module = read(text, SourceId::MIR)?;
+        module.mend();
+        let (widened, text) = (module.widen_fences(), module.print().into());
+        Ok(Draft { text, module: Arc::new(module), point, steps: Vec::new(), widened })
+    }
+
+    /// What `pass` made of this draft, which leaves it at `point`.
+    pub fn after(&self, pass: &str, module: Module, point: Point) -> Draft {
+        self.after_editing(pass, module, point, |text| text)
+    }
+
+    /// The same, with a last change to the text that leaves the machine functions alone.
+    pub fn after_editing(
+        &self,
+        pass: &str,
+        mut module: Module,
+        point: Point,
+        edit: impl FnOnce(String) -> String,
+    ) -> Draft {
+        module.mend();
+        let text: Arc<str> = edit(module.print()).into();
+        let (before, after) = (self.text.clone(), text.clone());
+        let step = Step { pass: pass.to_owned(), before, after, objection: OnceLock::new() };
+        let steps = self.steps.iter().cloned().chain([Arc::new(step)]).collect();
+        Draft { text, module: Arc::new(module), point, steps, widened: self.widened.clone() }
+    }
+
+    /// Why a pass behind this draft cannot be trusted. Each step is verified once, when asked.
+    pub(super) fn objection(&self) -> Option<&Notice> {
+        self.steps.iter().find_map(|step| step.objection.get_or_init(|| step.verify()).as_ref())
+    }
+}
+
+impl Step {
+    /// Checks the text that llc gets, rather than the pass's own idea of it.
+    fn verify(&self) -> Option<Notice> {
+        if self.before == self.after {
+            return None;
+        }
+        let check = || {
+            let before = read(&self.before, SourceId::MIR)?;
+            let after = read(&self.after, SourceId::OTHER_MIR)?;
+            if before.functions.len() != after.functions.len() {
+                return Err(Diagnostic::error("it has another number of functions"));
+            }
+            check::check_module(&before, &after).try_for_each(|verdict| match verdict {
+                Verdict::Same(_) => Ok(()),
+                Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
+            })
+        };
+        let finding = check().err()?;
+        let message = format!("dropped a result of `{}`: {}", self.pass, finding.message);
+        let file = |id, side, text: &Arc<str>| {
+            (id, format!("{}.dropped.{side}.mir", self.pass), text.clone())
+        };
+        Some(Notice {
+            diagnostic: Diagnostic { severity: Severity::Warning, message, ..finding }
+                .note("`--keep DIR` leaves both files"),
+            files: vec![
+                file(SourceId::MIR, "in", &self.before),
+                file(SourceId::OTHER_MIR, "out", &self.after),
+            ],
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! The steps that a compilation is made of. Each returns `None`, and leaves a warning, if it fails.
+
+use std::sync::{Mutex, PoisonError};
+
+use wavelog_grammar::{Diagnostic, Severity};
+
+use super::resumption::check_stacks;
+use super::{Draft, Input, Notice};
+use crate::datalog::RuleSet;
+use crate::driver::assembly::Assembly;
+use crate::driver::llvm::Point;
+use crate::pass;
+
+pub struct Settings<'a> {
+    pub rules: &'a RuleSet,
+    pub options: pass::Options,
+    /// Whether llc's own result is returned where wavelog's is worse.
+    pub fallback: bool,
+}
+
+pub struct Job<'a> {
+    pub input: &'a Input,
+    pub settings: &'a Settings<'a>,
+    /// What llc makes of the input by itself.
+    pub reference: Assembly,
+    notices: Mutex<Vec<Notice>>,
+}
+
+/// A draft that llc has finished.
+pub struct Candidate {
+    pub draft: Draft,
+    pub assembly: Assembly,
+}
+
+impl<'a> Job<'a> {
+    /// Compiles the reference, and takes the input as far as [`Point::Unmerged`], in one or two ways.
+    pub(super) fn start(
+        input: &'a Input,
+        settings: &'a Settings<'a>,
+    ) -> Result<(Job<'a>, Vec<Draft>), Diagnostic> {
+        let (reference, usual) =
+            rayon::join(|| input.compile_plainly(), || input.draft(Point::Unmerged));
+        let (reference, warnings) = reference?;
+        let notices = input.warnings.iter().cloned().chain(warnings).map(Notice::from).collect();
+        let job = Job { input, settings, reference, notices: Mutex::new(notices) };
+        let mut starts = Vec::from_iter(job.through_isel());
+        // One more restart of llc can cost more than `indirect` gains, so both ways are tried.
+        if starts.iter().all(Draft::is_only_indirect) {
+            starts.extend(job.keep(usual).and_then(|usual| job.advance(&usual, Point::Unmerged)));
+        }
+        Ok((job, starts))
+    }
+
+    /// Lets llc take a draft to a later point. [`Point::Scheduled`] gives LLVM's own schedule.
+    pub fn advance(&self, draft: &Draft, to: Point) -> Option<Draft> {
+        self.keep(self.resume(draft, to))
+    }
+
+    pub(super) fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
+        check_stacks(&draft.module)?;
+        if draft.point >= to {
+            return Ok(draft.clone());
+        }
+        let next = Draft::read(&self.input.llc.run(&draft.text, draft.point, to)?, to)?;
+        Ok(Draft { steps: draft.steps.clone(), widened: draft.widened.clone(), ..next })
+    }
+
+    /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.
+    /// `reschedules` lets llc reorder it again after register allocation.
+    pub fn finish(&self, draft: Draft, reschedules: bool) -> Option<Candidate> {
+        let llc = &self.input.llc;
+        let text = if reschedules {
+            llc.run(&draft.text, draft.point, Point::Assembly)
+        } else {
+            llc.run_in_order(&draft.text, draft.point)
+        };
+        let assembly = text.and_then(Assembly::read).and_then(|it| it.repaired(&self.reference));
+        Some(Candidate { draft, assembly: self.keep(assembly)? })
+    }
+
+    /// A function's estimated time.
+    pub fn time(&self, assembly: &Assembly, name: &str) -> Option<f64> {
+        let function = assembly.find(name)?;
+        let same = assembly.has_same_entry(function, &self.reference);
+        let assembly = if same { &self.reference } else { assembly };
+        let time = assembly.time(assembly.find(name)?, &self.input.llc.tools);
+        time.map_or_else(|error| self.give_up("cannot estimate time", error), Some)
+    }
+
+    pub(super) fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_or_else(|error| self.give_up("dropped a candidate", error), Some)
+    }
+
+    pub(super) fn give_up<T>(&self, what: &str, error: Diagnostic) -> Option<T> {
+        let message = format!("{what}: {}", error.message);
+        self.note(Diagnostic { severity: Severity::Warning, message, ..error }.into());
+        None
+    }
+
+    pub(super) fn note(&self, notice: Notice) {
+        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    /// Sorted, since candidates are finished in no fixed order.
+    pub(super) fn into_notices(self) -> Vec<Notice> {
+        let mut notices = self.notices.into_inner().unwrap_or_else(PoisonError::into_inner);
+        notices.sort_by_cached_key(|Notice { diagnostic: it, .. }| {
+            (it.labels.first().map(|label| label.span), it.message.clone(), it.notes.clone())
+        });
+        notices
+    }
+}

@@ -1,0 +1,96 @@
+//! The passes that come before scheduling, each at its place in llc's pipeline.
+
+use wavelog_grammar::rules::{PassId, Stage};
+use wavelog_grammar::{Diagnostic, Severity, SourceId};
+
+use super::{Draft, Job, Notice};
+use crate::driver::llvm::Point;
+use crate::mir::Module;
+use crate::pass::{self, SCHEDULE};
+
+const INDIRECT: &str = "indirect";
+const MERGE: &str = "merge";
+/// What llc's own expansions of an indexed register turn into.
+const INDEXED_MOVES: [&str; 2] = ["\tv_movrel", "\ts_set_gpr_idx_on"];
+
+impl Draft {
+    /// Whether no pass is behind this draft that llc could not stand in for.
+    pub(super) fn is_only_indirect(&self) -> bool {
+        self.steps.iter().all(|step| step.pass == INDIRECT)
+    }
+}
+
+impl Job<'_> {
+    /// In the order of their declarations. Scheduling itself is left to the candidates.
+    fn passes_at(&self, stage: Stage) -> impl Iterator<Item = (&str, PassId)> {
+        let program = &self.settings.rules.program;
+        let passes =
+            program.passes.iter().filter(move |it| it.stage == Some(stage) && it.name != SCHEDULE);
+        passes.filter_map(|it| Some((it.name.as_str(), program.pass(&it.name)?)))
+    }
+
+    /// A pass that fails, or whose result fails `verify`, is left out with a warning.
+    fn run_passes(&self, mut draft: Draft, stage: Stage) -> Draft {
+        for (name, pass) in self.passes_at(stage) {
+            let quoting = |diagnostic| {
+                let input =
+                    (SourceId::MIR, format!("{name}.in.mir"), draft.module.source().clone());
+                Notice { diagnostic, files: vec![input] }
+            };
+            let mut module = Module::clone(&draft.module);
+            match pass::run(&mut module, self.settings.rules, pass, &self.settings.options) {
+                Ok((_, reports)) => reports.into_iter().for_each(|it| self.note(quoting(it))),
+                Err(error) => {
+                    let message = format!("left out `{name}`: {}", error.message);
+                    self.note(quoting(Diagnostic {
+                        severity: Severity::Warning,
+                        message,
+                        ..error
+                    }));
+                    continue;
+                }
+            }
+            let next =
+                draft.after(name, module, if name == MERGE { Point::Merged } else { draft.point });
+            match next.objection() {
+                Some(objection) => self.note(objection.clone()),
+                None => draft = next,
+            }
+        }
+        draft
+    }
+
+    /// The input at [`Point::Unmerged`] by way of the `isel` passes, if they have work to do. llc
+    /// is not stopped there otherwise, since it cannot resume some kernels that use the stack.
+    pub(super) fn through_isel(&self) -> Option<Draft> {
+        let indexes = INDEXED_MOVES.iter().any(|it| self.reference.text().contains(it));
+        let has_work = |(name, _)| name != INDIRECT || indexes;
+        if self.input.point > Point::Selected || !self.passes_at(Stage::Isel).any(has_work) {
+            return None;
+        }
+        let selected = self.keep(self.input.draft(Point::Selected))?;
+        let draft = self.run_passes(selected.clone(), Stage::Isel);
+        if draft.text == selected.text {
+            return None;
+        }
+        match self.resume(&draft, Point::Unmerged) {
+            Ok(next) => Some(next),
+            // No fault of the passes, and llc's own expansion of an indexed register is correct.
+            Err(_)
+                if self.resume(&selected, Point::Unmerged).is_err() && draft.is_only_indirect() =>
+            {
+                None
+            }
+            Err(error) => self.give_up("left out the passes at `isel`", error),
+        }
+    }
+
+    /// Runs the remaining passes that come before scheduling, and stops at [`Point::Unscheduled`].
+    pub fn prepare(&self, start: &Draft) -> Option<Draft> {
+        let merged = match start.point {
+            Point::Unmerged => self.run_passes(start.clone(), Stage::Merge),
+            _ => start.clone(),
+        };
+        Some(self.run_passes(self.advance(&merged, Point::Unscheduled)?, Stage::Schedule))
+    }
+}

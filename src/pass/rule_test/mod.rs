@@ -1,0 +1,101 @@
+//! `rules test`: runs the tests in rule files, and tries to prove each rewrite and equality wrong.
+//!
+//! Every instance comes from a fixed seed, so a result can be had again. A rewrite is judged only
+//! by `verify`, which shares nothing with the rules.
+
+mod draw;
+mod equality;
+mod inline;
+mod mutate;
+mod sketch;
+mod soundness;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use wavelog_grammar::{Diagnostic, SourceId, Span};
+
+use crate::check::{self, Verdict};
+use crate::datalog::RuleSet;
+use crate::mir::{Module, ReadOptions};
+
+#[derive(Serialize)]
+pub struct TestResult {
+    /// `test`, `rewrite` or `equality`.
+    pub kind: &'static str,
+    pub name: String,
+    /// For a rewrite or an equality, on how many functions it fired and `verify` decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<usize>,
+    #[serde(skip)]
+    pub failure: Option<TestFailure>,
+}
+
+impl TestResult {
+    /// Nothing exercised it, which for an equality is no failure.
+    pub fn is_untried(&self) -> bool {
+        self.failure.is_none() && self.instances == Some(0)
+    }
+}
+
+#[derive(Default)]
+pub struct TestFailure {
+    pub reports: Vec<Diagnostic>,
+    /// The texts that [`SourceId::MIR`] and [`SourceId::OTHER_MIR`] stand for in the reports.
+    pub before: String,
+    pub after: String,
+}
+
+/// The tests, rewrites and equalities of the files that were given, in the order of their text.
+pub fn test(rules: &RuleSet) -> Vec<TestResult> {
+    let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
+    let program = &rules.program;
+    let tests = program.tests.par_iter().filter(|test| is_given(test.span));
+    let tests = tests.map(|test| (test.span, inline::run(rules, test)));
+    let rewrites =
+        program.rewrites.par_iter().enumerate().filter(|(_, rewrite)| is_given(rewrite.span));
+    let rewrites = rewrites.map(|(index, rewrite)| (rewrite.span, soundness::check(rules, index)));
+    let equalities = program.equalities.par_iter().filter(|it| is_given(it.span));
+    let equalities = equalities.map(|it| (it.span, equality::check(rules, it)));
+    let mut results: Vec<_> = tests.chain(rewrites).chain(equalities).collect();
+    results.sort_by_key(|(span, _)| *span);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A MIR file, and the CPU to read it for if it names none.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Instance {
+    cpu: Option<String>,
+    text: String,
+}
+
+impl Instance {
+    fn read(&self, source: SourceId) -> Result<Module, Vec<Diagnostic>> {
+        Module::read(&self.text, &ReadOptions { cpu: self.cpu.clone(), source })
+    }
+
+    /// Holds `after`, as a user would get it, against `before`, which is this instance.
+    fn verify(&self, before: &Module, after: String) -> Result<Verdict, Vec<Diagnostic>> {
+        let after = Instance { cpu: self.cpu.clone(), text: after }.read(SourceId::OTHER_MIR)?;
+        let verdicts = check::check_module(before, &after);
+        let worst = verdicts.max_by_key(|verdict| match verdict {
+            Verdict::Same(_) => 0,
+            Verdict::Undecided(_) => 1,
+            Verdict::Different(_) => 2,
+        });
+        worst.ok_or_else(|| vec![Diagnostic::error("this MIR has no function")])
+    }
+}
+
+/// The blocks and instructions of a file, without the rest.
+fn bodies(module: &Module) -> String {
+    let mut text = String::new();
+    for function in &module.functions {
+        for &block in function.layout() {
+            text += &format!("bb.{}:\n", function[block].number);
+            text.extend(
+                function[block].insts().iter().map(|it| format!("  {}\n", function.inst_text(*it))),
+            );
+        }
+    }
+    text
+}

@@ -1,0 +1,183 @@
+//! Applies one rewrite to many small functions, and asks `verify` about each result.
+
+use fastrand::Rng;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use wavelog_grammar::rules::Rewrite;
+use wavelog_grammar::{Diagnostic, SourceId};
+
+use super::draw::{draw, targets};
+use super::mutate::mutate;
+use super::sketch::Sketch;
+use super::{Instance, TestFailure, TestResult, inline};
+use crate::analysis::Facts;
+use crate::check::{Form, Verdict, generate};
+use crate::datalog::RuleSet;
+use crate::mir::Module;
+use crate::pass::check_input;
+use crate::rewrite::{self, Objective};
+
+const SKETCHES: u64 = 48;
+const RANDOM_FUNCTIONS: u64 = 2;
+const MUTANTS: u64 = 200;
+/// In a longer function, a mutation seldom lands near the rewritten instructions, and a reader
+/// does not find them.
+const MOST_LINES: usize = 60;
+
+enum Trial {
+    NotApplied,
+    Undecided(String),
+    Agreed,
+    Failed(TestFailure),
+}
+
+pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
+    let rewrite = &rules.program.rewrites[index];
+    let mut seen = FxHashSet::default();
+    let mut try_all = |mut instances: Vec<Instance>| -> Vec<(Instance, Trial)> {
+        instances.retain(|instance| seen.insert(instance.clone()));
+        let trial = |instance| (trial(rules, index, &instance), instance);
+        instances.into_par_iter().map(trial).map(|(trial, instance)| (instance, trial)).collect()
+    };
+    let tests = rules.program.tests.iter().map(|test| inline::instance(rules, test));
+    let mut trials = try_all(tests.collect());
+    let written = trials.len();
+    trials.extend(try_all(made_up(rules, rewrite)));
+
+    // Mutants come from functions on which the rewrite fires, half of them from the written ones.
+    let firing = |trials: &[(Instance, Trial)]| -> Vec<Instance> {
+        trials
+            .iter()
+            .filter(|it| !matches!(it.1, Trial::NotApplied))
+            .map(|it| it.0.clone())
+            .collect()
+    };
+    let mut pools = vec![firing(&trials[..written]), firing(&trials[written..])];
+    pools[1].retain(is_short);
+    pools.retain(|pool| !pool.is_empty());
+    if pools.is_empty() {
+        pools.push(trials[written..].iter().map(|it| it.0.clone()).filter(is_short).collect());
+    }
+    if !trials.iter().any(|it| matches!(it.1, Trial::Failed(_)) && is_short(&it.0)) {
+        let mutants = (0..MUTANTS)
+            .into_par_iter()
+            .filter_map(|seed| mutant(&pools[seed as usize % pools.len()], seed));
+        trials.extend(try_all(mutants.collect()));
+    }
+
+    let (mut agreed, mut failures, mut undecided) = (0, Vec::new(), None);
+    for (_, trial) in trials {
+        match trial {
+            Trial::NotApplied => {}
+            Trial::Undecided(why) => undecided = undecided.or(Some(why)),
+            Trial::Agreed => agreed += 1,
+            Trial::Failed(failure) => failures.push(failure),
+        }
+    }
+    let instances = Some(agreed + failures.len());
+    let smallest =
+        failures.into_iter().min_by_key(|failure| failure.before.split_whitespace().count());
+    let failure = smallest.or_else(|| (agreed == 0).then(|| unexercised(rewrite, undecided)));
+    TestResult { kind: "rewrite", name: rewrite.name.clone(), instances, failure }
+}
+
+fn is_short(instance: &Instance) -> bool {
+    instance.text.lines().filter(|line| !line.is_empty()).count() <= MOST_LINES
+}
+
+fn unexercised(rewrite: &Rewrite, undecided: Option<String>) -> TestFailure {
+    let error = Diagnostic::error(format!("nothing exercised `{}`", rewrite.name));
+    let never = || "it fired on no function that was made up for it".to_string();
+    let help = undecided.is_none().then(|| "add a `test` in which it fires".to_owned());
+    let error = error.label(rewrite.span, undecided.unwrap_or_else(never));
+    TestFailure { reports: vec![Diagnostic { help, ..error }], ..TestFailure::default() }
+}
+
+fn made_up(rules: &RuleSet, rewrite: &Rewrite) -> Vec<Instance> {
+    let targets = targets();
+    let sketches = (0..SKETCHES).filter_map(|seed| {
+        draw(Sketch::new(&rules.program, rewrite, Rng::with_seed(seed)), &targets)
+    });
+    let random = (0..RANDOM_FUNCTIONS).zip(&targets);
+    let random =
+        random.map(|(seed, target)| (target.cpu().to_string(), generate(seed, target, Form::Ssa)));
+    sketches.chain(random).map(|(cpu, text)| Instance { cpu: Some(cpu), text }).collect()
+}
+
+fn mutant(pool: &[Instance], seed: u64) -> Option<Instance> {
+    let mut random = Rng::with_seed(seed);
+    let parent = random.choice(pool)?;
+    let mut module = parent.read(SourceId::MIR).ok()?;
+    for _ in 0..random.u8(1..=3) {
+        let at = random.choice(0..module.functions.len())?;
+        mutate(&mut module.functions[at], &mut random);
+    }
+    Some(Instance { cpu: parent.cpu.clone(), text: module.print() })
+}
+
+fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
+    let rewrite = &rules.program.rewrites[index];
+    let Ok(before) = instance.read(SourceId::MIR) else { return Trial::NotApplied };
+    let failed = |what: &str, after: String, reports: Vec<Diagnostic>| {
+        let cpu = before.functions.first().map_or("", |function| function.target().cpu());
+        let mut error = Diagnostic::error(format!("`{}` {what}", rewrite.name))
+            .label(rewrite.span, "this rewrite");
+        let rewritten = Instance { cpu: instance.cpu.clone(), text: after.clone() };
+        let listing = |title: &str, module: &Module| {
+            format!("{title}:\n{}", super::bodies(module).trim_end())
+        };
+        if is_short(instance) {
+            error.notes.push(listing(&format!("on {cpu}, before"), &before));
+            error.notes.extend(rewritten.read(SourceId::OTHER_MIR).map(|it| listing("after", &it)));
+        } else {
+            error
+                .notes
+                .push(format!("on {cpu}, in a long function; --json prints it before and after"));
+        }
+        Trial::Failed(TestFailure {
+            reports: [vec![error], reports].concat(),
+            before: instance.text.clone(),
+            after,
+        })
+    };
+    let (mut after, mut fired) = (before.clone(), false);
+    let mut unbuildable = None;
+    for function in &mut after.functions {
+        let facts = Facts::new(function, rules);
+        if check_input(&facts, &rules.program[rewrite.pass].name).is_err() {
+            continue;
+        }
+        let rewritten =
+            rewrite::rewrite(&facts, rewrite.pass, Objective::Only(index), &mut |round| {
+                let reasons = round.candidates.iter().filter_map(|it| match &it.verdict {
+                    rewrite::Verdict::Unbuildable(reason) => Some(reason.clone()),
+                    _ => None,
+                });
+                unbuildable = unbuildable.take().or(reasons.min());
+            });
+        drop(facts);
+        match rewritten {
+            Ok(Some(rewritten)) => (*function, fired) = (rewritten, true),
+            Ok(None) => {}
+            Err(error) => return failed("cannot be applied", String::new(), vec![error]),
+        }
+    }
+    if !fired {
+        let why = |reason| format!("it matched, but its code cannot be written: {reason}");
+        return unbuildable.map(why).map_or(Trial::NotApplied, Trial::Undecided);
+    }
+    after.mend();
+    let after = after.print();
+    match instance.verify(&before, after.clone()) {
+        Ok(Verdict::Same(_)) => Trial::Agreed,
+        Ok(Verdict::Undecided(why)) => {
+            Trial::Undecided(format!("it fired, but wavelog {}", why.message))
+        }
+        Ok(Verdict::Different(report)) => failed(
+            "changes what a function computes",
+            after,
+            vec![Diagnostic { help: None, ..report }],
+        ),
+        Err(errors) => failed("writes MIR that cannot be read", after, errors),
+    }
+}

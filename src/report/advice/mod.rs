@@ -1,0 +1,153 @@
+//! Advice that was tried: each line reports what llc made of a changed kernel.
+//!
+//! One run of llc tries a change on every kernel of the module at once.
+
+mod signature;
+
+use std::collections::BTreeMap;
+
+use wavelog_grammar::Diagnostic;
+
+use crate::driver::assembly::{Assembly, Figures};
+use crate::driver::compile::{Input, Settings, compile};
+use crate::driver::llvm::Point;
+use signature::Signature;
+
+/// Pointer arguments after this many are left as they are, since each costs a run of llc.
+const MOST_POINTERS: usize = 16;
+
+pub enum Advice {
+    /// What `compile` reaches, with the estimated times of that and of llc's result.
+    Schedule { figures: Figures, time: Option<f64>, llc_time: Option<f64> },
+    /// `compile` keeps llc's result.
+    NoBetterSchedule,
+    /// What llc does when it is asked for so many waves.
+    WavesPerEu { waves: u32, figures: Figures, time: Option<f64>, llc_time: Option<f64> },
+    /// With these arguments `restrict`, there are fewer memory instructions.
+    Restrict { arguments: Vec<String>, figures: Figures, llc_memory: u32 },
+    /// Making every pointer `restrict` merges nothing.
+    NoUsefulRestrict,
+}
+
+/// Advice for each kernel, by name. `wanted` gives the occupancy that each should try for.
+pub fn advise(
+    input: &Input,
+    settings: &Settings,
+    reference: &Assembly,
+    wanted: &BTreeMap<&str, u32>,
+) -> Result<BTreeMap<String, Vec<Advice>>, Diagnostic> {
+    let mut advice: BTreeMap<String, Vec<Advice>> = BTreeMap::new();
+    for verdict in compile(input, settings)?.verdicts {
+        let (figures, time, llc_time) =
+            (verdict.result.figures, verdict.result.time, verdict.llc.time);
+        let found = verdict
+            .fallback
+            .map_or(Advice::Schedule { figures, time, llc_time }, |_| Advice::NoBetterSchedule);
+        advice.entry(verdict.name).or_default().push(found);
+    }
+    // In MIR it is too late for attributes.
+    if input.point == Point::Ir {
+        let trials = Trials { input, reference, kernels: Signature::of_kernels(&input.text) };
+        for (name, found) in trials.waves_per_eu(wanted).into_iter().chain(trials.restrict()) {
+            advice.entry(name).or_default().push(found);
+        }
+    }
+    Ok(advice)
+}
+
+struct Trials<'a> {
+    input: &'a Input,
+    reference: &'a Assembly,
+    kernels: Vec<Signature<'a>>,
+}
+
+impl Trials<'_> {
+    /// Compiles `text`, after inserting words at byte offsets. `None` if llc refuses the result.
+    fn compile(&self, text: &str, mut insertions: Vec<(usize, String)>) -> Option<Assembly> {
+        insertions.sort();
+        let mut text = text.to_owned();
+        insertions.iter().rev().for_each(|(at, words)| text.insert_str(*at, words));
+        self.input.llc.run(&text, Point::Ir, Point::Assembly).and_then(Assembly::read).ok()
+    }
+
+    fn waves_per_eu(&self, wanted: &BTreeMap<&str, u32>) -> Vec<(String, Advice)> {
+        let asking: Vec<_> =
+            self.kernels.iter().filter_map(|it| Some((it, *wanted.get(it.name)?))).collect();
+        if asking.is_empty() {
+            return Vec::new();
+        }
+        // An attribute that is there already would win. Misspelling it keeps every offset.
+        let text = self.input.text.replace("\"amdgpu-waves-per-eu\"", "\"unused-waves-per-eu\"");
+        let ask = |&(kernel, waves): &(&Signature, u32)| {
+            (kernel.attributes, format!(" \"amdgpu-waves-per-eu\"=\"{waves}\" "))
+        };
+        let Some(tried) = self.compile(&text, asking.iter().map(ask).collect()) else {
+            return Vec::new();
+        };
+        let time = |assembly: &Assembly, name| {
+            assembly.time(assembly.find(name)?, &self.input.llc.tools).ok()
+        };
+        let found = |&(&Signature { name, .. }, waves)| {
+            let (time, llc_time) = (time(&tried, name), time(self.reference, name));
+            Some((
+                name.to_owned(),
+                Advice::WavesPerEu { waves, figures: tried.find(name)?.figures, time, llc_time },
+            ))
+        };
+        asking.iter().filter_map(found).collect()
+    }
+
+    /// Starts with every pointer `restrict`, and drops each that turns out not to matter.
+    fn restrict(&self) -> Vec<(String, Advice)> {
+        let attempt = |chosen: &[Vec<usize>]| {
+            let marks = self.kernels.iter().zip(chosen).flat_map(|(kernel, chosen)| {
+                chosen
+                    .iter()
+                    .map(|&index| (kernel.pointers[index].attributes, " noalias ".to_owned()))
+            });
+            let tried = self.compile(&self.input.text, marks.collect());
+            let figures = |kernel: &Signature| Some(tried.as_ref()?.find(kernel.name)?.figures);
+            self.kernels.iter().map(figures).collect::<Vec<_>>()
+        };
+        let all = |kernel: &Signature| (0..kernel.pointers.len().min(MOST_POINTERS)).collect();
+        let mut chosen: Vec<Vec<usize>> = self.kernels.iter().map(all).collect();
+        if chosen.iter().all(Vec::is_empty) {
+            return Vec::new();
+        }
+        let before = |index: usize| {
+            self.reference.find(self.kernels[index].name).map(|it| it.figures).unwrap_or_default()
+        };
+        let mut best = attempt(&chosen);
+        for (index, best) in best.iter_mut().enumerate() {
+            // Spill code counts as memory instructions, and a change in it is no merge.
+            if best.is_none_or(|it| {
+                it.memory >= before(index).memory || it.spills != before(index).spills
+            }) {
+                chosen[index].clear();
+            }
+        }
+        for pointer in 0..MOST_POINTERS {
+            let without = |all: &Vec<usize>| {
+                all.iter().copied().filter(|&it| it != pointer || all.len() == 1).collect()
+            };
+            let fewer: Vec<Vec<usize>> = chosen.iter().map(without).collect();
+            let results = if fewer == chosen { Vec::new() } else { attempt(&fewer) };
+            for (index, result) in results.into_iter().enumerate() {
+                if result.zip(best[index]).is_some_and(|(new, old)| new.memory <= old.memory) {
+                    (chosen[index], best[index]) = (fewer[index].clone(), result);
+                }
+            }
+        }
+        let found = |(index, kernel): (usize, &Signature)| {
+            let arguments: Vec<_> =
+                chosen[index].iter().map(|&it| kernel.pointers[it].name.clone()).collect();
+            let figures = best[index].filter(|_| !kernel.pointers.is_empty())?;
+            let advice = match arguments.is_empty() {
+                true => Advice::NoUsefulRestrict,
+                false => Advice::Restrict { arguments, figures, llc_memory: before(index).memory },
+            };
+            Some((kernel.name.to_owned(), advice))
+        };
+        self.kernels.iter().enumerate().filter_map(found).collect()
+    }
+}
