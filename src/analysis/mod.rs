@@ -12,6 +12,7 @@ mod metadata;
 mod pointers;
 mod saturate;
 pub mod values;
+pub mod versions;
 
 use std::cell::OnceCell;
 use std::rc::Rc;

@@ -1,4 +1,4 @@
-//! Register pressure, and the one cost model that extraction and scheduling share.
+//! Register pressure, and what a version of a function costs.
 //!
 //! Invariants:
 //! - A lane counts while it is live going backward and may be defined going forward, as in
@@ -6,12 +6,14 @@
 //! - Both trackers give the same live set at every point.
 //! - A lower [`Cost`] is better: fewer spills, then more waves, then less time, then less code.
 
+mod count;
 mod limits;
 mod live;
 mod tracker;
 
 use std::cmp::Ordering;
 
+pub use count::RegCount;
 pub use limits::Limits;
 pub use live::{LiveSet, Meter, Pressure};
 pub use tracker::{DownwardTracker, UpwardTracker};

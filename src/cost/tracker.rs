@@ -9,7 +9,7 @@ use crate::isa::LaneMask;
 use crate::mir::{Function, Inst, Reg};
 
 /// An instruction, with one mask for each of its touches from the pass in the other direction.
-struct Step {
+struct Visit {
     inst: Inst,
     touches: Touches,
     allowed: smallvec::SmallVec<[LaneMask; 4]>,
@@ -21,21 +21,21 @@ fn prepare(
     insts: impl Iterator<Item = Inst>,
     start: &[(Reg, LaneMask)],
     next: impl Fn(&Touch, LaneMask) -> LaneMask,
-) -> Vec<Step> {
+) -> Vec<Visit> {
     let mut state: rustc_hash::FxHashMap<Reg, LaneMask> = Default::default();
     for &(reg, lanes) in start {
         *state.entry(reg).or_default() |= lanes;
     }
-    let step = |inst| {
+    let visit = |inst| {
         let touches = meter.touches(inst);
         let update = |touch: &Touch| {
             let lanes = state.entry(touch.reg).or_default();
             std::mem::replace(lanes, next(touch, *lanes))
         };
         let allowed = touches.iter().map(update).collect();
-        Step { inst, touches, allowed }
+        Visit { inst, touches, allowed }
     };
-    insts.filter(|&inst| !meter.function[inst].is_debug()).map(step).collect()
+    insts.filter(|&inst| !meter.function[inst].is_debug()).map(visit).collect()
 }
 
 fn lanes_above(touch: &Touch, below: LaneMask) -> LaneMask {
@@ -78,7 +78,7 @@ fn on_exit(function: &Function, below: &LiveSet, touches: &[Touch]) -> Pressure 
 pub struct DownwardTracker<'a> {
     function: &'a Function,
     /// Last instruction first.
-    steps: Vec<Step>,
+    visits: Vec<Visit>,
     live: LiveSet,
 }
 
@@ -89,8 +89,8 @@ impl<'a> DownwardTracker<'a> {
         live_in: &[(Reg, LaneMask)],
         live_out: &[(Reg, LaneMask)],
     ) -> DownwardTracker<'a> {
-        let steps = prepare(meter, insts.iter().rev().copied(), live_out, lanes_above);
-        DownwardTracker { function: meter.function, steps, live: meter.live_set(live_in) }
+        let visits = prepare(meter, insts.iter().rev().copied(), live_out, lanes_above);
+        DownwardTracker { function: meter.function, visits, live: meter.live_set(live_in) }
     }
 
     /// What is live at the current point.
@@ -101,7 +101,7 @@ impl<'a> DownwardTracker<'a> {
     /// Moves below the next instruction that is not a debug instruction. Returns it, with the
     /// registers needed while it runs.
     pub fn advance(&mut self) -> Option<(Inst, Pressure)> {
-        let Step { inst, touches, allowed } = self.steps.pop()?;
+        let Visit { inst, touches, allowed } = self.visits.pop()?;
         let entry = on_entry(self.function, &self.live, &touches);
         for (touch, wanted) in touches.iter().zip(allowed) {
             let lanes = lanes_below(touch, self.live.lanes(touch.reg)) & wanted;
@@ -114,7 +114,7 @@ impl<'a> DownwardTracker<'a> {
 /// Walks from the point after the last instruction to the point before the first.
 pub struct UpwardTracker<'a> {
     function: &'a Function,
-    steps: Vec<Step>,
+    visits: Vec<Visit>,
     live: LiveSet,
 }
 
@@ -125,8 +125,8 @@ impl<'a> UpwardTracker<'a> {
         live_in: &[(Reg, LaneMask)],
         live_out: &[(Reg, LaneMask)],
     ) -> UpwardTracker<'a> {
-        let steps = prepare(meter, insts.iter().copied(), live_in, lanes_below);
-        UpwardTracker { function: meter.function, steps, live: meter.live_set(live_out) }
+        let visits = prepare(meter, insts.iter().copied(), live_in, lanes_below);
+        UpwardTracker { function: meter.function, visits, live: meter.live_set(live_out) }
     }
 
     /// What is live at the current point.
@@ -137,7 +137,7 @@ impl<'a> UpwardTracker<'a> {
     /// Moves above the previous instruction that is not a debug instruction. Returns it, with
     /// the registers needed while it runs.
     pub fn recede(&mut self) -> Option<(Inst, Pressure)> {
-        let Step { inst, touches, allowed } = self.steps.pop()?;
+        let Visit { inst, touches, allowed } = self.visits.pop()?;
         let exit = on_exit(self.function, &self.live, &touches);
         for (touch, defined) in touches.iter().zip(allowed) {
             let lanes = lanes_above(touch, self.live.lanes(touch.reg)) & defined;

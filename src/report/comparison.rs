@@ -1,5 +1,6 @@
 //! Two compilations side by side.
 
+use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 use super::printable;
@@ -89,13 +90,15 @@ pub fn comparison(pairs: &[Pair]) -> String {
             .collect(),
     );
 
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let figures =
-            row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}"));
-        format!("{:<1$}{2}\n", row[0], widths[0], figures.collect::<String>())
-    };
-    rows.iter().map(line).collect()
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { 2 }, 0));
+        column.set_cell_alignment(if index == 0 {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    format!("{table}\n")
 }

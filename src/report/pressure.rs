@@ -70,7 +70,7 @@ pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static s
     );
     let mut lines = vec![(if headroom.estimated { "estimated" } else { "allocated" }, registers)];
 
-    let vector = profile.highest(false).map_or(0, |point| profile.load(point, false));
+    let vector = profile.highest(false).map_or(0, |point| profile.registers(point, false));
     let gap = match figures.vgprs.abs_diff(vector) {
         _ if headroom.estimated => String::new(),
         _ if figures.spills > 0 => format!("; llc spilled to fit in {}", figures.vgprs),
@@ -202,7 +202,7 @@ pub fn pressure(
         let _ = writeln!(out, "  {label:<11}{text}");
     }
     let scalar = headroom.is_scalar();
-    let Some(peak) = profile.highest(scalar).filter(|&it| profile.load(it, scalar) > 0) else {
+    let Some(peak) = profile.highest(scalar).filter(|&it| profile.registers(it, scalar) > 0) else {
         return out;
     };
 

@@ -7,8 +7,9 @@
 use petgraph::algo::maximum_flow::dinics;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::order::{frugal, loads, peak};
-use super::region::{Lists, Load, Region, Regions};
+use super::order::{min_reg, peak, pressures};
+use super::region::{Lists, Region, Regions};
+use crate::cost::RegCount;
 
 /// The cut is taken at this many of the most crowded nodes of a good order.
 const PROBES: usize = 4;
@@ -17,40 +18,43 @@ const STEPS: usize = 4096;
 const UNCUTTABLE: u32 = 1 << 24;
 
 /// No choice of orders has a lower peak.
-pub fn floor_of_all(regions: &Regions) -> Load {
+pub fn floor_of_all(regions: &Regions) -> RegCount {
     let mut all: Vec<_> = regions.all.iter().map(|it| (peak(it, &it.input_order()), it)).collect();
     all.sort_by_key(|(peak, _)| -peak.vector);
     all.into_iter().fold(regions.fixed_peak, |best, (peak, region)| {
         if best.max(peak) == best {
             return best;
         }
-        let order = frugal::order(region, Load::default(), &[&region.input_order()]);
+        let order = min_reg::order(region, RegCount::default(), &[&region.input_order()]);
         best.max(floor(region, &order))
     })
 }
 
 /// No order of the region has a lower peak, in either kind of register.
-pub fn floor(region: &Region, order: &[u32]) -> Load {
+pub fn floor(region: &Region, order: &[u32]) -> RegCount {
     let values = &region.values;
     let leaving = values.all.iter().filter(|value| !value.live_out && value.producer.is_none());
     let through = leaving.clone().fold(values.entry, |sum, value| sum - value.size);
     let staying = values.all.iter().filter(|value| value.live_out && value.producer.is_some());
     let ends = values.entry.max(staying.fold(through, |sum, value| sum + value.size));
 
-    let loads = loads(region, order);
-    let least = |count: fn(Load) -> i32| {
+    let pressures = pressures(region, order);
+    let least = |count: fn(RegCount) -> i32| {
         let stretch = order.len().div_ceil(PROBES.max(STEPS / order.len().max(1)));
         let crowded = (0..order.len()).step_by(stretch.max(1)).filter_map(|start| {
-            (start..order.len().min(start + stretch)).max_by_key(|&place| count(loads[place]))
+            (start..order.len().min(start + stretch)).max_by_key(|&place| count(pressures[place]))
         });
         crowded.fold(count(ends), |best, place| {
-            if count(loads[place]) <= best {
+            if count(pressures[place]) <= best {
                 return best;
             }
             best.max(count(through) + cut(region, order[place], count))
         })
     };
-    Load { vector: least(|load| load.vector), scalar: least(|load| load.scalar) }
+    RegCount {
+        vector: least(|pressure| pressure.vector),
+        scalar: least(|pressure| pressure.scalar),
+    }
 }
 
 /// The nodes that can be reached from `node`, without itself.
@@ -65,7 +69,7 @@ fn reachable(region: &Region, node: u32, edges: &Lists) -> Vec<bool> {
 }
 
 /// The fewest registers, other than those that pass through, needed when `probe` has just run.
-fn cut(region: &Region, probe: u32, count: fn(Load) -> i32) -> i32 {
+fn cut(region: &Region, probe: u32, count: fn(RegCount) -> i32) -> i32 {
     let above = reachable(region, probe, &region.predecessors);
     let below = reachable(region, probe, &region.successors);
     let mut graph = DiGraph::<(), u32>::new();

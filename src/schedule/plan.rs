@@ -2,17 +2,19 @@
 
 use std::cell::OnceCell;
 
+use tracing::debug;
 use wavelog_grammar::Diagnostic;
 
 use super::assign::assign;
 use super::order::{Goal, peak};
-use super::region::{Load, MemoryOrder, Region, Regions};
-use super::remat::{Milestone, Relief, relieve};
+use super::region::{MemoryOrder, Region, Regions};
+use super::remat::{Rematerialized, TradeOff, rematerialize};
 use super::rules::{self, Legality};
-use super::solve::{order_by, quickened, tightened};
+use super::solve::{for_pressure, for_time, order_by};
 use super::timing::Machine;
 use super::{Options, apply};
 use crate::analysis::Facts;
+use crate::cost::RegCount;
 use crate::cost::{Cost, Limits, Pressure, Work};
 use crate::isa::PhysReg;
 use crate::mir::{Function, VReg};
@@ -57,26 +59,26 @@ pub struct Planner<'a, 'f> {
     memory: MemoryOrder,
     regions: Regions,
     /// For each region, an order with few registers, or few enough for the most waves.
-    frugal: Vec<Vec<u32>>,
+    min_reg: Vec<Vec<u32>>,
     /// The peak of vector registers in those orders.
     lowest_peak: u32,
     legality: OnceCell<Result<Legality, Diagnostic>>,
-    milestones: OnceCell<Vec<Milestone>>,
+    trade_offs: OnceCell<Vec<TradeOff>>,
 }
 
-fn highest(regions: &Regions, orders: &[Vec<u32>]) -> Load {
+fn highest(regions: &Regions, orders: &[Vec<u32>]) -> RegCount {
     regions
         .all
         .iter()
         .zip(orders)
         .map(|(region, order)| peak(region, order))
-        .fold(regions.fixed_peak, Load::max)
+        .fold(regions.fixed_peak, RegCount::max)
 }
 
 impl<'a, 'f> Planner<'a, 'f> {
     pub fn new(facts: &'a Facts<'f>, options: Options) -> Result<Planner<'a, 'f>, Diagnostic> {
         let memory = rules::memory_order(facts)?;
-        let mut regions = Regions::new(facts, &memory)?;
+        let regions = Regions::new(facts, &memory)?;
         let limits = Limits::new(facts.function());
         let mut planner = Planner {
             facts,
@@ -85,16 +87,13 @@ impl<'a, 'f> Planner<'a, 'f> {
             legality: OnceCell::new(),
             limits,
             memory,
-            frugal: Vec::new(),
-            milestones: OnceCell::new(),
+            min_reg: Vec::new(),
+            trade_offs: OnceCell::new(),
             regions: Regions::default(),
         };
-        if options.steps() == 0 {
-            rules::count_consumers(facts, &mut regions)?;
-        }
         let limit = planner.limit(planner.aim_for(planner.limits.ceiling, 0));
-        planner.frugal = tightened(&regions, Region::input_order, limit, options);
-        planner.lowest_peak = highest(&regions, &planner.frugal).vector as u32;
+        planner.min_reg = for_pressure(&regions, Region::input_order, limit, options);
+        planner.lowest_peak = highest(&regions, &planner.min_reg).vector as u32;
         planner.regions = regions;
         Ok(planner)
     }
@@ -120,8 +119,8 @@ impl<'a, 'f> Planner<'a, 'f> {
         self.regions.all.iter().any(|region| region.frozen)
     }
 
-    fn limit(&self, aim: Aim) -> Load {
-        Load { vector: aim.vgprs as i32, scalar: self.limits.sgprs_for(aim.waves) as i32 }
+    fn limit(&self, aim: Aim) -> RegCount {
+        RegCount { vector: aim.vgprs as i32, scalar: self.limits.sgprs_for(aim.waves) as i32 }
     }
 
     fn goal(&self, aim: Aim) -> Goal {
@@ -137,23 +136,23 @@ impl<'a, 'f> Planner<'a, 'f> {
         self.regions.fixed_work.issued + own.sum::<u64>()
     }
 
-    fn milestones(&self) -> &[Milestone] {
-        self.milestones.get_or_init(|| {
+    fn trade_offs(&self) -> &[TradeOff] {
+        self.trade_offs.get_or_init(|| {
             let limit = self.limit(self.aim_for(self.limits.ceiling, WIDEST_MARGIN));
-            let start = || vec![Milestone { peak: self.lowest_peak as i32, added: 0 }];
+            let start = || vec![TradeOff { peak: self.lowest_peak as i32, added: 0 }];
             // A failure of the rules is reported by `plan`.
-            let relief = self.options.recomputes().then(|| self.relieved(limit));
-            relief.and_then(Result::ok).map_or_else(start, |relief| relief.milestones)
+            let remat = self.options.recomputes().then(|| self.rematerialized(limit));
+            remat.and_then(Result::ok).map_or_else(start, |remat| remat.trade_offs)
         })
     }
 
-    fn relieved(&self, limit: Load) -> Result<Relief, Diagnostic> {
+    fn rematerialized(&self, limit: RegCount) -> Result<Rematerialized, Diagnostic> {
         let legality = self.legality.get_or_init(|| Legality::new(self.facts));
         let budget = (self.issued() / SHARE_FOR_SPILLS) as i64;
-        Ok(relieve(
+        Ok(rematerialize(
             self.facts,
             legality.as_ref().map_err(Clone::clone)?,
-            (&self.regions, &self.frugal),
+            (&self.regions, &self.min_reg),
             limit,
             budget,
         ))
@@ -168,7 +167,7 @@ impl<'a, 'f> Planner<'a, 'f> {
         let avoids_spills =
             self.limits.vgprs_for(waves) == self.limits.vgprs_for(self.limits.floor);
         let most = self.issued() / if avoids_spills { SHARE_FOR_SPILLS } else { SHARE_FOR_WAVES };
-        let affordable = self.milestones().iter().filter(|it| it.added <= most as i64);
+        let affordable = self.trade_offs().iter().filter(|it| it.added <= most as i64);
         aim.vgprs = aim.vgprs.max(affordable.map(|it| it.peak as u32).min()?);
         (self.is_level(waves) && aim.vgprs + margin <= self.limits.vgprs_for(waves)).then_some(aim)
     }
@@ -185,13 +184,14 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     fn plan_with(&self, aim: Aim, packs: bool, for_speed: Options) -> Result<Plan, Diagnostic> {
         let (goal, options) = (self.goal(aim), self.options);
-        let lowest = (self.lowest_peak > aim.vgprs).then(|| self.milestones().last()).flatten();
+        let lowest = (self.lowest_peak > aim.vgprs).then(|| self.trade_offs().last()).flatten();
         if let Some(Err(error)) = self.legality.get() {
             return Err(error.clone());
         }
         let finish = |facts: &Facts<'_>, regions: &Regions, guides: &[Vec<u32>], was_edited| {
-            let orders = quickened(regions, guides, &goal, aim.keeps_tuples, for_speed);
+            let orders = for_time(regions, guides, &goal, aim.keeps_tuples, for_speed);
             let (peak, cost) = self.judge(regions, &orders);
+            debug!(function = facts.function().name(), ?aim, ?peak, ?cost, was_edited, "planned");
             let function = apply::reorder(facts, regions, &orders, was_edited)?;
             let mut plan =
                 Plan { function, cost, vgprs: peak.vgpr, hints: Vec::new(), unplaced: 0 };
@@ -204,16 +204,16 @@ impl<'a, 'f> Planner<'a, 'f> {
             Ok(plan)
         };
         let Some(lowest) = lowest.filter(|it| it.peak < self.lowest_peak as i32) else {
-            return finish(self.facts, &self.regions, &self.frugal, false);
+            return finish(self.facts, &self.regions, &self.min_reg, false);
         };
         let mut wanted = lowest.peak.max(goal.limit.vector);
         let mut may_retry = wanted > lowest.peak;
         loop {
-            let relief = self.relieved(Load { vector: wanted, ..goal.limit })?;
-            let facts = Facts::new(&relief.function, self.facts.rules());
+            let remat = self.rematerialized(RegCount { vector: wanted, ..goal.limit })?;
+            let facts = Facts::new(&remat.function, self.facts.rules());
             let regions = Regions::new(&facts, &self.memory)?;
-            let start = |region: &Region| order_by(region, |inst| relief.places[inst.index()]);
-            let guides = tightened(&regions, start, goal.limit, options);
+            let start = |region: &Region| order_by(region, |inst| remat.places[inst.index()]);
+            let guides = for_pressure(&regions, start, goal.limit, options);
             // The prediction leaves out the registers that the copies need for a moment.
             let excess = highest(&regions, &guides).vector - goal.limit.vector;
             if excess <= 0 || !std::mem::take(&mut may_retry) {

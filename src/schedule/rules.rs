@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavelog_grammar::Diagnostic;
 
-use super::region::{MemoryOrder, Regions};
+use super::region::MemoryOrder;
+use crate::analysis::versions::Version;
 use crate::analysis::{Facts, words};
 use crate::mir::Inst;
 
@@ -17,20 +18,20 @@ pub fn memory_order(facts: &Facts<'_>) -> Result<MemoryOrder, Diagnostic> {
     Ok(order)
 }
 
-/// Takes every value's count from the relation `consumers`.
-pub fn count_consumers(facts: &Facts<'_>, regions: &mut Regions) -> Result<(), Diagnostic> {
-    let rows = facts.rows("consumers")?.iter();
-    let counts: FxHashMap<&[u64], u64> =
-        rows.filter_map(|row| row.split_last()).map(|(&count, key)| (key, count)).collect();
-    for region in &mut regions.all {
-        let name = words::inst_word(region.insts[0]);
-        for value in &mut region.values.all {
-            let part = value.lanes.parts().next().unwrap_or(0);
-            let key = [name, words::reg_word(value.reg.into()), part.into(), value.version.into()];
-            value.consumers = counts.get(&key[..]).map_or(0, |&count| count as u32);
-        }
+/// The relation `consumers`.
+pub struct Consumers<'a>(FxHashMap<&'a [u64], u64>);
+
+impl<'a> Consumers<'a> {
+    pub fn new(facts: &'a Facts<'_>) -> Result<Consumers<'a>, Diagnostic> {
+        let rows = facts.rows("consumers")?.iter().filter_map(|row| row.split_last());
+        Ok(Consumers(rows.map(|(&count, key)| (key, count)).collect()))
     }
-    Ok(())
+
+    pub fn count(&self, region: Inst, version: &Version) -> u32 {
+        let (region, reg) = (words::inst_word(region), words::reg_word(version.reg.into()));
+        let key = [region, reg, version.part.into(), version.number.into()];
+        self.0.get(&key[..]).map_or(0, |&count| count as u32)
+    }
 }
 
 /// What may be recomputed, and for whom.

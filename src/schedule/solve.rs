@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
+use tracing::{Level, debug};
 
 use super::order::list::Lead;
-use super::order::{Goal, blocks, exact, frugal, list, peak};
-use super::region::{Load, Region, Regions};
+use super::order::{Goal, blocks, exact, list, min_reg, peak};
+use super::region::{Region, Regions};
 use super::{Options, Strategy, search};
+use crate::cost::RegCount;
 use crate::mir::Inst;
 
 /// The order of a region that follows `rank` as far as its dependences allow.
@@ -32,27 +34,27 @@ pub fn order_by(region: &Region, rank: impl Fn(Inst) -> u32) -> Vec<u32> {
 }
 
 /// For each region, an order within `limit`, or else with the lowest peak that was found.
-pub fn tightened(
+pub fn for_pressure(
     regions: &Regions,
     start: impl Fn(&Region) -> Vec<u32> + Sync,
-    limit: Load,
+    limit: RegCount,
     options: Options,
 ) -> Vec<Vec<u32>> {
     let solve = |region: &Region| match start(region) {
         _ if region.frozen => region.input_order(),
-        order if peak(region, &order).over(limit) == Load::default() => order,
-        order => tightest(region, &order, limit, options.steps() * region.len() as u64),
+        order if peak(region, &order).over(limit) == RegCount::default() => order,
+        order => lowest_pressure(region, &order, limit, options.steps() * region.len() as u64),
     };
     regions.all.par_iter().map(solve).collect()
 }
 
-fn tightest(region: &Region, start: &[u32], limit: Load, steps: u64) -> Vec<u32> {
-    search::tighten(region, frugal::order(region, limit, &[start]), limit, steps / 2)
+fn lowest_pressure(region: &Region, start: &[u32], limit: RegCount, steps: u64) -> Vec<u32> {
+    search::reduce_pressure(region, min_reg::order(region, limit, &[start]), limit, steps / 2)
 }
 
 /// For each region, the fastest order found for a goal. `keeps_tuples` tries to meet its limit
 /// even with tuples counted in full.
-pub fn quickened(
+pub fn for_time(
     regions: &Regions,
     guides: &[Vec<u32>],
     goal: &Goal,
@@ -70,7 +72,12 @@ pub fn quickened(
             let steps = ((options.steps() * region.len() as u64) as f64 * share) as u64;
             let strict = keeps_tuples.then(|| {
                 let stricter = region.keeping_tuples();
-                fastest(&stricter, &tightest(&stricter, guide, goal.limit, steps), goal, steps)
+                fastest(
+                    &stricter,
+                    &lowest_pressure(&stricter, guide, goal.limit, steps),
+                    goal,
+                    steps,
+                )
             });
             let strict = strict.filter(|order| peak(region, order).vector <= goal.limit.vector);
             strict.unwrap_or_else(|| fastest(region, guide, goal, steps))
@@ -100,5 +107,8 @@ fn fastest(region: &Region, guide: &[u32], goal: &Goal, steps: u64) -> Vec<u32> 
     if region.len() <= exact::LARGEST && exact::solve(region, goal, &mut best, steps / 4) {
         return best;
     }
-    search::quicken(region, best, goal, steps)
+    let start = tracing::enabled!(Level::DEBUG).then(|| goal.score(region, &best));
+    let best = search::reduce_time(region, best, goal, steps);
+    debug!(block = ?region.block, nodes = region.len(), start, score = goal.score(region, &best), "ordered");
+    best
 }

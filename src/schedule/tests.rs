@@ -2,10 +2,11 @@ use std::fmt::Write;
 
 use expect_test::expect;
 
-use super::order::{Goal, blocks, exact, frugal, list, loads, peak};
-use super::region::{Load, Region, Regions};
+use super::order::{Goal, blocks, exact, list, min_reg, peak, pressures};
+use super::region::{Region, Regions};
 use super::timing::Machine;
 use super::*;
+use crate::cost::RegCount;
 use crate::cost::{Meter, Pressure, UpwardTracker};
 use crate::datalog::RuleSet;
 use crate::isa::LaneMask;
@@ -42,7 +43,7 @@ fn regions(facts: &Facts<'_>) -> Regions {
 }
 
 fn goal(function: &Function, vector: i32) -> Goal {
-    Goal { limit: Load { vector, scalar: 100 }, machine: Machine::new(function.target(), 4) }
+    Goal { limit: RegCount { vector, scalar: 100 }, machine: Machine::new(function.target(), 4) }
 }
 
 const START: &str = "bb.0:
@@ -290,11 +291,10 @@ fn predicted_and_live(disabled: &[String]) -> (Vec<String>, Vec<String>) {
     let function = read("gfx900", &format!("{START}{}{LIVE_OUT}", load("a", 0)));
     let rules = RuleSet::load(&[], disabled).ok().unwrap();
     let facts = Facts::new(&function, &rules);
-    let mut regions = regions(&facts);
-    rules::count_consumers(&facts, &mut regions).unwrap();
+    let regions = regions(&facts);
     let region = &regions.all[0];
-    let (_, ledger) = blocks::order(region, &region.input_order(), &goal(&function, 24));
-    let left = region.values.all.iter().zip(&ledger.remaining).filter(|(_, count)| **count > 0);
+    let (_, tracker) = blocks::order(region, &region.input_order(), &goal(&function, 24));
+    let left = region.values.all.iter().zip(&tracker.remaining).filter(|(_, count)| **count > 0);
     let mut predicted: Vec<(Reg, LaneMask)> =
         left.map(|(value, _)| (value.reg.into(), value.lanes)).collect();
     predicted.sort();
@@ -352,22 +352,15 @@ fn every_order_is_legal_and_has_the_pressure_that_the_tracker_measures() {
     for seed in 0..30 {
         let function = random_function(seed, 50);
         let facts = Facts::new(&function, RuleSet::standard());
-        let mut regions = regions(&facts);
-        let counts = |regions: &Regions| {
-            Vec::from_iter(regions.all[0].values.all.iter().map(|it| it.consumers))
-        };
-        let own = counts(&regions);
-        rules::count_consumers(&facts, &mut regions).unwrap();
-        assert_eq!(counts(&regions), own, "seed {seed}");
-
+        let regions = regions(&facts);
         let region = &regions.all[0];
-        let guide = frugal::order(region, Load::default(), &[]);
+        let guide = min_reg::order(region, RegCount::default(), &[]);
         let goal = goal(&function, peak(region, &guide).vector + 1);
         let listed = list::order(region, &guide, &goal, list::Lead::FULL);
-        let searched = search::quicken(region, listed.clone(), &goal, 20_000);
+        let searched = search::reduce_time(region, listed.clone(), &goal, 20_000);
         assert!(peak(region, &listed).vector <= goal.limit.vector, "seed {seed}");
         assert!(goal.score(region, &searched) <= goal.score(region, &listed));
-        let tight = search::tighten(region, guide.clone(), Load::default(), 20_000);
+        let tight = search::reduce_pressure(region, guide.clone(), RegCount::default(), 20_000);
         for order in [blocks::order(region, &guide, &goal).0, tight, listed, searched] {
             let after =
                 apply::reorder(&facts, &regions, std::slice::from_ref(&order), false).unwrap();
@@ -400,8 +393,12 @@ fn small_regions_are_solved_exactly_and_no_order_is_below_the_bound() {
         let (mut best, mut lowest) = (i64::MAX, i32::MAX);
         all_orders(region, &mut Vec::new(), &mut |order| {
             best = best.min(goal.score(region, order));
-            lowest = lowest
-                .min(loads(region, order).into_iter().fold(region.values.entry, Load::max).vector);
+            lowest = lowest.min(
+                pressures(region, order)
+                    .into_iter()
+                    .fold(region.values.entry, RegCount::max)
+                    .vector,
+            );
         });
         let mut order = region.input_order();
         assert!(exact::solve(region, &goal, &mut order, 100_000));

@@ -13,6 +13,7 @@ mod registers;
 
 use rustc_hash::FxHashMap;
 
+use crate::isa::Flag;
 use crate::mir::{Function, Inst, Reg};
 pub use barriers::{is_barrier, region_ends};
 use registers::Registers;
@@ -26,10 +27,14 @@ pub enum Cause {
     Anti(Reg),
     /// Both write the same lanes.
     Output(Reg),
+    /// They name the two halves of one 32-bit register, which is allocated as a whole.
+    Halves(Reg),
     /// The memory rules order them.
     Memory,
     /// Nothing moves over one of the two.
     Barrier,
+    /// One has side effects, and the other has too or may raise an exception.
+    Effects,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +72,7 @@ impl Dependences {
                 since_barrier.push(to);
             }
         }
+        order_effects(function, insts, &mut edges);
         let position: FxHashMap<Inst, u32> = insts.iter().copied().zip(0..).collect();
         for (first, second) in memory {
             if let (Some(&a), Some(&b)) = (position.get(&first), position.get(&second)) {
@@ -76,12 +82,28 @@ impl Dependences {
         edges.retain(|edge| edge.from != edge.to);
         edges.sort_unstable_by_key(|edge| (edge.to, edge.from, edge.cause));
         edges.dedup_by_key(|edge| (edge.to, edge.from));
+        debug_assert!(edges.iter().all(|edge| edge.from < edge.to));
         Dependences { edges }
     }
 
     /// Sorted by `to`, then `from`. A pair with several causes has the first in [`Cause`]'s order.
     pub fn edges(&self) -> &[Edge] {
         &self.edges
+    }
+}
+
+/// Side effects keep their order, and what may raise an exception stays between the same two.
+fn order_effects(function: &Function, insts: &[Inst], edges: &mut Vec<Edge>) {
+    let (mut last, mut raising) = (None, Vec::new());
+    for (to, &inst) in (0..).zip(insts) {
+        let has = |flag| function.bundle(inst).any(|member| member.has(flag));
+        let behind = |from| Edge { from, to, cause: Cause::Effects };
+        if has(Flag::SideEffects) {
+            edges.extend(raising.drain(..).chain(last.replace(to)).map(behind));
+        } else if has(Flag::MayRaiseFpException) && !function[inst].has_flag("nofpexcept") {
+            edges.extend(last.map(behind));
+            raising.push(to);
+        }
     }
 }
 

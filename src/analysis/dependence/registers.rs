@@ -95,7 +95,17 @@ impl<'a> Registers<'a> {
         segments.iter_mut().filter(move |segment| segment.lanes.overlaps(lanes))
     }
 
+    /// Follows the last write of the other half of each 32-bit part that `lanes` holds half of.
+    fn join_halves(&mut self, to: u32, reg: Reg, lanes: LaneMask, edges: &mut Vec<Edge>) {
+        let whole = lanes.parts().fold(lanes, |all, part| all | LaneMask::of_dwords(part, 1));
+        if whole != lanes && reg.as_virtual().is_some() {
+            let writers = self.covering(reg, whole & !lanes).filter_map(|segment| segment.writer);
+            edges.extend(writers.map(|from| Edge { from, to, cause: Cause::Halves(reg) }));
+        }
+    }
+
     fn read(&mut self, to: u32, reg: Reg, lanes: LaneMask, edges: &mut Vec<Edge>) {
+        self.join_halves(to, reg, lanes, edges);
         for segment in self.covering(reg, lanes) {
             edges.extend(segment.writer.map(|from| Edge { from, to, cause: Cause::Flow(reg) }));
             if segment.readers.last() != Some(&to) {
@@ -105,6 +115,7 @@ impl<'a> Registers<'a> {
     }
 
     fn write(&mut self, to: u32, reg: Reg, lanes: LaneMask, unread: bool, edges: &mut Vec<Edge>) {
+        self.join_halves(to, reg, lanes, edges);
         for segment in self.covering(reg, lanes) {
             let anti = |&from: &u32| Edge { from, to, cause: Cause::Anti(reg) };
             let output = |from| Edge { from, to, cause: Cause::Output(reg) };

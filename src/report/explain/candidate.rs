@@ -127,6 +127,8 @@ impl Explainer<'_> {
                 Cause::Flow(reg) => format!("{from} writes {}, which {to} reads", name(reg)),
                 Cause::Anti(reg) => format!("{to} overwrites {}, which {from} reads", name(reg)),
                 Cause::Output(reg) => format!("{from} and {to} both write {}", name(reg)),
+                Cause::Halves(reg) => format!("{from} and {to} name halves of {}", name(reg)),
+                Cause::Effects => format!("the effects of {from} come before those of {to}"),
                 Cause::Barrier => {
                     let barrier =
                         if crate::analysis::dependence::is_barrier(self.function, link.from) {

@@ -40,7 +40,7 @@ pub fn json(Version { profile, places, .. }: &Version, scalar: bool) -> String {
     let mut numbering =
         Numbering { places, of_inst: Default::default(), of_place: Default::default(), rows };
     let points = 0..profile.points.len();
-    let loads: Vec<_> = points.clone().map(|point| profile.load(point, scalar)).collect();
+    let loads: Vec<_> = points.clone().map(|point| profile.registers(point, scalar)).collect();
     let at: Vec<_> = points.map(|point| numbering.number(profile.instruction_at(point))).collect();
     let mut values = Vec::new();
     for (holder, live, registers) in Holders::new(profile).everywhere() {

@@ -8,6 +8,8 @@ mod plot;
 
 use std::fmt::Write;
 
+use html_escape::encode_text as escape;
+
 use super::places::Places;
 use super::pressure::{headline, summary};
 use crate::report::profile::{Headroom, Profile};
@@ -19,11 +21,6 @@ pub struct Version<'a> {
     pub places: Places<'a>,
 }
 
-fn escape(text: &str) -> String {
-    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
-    entities.iter().fold(text.to_owned(), |text, (plain, entity)| text.replace(*plain, entity))
-}
-
 /// One kernel's part of the page. The summary is about `versions[main]`.
 pub fn section(
     versions: &[Version],
@@ -32,14 +29,16 @@ pub fn section(
     extra: &[(&str, String)],
 ) -> String {
     let profile = &versions[main].profile;
-    let (name, headline) = (escape(profile.function.name()), escape(&headline(profile, headroom)));
+    let headline = headline(profile, headroom);
+    let (name, headline) = (escape(profile.function.name()), escape(&headline));
     let mut out = format!("<section>\n<h2>{name} <small>{headline}</small></h2>\n<dl>");
     for (label, text) in summary(profile, headroom).iter().chain(extra) {
         let _ = write!(out, "<dt>{label}</dt><dd>{}</dd>", escape(text));
     }
     out += "</dl>\n<div class=\"columns\"><div>\n";
     let scalar = headroom.is_scalar();
-    let peak = |profile: &Profile| profile.highest(scalar).map_or(0, |it| profile.load(it, scalar));
+    let peak =
+        |profile: &Profile| profile.highest(scalar).map_or(0, |it| profile.registers(it, scalar));
     let highest = versions.iter().map(|version| peak(&version.profile)).max().unwrap_or(0);
     for (index, version) in versions.iter().enumerate() {
         let _ = writeln!(

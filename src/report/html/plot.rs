@@ -16,7 +16,7 @@ const MOST_COLUMNS: usize = 1500;
 /// The least distance between two labels on an axis.
 const LABEL_HEIGHT: f64 = 11.0;
 
-/// `highest` is the greatest load in any plot that this one is compared with.
+/// `highest` is the most registers in any plot that this one is compared with.
 pub fn svg(profile: &Profile, scalar: bool, highest: u32) -> String {
     let (target, points) = (profile.function.target(), profile.points.len().max(1));
     let ceiling = f64::from(highest.max(8)) * 1.12;
@@ -80,12 +80,12 @@ pub fn svg(profile: &Profile, scalar: bool, highest: u32) -> String {
 
     let _ = write!(out, r#"<path class="load" d="M{LEFT} {BOTTOM}"#);
     for column in columns() {
-        let load = column.clone().map(|point| profile.load(point, scalar)).max().unwrap_or(0);
+        let load = column.clone().map(|point| profile.registers(point, scalar)).max().unwrap_or(0);
         let _ = write!(out, "V{:.1}H{:.1}", y(load), x(column.end));
     }
     let _ = write!(out, r#"V{BOTTOM}"/>"#);
     if let Some(peak) = profile.highest(scalar) {
-        let (load, middle) = (profile.load(peak, scalar), (x(peak) + x(peak + 1)) / 2.0);
+        let (load, middle) = (profile.registers(peak, scalar), (x(peak) + x(peak + 1)) / 2.0);
         let label = crate::report::count(load, if scalar { "SGPR" } else { "VGPR" });
         let _ = write!(
             out,

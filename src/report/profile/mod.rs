@@ -66,7 +66,7 @@ impl<'a> Profile<'a> {
     }
 
     /// The scalar registers in use at a point, or the vector ones as they count for occupancy.
-    pub fn load(&self, point: usize, scalar: bool) -> u32 {
+    pub fn registers(&self, point: usize, scalar: bool) -> u32 {
         let Pressure { sgpr, vgpr, agpr } = self.points[point].pressure;
         match self.function.target().unified_vgprs() {
             _ if scalar => sgpr,
@@ -75,10 +75,12 @@ impl<'a> Profile<'a> {
         }
     }
 
-    /// The point with the greatest load: of equals, the first in the deepest loop.
+    /// The point with the most registers: of equals, the first in the deepest loop.
     pub fn highest(&self, scalar: bool) -> Option<usize> {
         let depth = |point: usize| self.cfg.loop_depth(self.points[point].block);
-        (0..self.points.len()).rev().max_by_key(|&point| (self.load(point, scalar), depth(point)))
+        (0..self.points.len())
+            .rev()
+            .max_by_key(|&point| (self.registers(point, scalar), depth(point)))
     }
 
     /// The instruction that a point is named after: the one above it, if its block has one.

@@ -2,7 +2,7 @@
 //!
 //! Pressure is not allocation: tuples need runs of aligned registers, and llc's one pass of first
 //! fits often spills a schedule whose pressure is within the limit. This search places each range
-//! in turn, and where there is no room evicts the ranges that have been least trouble so far.
+//! in turn, and where there is no room evicts the ranges that are cheapest to evict.
 //! llc checks every hint for interference, so a wrong one can cost a register and nothing else.
 
 mod ranges;
@@ -30,7 +30,7 @@ pub struct Assignment {
 }
 
 #[derive(Clone, Copy)]
-struct Tenant {
+struct Occupant {
     start: u32,
     end: u32,
     reg: VReg,
@@ -38,11 +38,11 @@ struct Tenant {
 
 struct Packing<'a> {
     ranges: &'a [Range],
-    /// For each VGPR, its tenants by time.
-    file: Vec<Vec<Tenant>>,
+    /// For each VGPR, its occupants by time.
+    file: Vec<Vec<Occupant>>,
     first: Vec<Option<u32>>,
     /// What it costs to evict each range. It grows whenever the range has to fight for a place.
-    trouble: Vec<u64>,
+    eviction_cost: Vec<u64>,
     steps: u64,
 }
 
@@ -70,12 +70,12 @@ pub fn assign(
         ranges: &all,
         file: vec![Vec::new(); registers as usize],
         first: vec![None; all.len()],
-        trouble: (0..all.len()).map(|reg| u64::from(width(VReg::new(reg)))).collect(),
+        eviction_cost: (0..all.len()).map(|reg| u64::from(width(VReg::new(reg)))).collect(),
         steps: 0,
     };
     for &(number, copied, ..) in &arguments {
-        if let Some(tenants) = packing.file.get_mut(number as usize) {
-            *tenants = vec![Tenant { start: 0, end: copied + 1, reg: ARGUMENT }];
+        if let Some(occupants) = packing.file.get_mut(number as usize) {
+            *occupants = vec![Occupant { start: 0, end: copied + 1, reg: ARGUMENT }];
         }
     }
     // llc keeps an argument where it arrives if it can, whatever it is told.
@@ -87,7 +87,7 @@ pub fn assign(
             .filter(|&first| packing.first[reg.index()].is_none() && packing.is_free(reg, first))
         {
             packing.place(reg, first);
-            packing.trouble[reg.index()] = u64::from(u32::MAX);
+            packing.eviction_cost[reg.index()] = u64::from(u32::MAX);
         }
     }
     waiting.retain(|reg| packing.first[reg.index()].is_none());
@@ -101,43 +101,43 @@ pub fn assign(
     });
 
     let mut rng = fastrand::Rng::with_seed(all.len() as u64);
-    let mut homeless = Vec::new();
+    let mut unassigned = Vec::new();
     while let Some(reg) = waiting.pop() {
         let starts = &starts[&function[reg].class()];
         if let Some(first) = packing.best_free(reg, starts) {
             packing.place(reg, first);
         } else {
-            homeless.push(reg);
+            unassigned.push(reg);
         }
     }
     let size = |regs: &[VReg]| regs.iter().map(|&reg| width(reg)).sum::<u32>();
-    let mut best = (size(&homeless), packing.first.clone());
+    let mut best = (size(&unassigned), packing.first.clone());
     packing.steps = 0;
-    while !homeless.is_empty() && packing.steps < steps {
-        let reg = homeless.swap_remove(rng.u32(..homeless.len() as u32) as usize);
+    while !unassigned.is_empty() && packing.steps < steps {
+        let reg = unassigned.swap_remove(rng.u32(..unassigned.len() as u32) as usize);
         let Some((first, evicted)) =
             packing.cheapest(reg, &starts[&function[reg].class()], &mut rng)
         else {
-            homeless.push(reg);
+            unassigned.push(reg);
             break;
         };
-        packing.trouble[reg.index()] += u64::from(width(reg));
+        packing.eviction_cost[reg.index()] += u64::from(width(reg));
         evicted.iter().for_each(|&other| packing.evict(other));
         packing.place(reg, first);
         for other in evicted {
             match packing.best_free(other, &starts[&function[other].class()]) {
                 Some(first) => packing.place(other, first),
-                None => homeless.push(other),
+                None => unassigned.push(other),
             }
         }
-        if size(&homeless) < best.0 {
-            best = (size(&homeless), packing.first.clone());
+        if size(&unassigned) < best.0 {
+            best = (size(&unassigned), packing.first.clone());
         }
     }
     // Early ranges were placed before their partners in dual-issue pairs, so they choose again.
     if best.0 == 0 {
         for reg in (0..all.len()).cycle().take(2 * all.len()).map(VReg::new) {
-            let is_movable = packing.trouble[reg.index()] < u64::from(u32::MAX);
+            let is_movable = packing.eviction_cost[reg.index()] < u64::from(u32::MAX);
             if let Some(old) =
                 packing.first[reg.index()].filter(|&old| is_movable && packing.loss(reg, old) > 0)
             {
@@ -148,6 +148,7 @@ pub fn assign(
         }
         best.1 = packing.first;
     }
+    tracing::debug!(registers, missing = best.0, "packed");
     let hint = |(reg, first): (usize, Option<u32>)| {
         Some((VReg::new(reg), register(function[VReg::new(reg)].class(), first?)?))
     };
@@ -167,9 +168,9 @@ fn register(class: RegClass, first: u32) -> Option<PhysReg> {
 impl Packing<'_> {
     fn conflicts(&self, reg: VReg, first: u32) -> impl Iterator<Item = VReg> {
         self.ranges[reg.index()].segments.iter().flat_map(move |segment| {
-            let tenants = &self.file[(first + segment.part) as usize];
-            let later = tenants[tenants.partition_point(|it| it.end <= segment.start)..].iter();
-            later.take_while(|tenant| tenant.start < segment.end).map(|tenant| tenant.reg)
+            let occupants = &self.file[(first + segment.part) as usize];
+            let later = occupants[occupants.partition_point(|it| it.end <= segment.start)..].iter();
+            later.take_while(|occupant| occupant.start < segment.end).map(|occupant| occupant.reg)
         })
     }
 
@@ -213,7 +214,7 @@ impl Packing<'_> {
         lost.map(|it| it.weight).sum()
     }
 
-    /// The place whose tenants are least trouble to evict, and those tenants.
+    /// The place whose occupants are cheapest to evict, and those occupants.
     fn cheapest(
         &mut self,
         reg: VReg,
@@ -228,7 +229,7 @@ impl Packing<'_> {
             for other in self.conflicts(reg, first) {
                 steps += 1;
                 if !evicted.contains(&other) {
-                    cost += self.trouble.get(other.index()).copied().unwrap_or(lowest);
+                    cost += self.eviction_cost.get(other.index()).copied().unwrap_or(lowest);
                     evicted.push(other);
                 }
                 if cost >= lowest {
@@ -244,19 +245,20 @@ impl Packing<'_> {
     }
 
     fn place(&mut self, reg: VReg, first: u32) {
+        debug_assert!(self.is_free(reg, first));
         self.first[reg.index()] = Some(first);
         for segment in &self.ranges[reg.index()].segments {
-            let tenants = &mut self.file[(first + segment.part) as usize];
-            let at = tenants.partition_point(|tenant| tenant.start < segment.start);
-            tenants.insert(at, Tenant { start: segment.start, end: segment.end, reg });
+            let occupants = &mut self.file[(first + segment.part) as usize];
+            let at = occupants.partition_point(|occupant| occupant.start < segment.start);
+            occupants.insert(at, Occupant { start: segment.start, end: segment.end, reg });
         }
     }
 
     fn evict(&mut self, reg: VReg) {
         let Some(first) = self.first[reg.index()].take() else { return };
         for segment in &self.ranges[reg.index()].segments {
-            let tenants = &mut self.file[(first + segment.part) as usize];
-            tenants.remove(tenants.partition_point(|tenant| tenant.start < segment.start));
+            let occupants = &mut self.file[(first + segment.part) as usize];
+            occupants.remove(occupants.partition_point(|occupant| occupant.start < segment.start));
         }
     }
 }

@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Goal, Ledger, places};
-use crate::schedule::region::{Lists, Load, Region};
+use super::{Goal, LiveValues, places};
+use crate::cost::RegCount;
+use crate::schedule::region::{Lists, Region};
 use crate::schedule::timing::{Clock, Unit};
 
 const BATCH: usize = 4;
@@ -48,8 +49,8 @@ fn groups(region: &Region, guide: &[u32]) -> Vec<Vec<u32>> {
     groups.values().flat_map(|group| group.chunks(LARGEST)).map(<[u32]>::to_vec).collect()
 }
 
-/// The order, and the ledger at its end: the values with consumers left are predicted live.
-pub fn order<'a>(region: &'a Region, guide: &[u32], goal: &Goal) -> (Vec<u32>, Ledger<'a>) {
+/// The order, and the live values at its end: the values with consumers left are predicted live.
+pub fn order<'a>(region: &'a Region, guide: &[u32], goal: &Goal) -> (Vec<u32>, LiveValues<'a>) {
     let (groups, place) = (groups(region, guide), places(guide));
     let mut group_of = vec![0; region.len()];
     for (group, nodes) in (0..).zip(&groups) {
@@ -69,34 +70,34 @@ pub fn order<'a>(region: &'a Region, guide: &[u32], goal: &Goal) -> (Vec<u32>, L
     let entry = |group: u32| (place[groups[group as usize][0] as usize], group);
     let first = (0..groups.len() as u32).filter(|&group| waiting[group as usize] == 0);
     let mut ready: BTreeSet<(u32, u32)> = first.map(entry).collect();
-    let mut ledger = Ledger::new(region);
+    let mut tracker = LiveValues::new(region);
     let (mut clock, mut done) = (Clock::default(), vec![0; region.len()]);
     let mut order = Vec::with_capacity(region.len());
     loop {
         let mut weigh = |&(place, group): &(u32, u32)| {
             let nodes = &groups[group as usize];
             let mut after = clock;
-            let mut peak = Load::default();
+            let mut peak = RegCount::default();
             for &node in nodes {
-                peak = peak.max(ledger.place(node));
+                peak = peak.max(tracker.place(node));
                 done[node as usize] = goal.machine.issue(region, node, &done, &mut after);
             }
-            nodes.iter().rev().for_each(|&node| ledger.take_back(node));
+            nodes.iter().rev().for_each(|&node| tracker.take_back(node));
             // Running ahead of the guide may fill only half of the room that was left.
-            let room = (goal.limit.vector - ledger.live.vector).max(0);
+            let room = (goal.limit.vector - tracker.live.vector).max(0);
             let is_next = ready.first() == Some(&(place, group));
-            let crowds = !is_next && peak.vector - ledger.live.vector > room / 2;
+            let crowds = !is_next && peak.vector - tracker.live.vector > room / 2;
             let waits = after.now - clock.now > 2 * nodes.len() as u32 + 8;
             let loads = after.memory_done() > clock.memory_done();
             (crowds, waits, !loads, place)
         };
         let Some(&(place, group)) = ready.iter().take(CHOICES).min_by_key(|entry| weigh(entry))
         else {
-            return (order, ledger);
+            return (order, tracker);
         };
         ready.remove(&(place, group));
         for &node in &groups[group as usize] {
-            ledger.place(node);
+            tracker.place(node);
             done[node as usize] = goal.machine.issue(region, node, &done, &mut clock);
             order.push(node);
         }

@@ -1,6 +1,6 @@
 //! The best order of a small region, by branch and bound.
 
-use super::{Goal, Ledger};
+use super::{Goal, LiveValues};
 use crate::schedule::region::Region;
 use crate::schedule::timing::{CYCLE, Clock};
 
@@ -10,7 +10,7 @@ pub const LARGEST: usize = 10;
 struct Search<'a> {
     region: &'a Region,
     goal: &'a Goal,
-    ledger: Ledger<'a>,
+    tracker: LiveValues<'a>,
     ready: Vec<u32>,
     order: Vec<u32>,
     best: (i64, Vec<u32>),
@@ -20,8 +20,8 @@ struct Search<'a> {
 /// Improves on `order` within a number of steps; returns whether the result is proven best.
 pub fn solve(region: &Region, goal: &Goal, order: &mut Vec<u32>, steps: u64) -> bool {
     let best = (goal.score(region, order), std::mem::take(order));
-    let (ledger, ready) = (Ledger::new(region), vec![0; region.len()]);
-    let mut search = Search { region, goal, ledger, ready, order: Vec::new(), best, steps };
+    let (tracker, ready) = (LiveValues::new(region), vec![0; region.len()]);
+    let mut search = Search { region, goal, tracker, ready, order: Vec::new(), best, steps };
     let slots = region.ops.iter().map(|op| i64::from(op.slots)).sum();
     search.extend(0, &Clock::default(), 0, slots);
     *order = search.best.1;
@@ -44,12 +44,12 @@ impl Search<'_> {
                 self.steps -= 1;
                 let mut after = *clock;
                 self.ready[node as usize] = machine.issue(region, node, &self.ready, &mut after);
-                let excess = excess + self.goal.price(self.ledger.place(node));
+                let excess = excess + self.goal.price(self.tracker.place(node));
                 let slots = i64::from(region.ops[node as usize].slots);
                 self.order.push(node);
                 self.extend(placed | 1 << node, &after, excess, slots_left - slots);
                 self.order.pop();
-                self.ledger.take_back(node);
+                self.tracker.take_back(node);
             }
         }
     }

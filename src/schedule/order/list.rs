@@ -1,12 +1,13 @@
-//! The list scheduler: hides latency with the registers that a frugal order leaves free.
+//! The list scheduler: hides latency with the registers that a minimum-register order leaves free.
 //!
 //! It places nodes from the top. A greedy choice by the present pressure runs into dead ends, so
 //! a node may go early only if the rest of the guide order still fits under the limit after it.
 
 use std::collections::BTreeSet;
 
-use super::{Goal, Ledger, loads, places};
-use crate::schedule::region::{Load, Region};
+use super::{Goal, LiveValues, places, pressures};
+use crate::cost::RegCount;
+use crate::schedule::region::Region;
 use crate::schedule::timing::{CYCLE, Clock};
 
 /// How many ready nodes are weighed for each place.
@@ -32,22 +33,22 @@ struct Rest {
 }
 
 impl Rest {
-    fn fits(&self, place: usize, change: Load, limit: Load) -> bool {
-        let fits = |loads: &[i32], change: i32, limit: i32| {
+    fn fits(&self, place: usize, change: RegCount, limit: RegCount) -> bool {
+        let fits = |counts: &[i32], change: i32, limit: i32| {
             change <= 0
-                || loads[self.front..place].iter().fold(0, |most, &at| at.max(most)) + change
+                || counts[self.front..place].iter().fold(0, |most, &at| at.max(most)) + change
                     <= limit
         };
         fits(&self.vector, change.vector, limit.vector)
             && fits(&self.scalar, change.scalar, limit.scalar)
     }
 
-    fn add(&mut self, from: usize, to: usize, change: Load) {
-        for (loads, change) in
+    fn add(&mut self, from: usize, to: usize, change: RegCount) {
+        for (counts, change) in
             [(&mut self.vector, change.vector), (&mut self.scalar, change.scalar)]
         {
             if change != 0 {
-                loads[from..to].iter_mut().for_each(|load| *load += change);
+                counts[from..to].iter_mut().for_each(|count| *count += change);
             }
         }
     }
@@ -79,9 +80,9 @@ fn deadlines(region: &Region, guide: &[u32], lead: Lead) -> Vec<i64> {
 pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32> {
     let (place, deadline) = (places(guide), deadlines(region, guide, lead));
     let (vector, scalar) =
-        loads(region, guide).iter().map(|load| (load.vector, load.scalar)).unzip();
+        pressures(region, guide).iter().map(|held| (held.vector, held.scalar)).unzip();
     let mut rest = Rest { vector, scalar, front: 0 };
-    let mut ledger = Ledger::new(region);
+    let mut tracker = LiveValues::new(region);
     let mut waiting: Vec<usize> =
         region.nodes().map(|node| region.predecessors[node].len()).collect();
     let entry = |node: u32| (deadline[node as usize], place[node as usize]);
@@ -105,10 +106,10 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
             let price = price(node);
             let results = region.values.results[node as usize];
             let fits = || {
-                let change = ledger.change(node);
+                let change = tracker.change(node);
                 let during = (change + results.dead).max(results.early);
-                let limit = goal.limit.max(ledger.live);
-                (ledger.live + during).over(limit) == Load::default()
+                let limit = goal.limit.max(tracker.live);
+                (tracker.live + during).over(limit) == RegCount::default()
                     && rest.fits(at, change, goal.limit)
             };
             if price < best.0 && (at == rest.front || at - rest.front <= REACH && fits()) {
@@ -126,12 +127,12 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
             if at > rest.front && !value.live_out && value.readers.len() <= CHOICES {
                 let others = value.readers.iter().filter(|&&other| !placed[other as usize]);
                 let last = others.map(|&other| place[other as usize] as usize).max();
-                rest.add(last.unwrap_or(rest.front).min(at), at, Load::default() - value.size);
+                rest.add(last.unwrap_or(rest.front).min(at), at, RegCount::default() - value.size);
             }
         }
         // The place is empty now, and must not stand in the way of others.
         (rest.vector[at], rest.scalar[at]) = (i32::MIN / 2, i32::MIN / 2);
-        ledger.place(node);
+        tracker.place(node);
         done[node as usize] = goal.machine.issue(region, node, &done, &mut clock);
         order.push(node);
         ready.remove(&entry(node));

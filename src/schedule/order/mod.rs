@@ -2,11 +2,12 @@
 
 pub mod blocks;
 pub mod exact;
-pub mod frugal;
 pub mod list;
+pub mod min_reg;
 
-use super::region::{Load, Region};
+use super::region::Region;
 use super::timing::{CYCLE, Machine};
+use crate::cost::RegCount;
 
 /// One vector register over the limit at one instruction outweighs any stall.
 const VECTOR_EXCESS: i64 = 4096 * CYCLE;
@@ -16,15 +17,15 @@ const SCALAR_EXCESS: i64 = CYCLE;
 /// What a region is scheduled for: the least time within a register limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
-    pub limit: Load,
+    pub limit: RegCount,
     pub machine: Machine,
 }
 
 impl Goal {
     /// The price of holding these registers at one instruction, in the units of a score.
     #[inline]
-    pub fn price(&self, load: Load) -> i64 {
-        let over = load.over(self.limit);
+    pub fn price(&self, held: RegCount) -> i64 {
+        let over = held.over(self.limit);
         // The peak decides what is spilled, so a high one costs more than a long one.
         let vector = i64::from(over.vector);
         vector * (vector + 3) * (VECTOR_EXCESS / 4) + i64::from(over.scalar) * SCALAR_EXCESS
@@ -32,7 +33,7 @@ impl Goal {
 
     /// Lower is better.
     pub fn score(&self, region: &Region, order: &[u32]) -> i64 {
-        let excess: i64 = loads(region, order).into_iter().map(|load| self.price(load)).sum();
+        let excess: i64 = pressures(region, order).into_iter().map(|held| self.price(held)).sum();
         excess + self.machine.final_score(&self.machine.run(region, order).0)
     }
 }
@@ -40,20 +41,20 @@ impl Goal {
 /// The registers in use as nodes are placed from the top. A value is freed when its count of
 /// consumers runs out.
 #[derive(Clone)]
-pub struct Ledger<'a> {
+pub struct LiveValues<'a> {
     region: &'a Region,
     pub remaining: Vec<u32>,
-    pub live: Load,
+    pub live: RegCount,
 }
 
-impl<'a> Ledger<'a> {
-    pub fn new(region: &'a Region) -> Ledger<'a> {
+impl<'a> LiveValues<'a> {
+    pub fn new(region: &'a Region) -> LiveValues<'a> {
         let remaining = region.values.all.iter().map(|value| value.consumers).collect();
-        Ledger { region, remaining, live: region.values.entry }
+        LiveValues { region, remaining, live: region.values.entry }
     }
 
     /// The change in live registers if this node came next.
-    pub fn change(&self, node: u32) -> Load {
+    pub fn change(&self, node: u32) -> RegCount {
         let values = &self.region.values;
         let freed = values.read_by[node].iter().filter(|&&at| self.remaining[at as usize] == 1);
         freed
@@ -61,7 +62,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Places a node, and returns the registers needed while it runs.
-    pub fn place(&mut self, node: u32) -> Load {
+    pub fn place(&mut self, node: u32) -> RegCount {
         let results = self.region.values.results[node as usize];
         let before = self.live;
         self.live += self.change(node);
@@ -81,13 +82,13 @@ impl<'a> Ledger<'a> {
 }
 
 /// The registers needed at each instruction of an order.
-pub fn loads(region: &Region, order: &[u32]) -> Vec<Load> {
-    let mut ledger = Ledger::new(region);
-    order.iter().map(|&node| ledger.place(node)).collect()
+pub fn pressures(region: &Region, order: &[u32]) -> Vec<RegCount> {
+    let mut tracker = LiveValues::new(region);
+    order.iter().map(|&node| tracker.place(node)).collect()
 }
 
-pub fn peak(region: &Region, order: &[u32]) -> Load {
-    loads(region, order).into_iter().fold(region.values.entry, Load::max)
+pub fn peak(region: &Region, order: &[u32]) -> RegCount {
+    pressures(region, order).into_iter().fold(region.values.entry, RegCount::max)
 }
 
 /// Each node's place in an order.

@@ -12,15 +12,15 @@ use rustc_hash::FxHashMap;
 use wavelog_grammar::Diagnostic;
 
 pub use lists::Lists;
-pub use values::{Load, Values};
+pub use values::Values;
 
+use super::rules::Consumers;
 use super::timing::{Context, Op};
 use crate::analysis::Facts;
 use crate::analysis::dependence::{Cause, Dependences, region_ends};
-use crate::cost::{DownwardTracker, Meter, Work, issue_time, loop_weight};
+use crate::cost::{DownwardTracker, Meter, RegCount, Work, issue_time, loop_weight};
 use crate::isa::Flag;
 use crate::mir::{Block, Function, Inst};
-use values::OpenValues;
 
 #[derive(Clone)]
 pub struct Region {
@@ -46,7 +46,7 @@ pub struct Regions {
     /// In file order.
     pub all: Vec<Region>,
     /// The peak and the work of the instructions between regions.
-    pub fixed_peak: Load,
+    pub fixed_peak: RegCount,
     pub fixed_work: Work,
 }
 
@@ -88,6 +88,8 @@ impl Regions {
         let meter = Meter::new(function);
         let mut context = Context::new(function);
         let ends_region = region_ends(function);
+        let consumers = Consumers::new(facts)?;
+        let mut versions = facts.host().versions().iter().peekable();
         let mut regions = Regions::default();
         for &block in function.layout() {
             let list = function[block].insts();
@@ -103,11 +105,12 @@ impl Regions {
                 let real = list[span.clone()].iter().filter(|&&inst| !function[inst].is_debug());
                 let insts: Vec<Inst> = real.copied().collect();
                 if !insts.is_empty() {
-                    let open = OpenValues::new(function, &insts, tracker.live());
+                    let own = std::iter::from_fn(|| versions.next_if(|it| it.0 == insts[0]));
+                    let counted = own.map(|(region, it)| (it, consumers.count(*region, it)));
+                    let values = Values::of_region(function, &insts, counted, tracker.live());
                     for _ in &insts {
                         tracker.advance();
                     }
-                    let values = open.close(tracker.live());
                     let mut region = build(function, (block, span, weight), insts, values, memory);
                     context.enter(&mut region);
                     regions.all.push(region);
@@ -124,6 +127,7 @@ impl Regions {
                 }
             }
         }
+        debug_assert!(versions.next().is_none(), "the host cuts the same regions");
         Ok(regions)
     }
 }
@@ -139,13 +143,7 @@ fn build(
         memory.get(&inst).into_iter().flatten().map(move |&earlier| (earlier, inst))
     });
     let graph = Dependences::new(function, &insts, pairs);
-    let mut edges: Vec<(u32, u32)> =
-        graph.edges().iter().map(|edge| (edge.from, edge.to)).collect();
-    // The two halves of a 32-bit register are one value, so their writes keep their order.
-    for value in &values.all {
-        edges.extend(value.readers.iter().filter_map(|&reader| Some((value.producer?, reader))));
-    }
-    order_effects(function, &insts, &mut edges);
+    let edges = || graph.edges().iter().map(|edge| (edge.from, edge.to));
     let flows = graph.edges().iter().filter(|edge| matches!(edge.cause, Cause::Flow(_)));
     let directs =
         |&inst: &Inst| matches!(function[inst].name(), "SCHED_GROUP_BARRIER" | "IGLP_OPT");
@@ -154,25 +152,11 @@ fn build(
         span,
         weight,
         frozen: insts.iter().any(directs),
-        predecessors: Lists::new(insts.len(), edges.iter().map(|&(from, to)| (to, from))),
-        successors: Lists::new(insts.len(), edges.iter().copied()),
+        predecessors: Lists::new(insts.len(), edges().map(|(from, to)| (to, from))),
+        successors: Lists::new(insts.len(), edges()),
         inputs: Lists::new(insts.len(), flows.map(|edge| (edge.to, edge.from))),
         values,
         ops: insts.iter().map(|&inst| Op::new(function, inst)).collect(),
         insts,
-    }
-}
-
-/// Side effects keep their order, and what may raise an exception stays between the same two.
-fn order_effects(function: &Function, insts: &[Inst], edges: &mut Vec<(u32, u32)>) {
-    let (mut last, mut raising) = (None, Vec::new());
-    for (node, &inst) in (0..).zip(insts) {
-        let has = |flag| function.bundle(inst).any(|member| member.has(flag));
-        if has(Flag::SideEffects) {
-            edges.extend(raising.drain(..).chain(last.replace(node)).map(|from| (from, node)));
-        } else if has(Flag::MayRaiseFpException) && !function[inst].has_flag("nofpexcept") {
-            edges.extend(last.map(|from| (from, node)));
-            raising.push(node);
-        }
     }
 }

@@ -4,18 +4,19 @@
 //! Budgets count the nodes looked at, and the random numbers are seeded, so a result depends on
 //! nothing but the region and the goal.
 
+mod curve;
 mod moves;
-mod profile;
 mod timeline;
 
 use fastrand::Rng;
 
 use super::order::Goal;
-use super::order::frugal::crowding;
-use super::region::{Load, Region};
+use super::order::min_reg::excess;
+use super::region::Region;
 use super::timing::CYCLE;
+use crate::cost::RegCount;
+use curve::PressureCurve;
 use moves::Mover;
-use profile::Profile;
 use timeline::Timeline;
 
 /// A register held for this many instructions weighs as much as a score's unit: enough to keep
@@ -31,33 +32,33 @@ fn accepts(rng: &mut Rng, change: i64, temperature: f32) -> bool {
 }
 
 /// Lowers the peak of vector registers until it is within `limit` or the steps run out.
-pub fn tighten(region: &Region, order: Vec<u32>, limit: Load, steps: u64) -> Vec<u32> {
-    let mut best = (crowding(region, &order, limit), order.clone());
-    let mut profile = Profile::new(region, &order);
+pub fn reduce_pressure(region: &Region, order: Vec<u32>, limit: RegCount, steps: u64) -> Vec<u32> {
+    let mut best = (excess(region, &order, limit), order.clone());
+    let mut curve = PressureCurve::new(region, &order);
     let mut mover = Mover::new(region, order);
     let mut rng = Rng::with_seed(region.len() as u64);
     while best.0.0 > 0 && mover.steps < steps {
-        let peak = profile.during.iter().map(|load| load.vector).max().unwrap_or(0);
+        let peak = curve.during.iter().map(|held| held.vector).max().unwrap_or(0);
         let floor = peak - PEAK_BAND;
-        let price = |load: Load| {
-            let over = i64::from((load.vector - floor).max(0));
-            2 * over * over + i64::from(2 * load.vector + (load.scalar - limit.scalar).max(0))
+        let price = |held: RegCount| {
+            let over = i64::from((held.vector - floor).max(0));
+            2 * over * over + i64::from(2 * held.vector + (held.scalar - limit.scalar).max(0))
         };
         let temperature = 8.0 * (1.0 - mover.steps as f32 / steps as f32);
         for at in 0..region.len() {
-            let is_hot = profile.during[at].vector > floor;
+            let is_hot = curve.during[at].vector > floor;
             mover.steps += 1;
             for _ in 0..if is_hot { 2 } else { u32::from(rng.u8(..8) == 0) } {
                 if mover.steps < steps && mover.propose_for_pressure(&mut rng, at) {
-                    let change = profile.try_window(mover.start, &mover.window, price);
+                    let change = curve.try_window(mover.start, &mover.window, price);
                     if accepts(&mut rng, change, temperature) {
-                        profile.commit(mover.start, &mover.window);
+                        curve.commit(mover.start, &mover.window);
                         mover.commit();
                     }
                 }
             }
         }
-        let now = crowding(region, &mover.order, limit);
+        let now = excess(region, &mover.order, limit);
         if now < best.0 {
             best = (now, mover.order.clone());
         }
@@ -66,14 +67,14 @@ pub fn tighten(region: &Region, order: Vec<u32>, limit: Load, steps: u64) -> Vec
 }
 
 /// Lowers an order's [`Goal::score`].
-pub fn quicken(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) -> Vec<u32> {
+pub fn reduce_time(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) -> Vec<u32> {
     let mut best = (goal.score(region, &order), order.clone());
     let ideal = region.ops.iter().map(|op| i64::from(op.slots) * CYCLE).sum();
-    let mut profile = Profile::new(region, &order);
+    let mut curve = PressureCurve::new(region, &order);
     let mut timeline = Timeline::new(region, goal.machine);
     let mut mover = Mover::new(region, order);
     let mut rng = Rng::with_seed(region.len() as u64);
-    let price = |load: Load| goal.price(load) * THRIFT + i64::from(load.vector);
+    let price = |held: RegCount| goal.price(held) * THRIFT + i64::from(held.vector);
     while best.0 > ideal && mover.steps + timeline.steps < steps {
         for at in 0..region.len() {
             let spent = mover.steps + timeline.steps;
@@ -83,7 +84,7 @@ pub fn quicken(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) -> Vec
             let temperature = (CYCLE * THRIFT) as f32 * 0.7 * (1.0 - spent as f32 / steps as f32);
             let stall = timeline.stall(&mover.order, at);
             let op = &region.ops[mover.order[at] as usize];
-            let is_crowded = goal.price(profile.during[at]) > 0;
+            let is_crowded = goal.price(curve.during[at]) > 0;
             let tries = match stall / CYCLE {
                 0 => u32::from(op.is_load() || is_crowded || rng.u8(..8) == 0),
                 cycles => 2 + 2 * cycles.ilog2(),
@@ -98,18 +99,21 @@ pub fn quicken(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) -> Vec
                 if !proposed {
                     continue;
                 }
-                let registers = profile.try_window(mover.start, &mover.window, price);
-                if registers > goal.price(goal.limit + Load { vector: 1, scalar: 0 }) * THRIFT / 2 {
+                let registers = curve.try_window(mover.start, &mover.window, price);
+                if registers
+                    > goal.price(goal.limit + RegCount { vector: 1, scalar: 0 }) * THRIFT / 2
+                {
                     continue;
                 }
                 let time = timeline.try_window(&mover.order, mover.start, &mover.window);
                 if accepts(&mut rng, registers + time * THRIFT, temperature) {
-                    profile.commit(mover.start, &mover.window);
+                    curve.commit(mover.start, &mover.window);
                     mover.commit();
                     timeline.commit(&mover.order);
                 }
             }
         }
+        debug_assert!(region.allows(&mover.order));
         let now = goal.score(region, &mover.order);
         mover.steps += region.len() as u64;
         if now <= best.0 {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::web::Uses;
+use super::def_use::Uses;
 use crate::isa::{Bank, LaneMask, RegClass};
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
 

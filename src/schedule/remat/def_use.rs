@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::lanes;
-use super::line::{Line, Spot};
+use super::linear::{Linear, Slot};
 use super::price::Site;
+use super::split;
+use crate::cost::RegCount;
 use crate::isa::LaneMask;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
-use crate::schedule::region::Load;
 use crate::schedule::rules::Legality;
 
 /// An instruction, and the lanes of one register that it names.
@@ -22,9 +22,9 @@ pub struct Uses {
     pub spans: SmallVec<[(u32, u32); 2]>,
 }
 
-pub struct Web<'a> {
+pub struct DefUse<'a> {
     pub function: Function,
-    pub line: Line,
+    pub line: Linear,
     legality: &'a Legality,
     pub uses: Vec<Uses>,
     /// For each instruction, the one of the input that it is, or is a copy of.
@@ -36,8 +36,8 @@ pub struct Web<'a> {
     removed: Vec<bool>,
     /// The registers whose writers or readers have changed.
     edited: Vec<VReg>,
-    /// Changes to the loads that are still to be summed up along the line.
-    changes: Vec<Load>,
+    /// Changes to the pressures that are still to be summed up along the line.
+    changes: Vec<RegCount>,
     /// Instructions added less those removed, by weight.
     pub added: i64,
 }
@@ -64,9 +64,9 @@ pub fn operands(function: &Function, inst: Inst, writes: bool) -> SmallVec<[(VRe
     found
 }
 
-impl<'a> Web<'a> {
-    pub fn new(function: &Function, line: Line, legality: &'a Legality) -> Web<'a> {
-        let mut web = Web {
+impl<'a> DefUse<'a> {
+    pub fn new(function: &Function, line: Linear, legality: &'a Legality) -> DefUse<'a> {
+        let mut chains = DefUse {
             function: function.clone(),
             legality,
             uses: vec![Uses::default(); function.vreg_count()],
@@ -75,31 +75,31 @@ impl<'a> Web<'a> {
             copies: FxHashMap::default(),
             removed: vec![false; function.inst_count()],
             edited: Vec::new(),
-            changes: vec![Load::default(); line.loads.len() + 1],
+            changes: vec![RegCount::default(); line.pressures.len() + 1],
             line,
             added: 0,
         };
         for &block in function.layout() {
             for (at, &inst) in (0..).zip(function[block].insts()) {
-                web.anchor[inst.index()] = at;
+                chains.anchor[inst.index()] = at;
                 if !function[inst].is_debug() {
-                    web.link(inst);
+                    chains.link(inst);
                 }
             }
         }
-        (0..function.vreg_count()).for_each(|reg| web.refresh(VReg::new(reg)));
-        web.changes.fill(Load::default());
-        web
+        (0..function.vreg_count()).for_each(|reg| chains.refresh(VReg::new(reg)));
+        chains.changes.fill(RegCount::default());
+        chains
     }
 
-    pub fn spot(&self, inst: Inst) -> Spot {
-        self.line.spots[inst.index()]
+    pub fn slot(&self, inst: Inst) -> Slot {
+        self.line.slots[inst.index()]
     }
 
     /// An instruction's block, anchor and place among the copies there. Within a block this is
     /// the order in which `finish` will list them.
     pub fn rank(&self, inst: Inst) -> (u32, u32, usize) {
-        let (block, anchor) = (self.spot(inst).block.0, self.anchor[inst.index()]);
+        let (block, anchor) = (self.slot(inst).block.0, self.anchor[inst.index()]);
         let copies = self.copies.get(&(block, anchor));
         let among_copies = copies.and_then(|list| list.iter().position(|&it| it == inst));
         (block, anchor, among_copies.unwrap_or(usize::MAX))
@@ -131,21 +131,21 @@ impl<'a> Web<'a> {
             smallvec::smallvec![(0, 0); class.lanes().dwords() as usize];
         for (accesses, is_read) in [(&uses.writers[..], false), (&uses.readers[..], true)] {
             for &(inst, lanes) in accesses {
-                let spot = self.spot(inst);
+                let slot = self.slot(inst);
                 for dword in lanes.parts() {
                     let Some((written, end)) = spans.get_mut(dword as usize) else { continue };
                     if is_read {
-                        *end = (*end).max(self.line.lives_until(*written, spot));
+                        *end = (*end).max(self.line.lives_until(*written, slot));
                     } else {
-                        *written = (*written).max(spot.place);
+                        *written = (*written).max(slot.place);
                         *end = *written;
                     }
                 }
             }
         }
-        let one = Load::of(class.bank(), 1);
+        let one = RegCount::of(class.bank(), 1);
         let old = std::mem::replace(&mut self.uses[reg.index()].spans, spans.clone());
-        for (spans, one) in [(old, Load::default() - one), (spans, one)] {
+        for (spans, one) in [(old, RegCount::default() - one), (spans, one)] {
             for (written, end) in spans {
                 self.changes[written as usize] += one;
                 self.changes[end as usize] -= one;
@@ -153,12 +153,12 @@ impl<'a> Web<'a> {
         }
     }
 
-    /// Brings the loads along the line up to date.
+    /// Brings the pressures along the line up to date.
     pub fn settle(&mut self) {
-        let mut change = Load::default();
-        for (load, step) in self.line.loads.iter_mut().zip(&mut self.changes) {
+        let mut change = RegCount::default();
+        for (pressure, step) in self.line.pressures.iter_mut().zip(&mut self.changes) {
             change += std::mem::take(step);
-            *load += change;
+            *pressure += change;
         }
     }
 
@@ -196,7 +196,7 @@ impl<'a> Web<'a> {
     /// Returns the registers that the instruction read.
     fn remove(&mut self, inst: Inst, touched: &mut Vec<VReg>) -> Vec<VReg> {
         self.removed[inst.index()] = true;
-        self.added -= self.spot(inst).weight as i64;
+        self.added -= self.slot(inst).weight as i64;
         let inputs: Vec<VReg> =
             operands(&self.function, inst, false).iter().map(|it| it.0).collect();
         for reg in operands(&self.function, inst, true).iter().map(|it| it.0).chain(inputs.clone())
@@ -222,11 +222,11 @@ impl<'a> Web<'a> {
                 self.rename_result(operand, site, &mut renamed);
             }
             let inst = self.function.add_inst(copy);
-            self.line.spots.push(site.spot);
+            self.line.slots.push(site.slot);
             self.source.push(self.source[original.index()]);
             self.anchor.push(anchor);
             self.removed.push(false);
-            self.added += site.spot.weight as i64;
+            self.added += site.slot.weight as i64;
             self.link(inst);
             touched.extend(self.function.regs(inst).filter_map(|op| op.reg.as_virtual()));
             copies.push(inst);
@@ -274,7 +274,7 @@ impl<'a> Web<'a> {
             };
             let narrow = operand.sub.is_some_and(|sub| sub.bits() == 32)
                 && site.copied.iter().chain(&site.readers).all(alike);
-            let narrow = lanes::dword_class(&self.function, old).filter(|_| narrow);
+            let narrow = split::dword_class(&self.function, old).filter(|_| narrow);
             let new = self.function.add_vreg(narrow.unwrap_or(class));
             self.uses.push(Uses::default());
             renamed.push(Renamed { old, new, lanes: LaneMask::NONE, narrowed: narrow.is_some() });
@@ -288,8 +288,8 @@ impl<'a> Web<'a> {
         operand.shows_class = true;
     }
 
-    /// The function with the copies in place, and each instruction's spot on the line.
-    pub fn finish(mut self) -> (Function, Vec<Spot>) {
+    /// The function with the copies in place, and each instruction's slot on the line.
+    pub fn finish(mut self) -> (Function, Vec<Slot>) {
         for block in self.function.layout().to_vec() {
             let mut list = Vec::new();
             for (at, &inst) in (0..).zip(self.function[block].insts()) {
@@ -304,8 +304,8 @@ impl<'a> Web<'a> {
         }
         self.edited.sort_unstable();
         self.edited.dedup();
-        lanes::separate(&mut self.function, &self.uses, &self.edited);
-        (self.function, self.line.spots)
+        split::separate(&mut self.function, &self.uses, &self.edited);
+        (self.function, self.line.slots)
     }
 
     /// A debug instruction must not describe a variable by lanes that are no longer written.

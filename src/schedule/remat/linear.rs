@@ -3,14 +3,15 @@
 //! This only guides choices. The pressure that results is measured again afterwards.
 
 use crate::analysis::Facts;
+use crate::cost::RegCount;
 use crate::cost::loop_weight;
 use crate::mir::{Block, Inst};
-use crate::schedule::order::loads;
-use crate::schedule::region::{Load, Regions};
+use crate::schedule::order::pressures;
+use crate::schedule::region::Regions;
 
 /// Where an instruction stands.
 #[derive(Clone, Copy, Default)]
-pub struct Spot {
+pub struct Slot {
     pub place: u32,
     /// `None` between regions, and in code that cannot be reached.
     pub region: Option<u32>,
@@ -18,11 +19,11 @@ pub struct Spot {
     pub weight: u64,
 }
 
-pub struct Line {
+pub struct Linear {
     /// By instruction.
-    pub spots: Vec<Spot>,
+    pub slots: Vec<Slot>,
     /// By place.
-    pub loads: Vec<Load>,
+    pub pressures: Vec<RegCount>,
     /// For each block, the first place and the end of each loop around it, innermost first.
     loops: Vec<Vec<(u32, u32)>>,
 }
@@ -48,42 +49,45 @@ fn block_order(facts: &Facts<'_>) -> Vec<Block> {
     order
 }
 
-impl Line {
+impl Linear {
     /// Lays each region out in its order from `orders`.
-    pub fn new(facts: &Facts<'_>, regions: &Regions, orders: &[Vec<u32>]) -> Line {
+    pub fn new(facts: &Facts<'_>, regions: &Regions, orders: &[Vec<u32>]) -> Linear {
         let function = facts.function();
         let mut regions_of = vec![Vec::new(); function.block_count()];
         for (index, region) in regions.all.iter().enumerate() {
             regions_of[region.block.index()].push(index);
         }
-        let spots = vec![Spot::default(); function.inst_count()];
-        let mut line =
-            Line { spots, loads: Vec::new(), loops: vec![Vec::new(); function.block_count()] };
+        let slots = vec![Slot::default(); function.inst_count()];
+        let mut line = Linear {
+            slots,
+            pressures: Vec::new(),
+            loops: vec![Vec::new(); function.block_count()],
+        };
         let blocks = block_order(facts);
         let mut extents = vec![(u32::MAX, 0); function.block_count()];
         for &block in &blocks {
-            let (first, list) = (line.loads.len() as u32, function[block].insts());
+            let (first, list) = (line.pressures.len() as u32, function[block].insts());
             let weight = loop_weight(facts.cfg().loop_depth(block));
-            let mut put = |inst: Inst, region: Option<u32>, load: Load| {
-                line.spots[inst.index()] =
-                    Spot { place: line.loads.len() as u32, region, block, weight };
-                line.loads.push(load);
+            let mut put = |inst: Inst, region: Option<u32>, pressure: RegCount| {
+                line.slots[inst.index()] =
+                    Slot { place: line.pressures.len() as u32, region, block, weight };
+                line.pressures.push(pressure);
             };
             let mut next = 0;
             for &index in &regions_of[block.index()] {
                 let (region, order) = (&regions.all[index], &orders[index]);
                 list[next..region.span.start]
                     .iter()
-                    .for_each(|&inst| put(inst, None, Load::default()));
-                for (&node, load) in order.iter().zip(loads(region, order)) {
-                    put(region.insts[node as usize], Some(index as u32), load);
+                    .for_each(|&inst| put(inst, None, RegCount::default()));
+                for (&node, pressure) in order.iter().zip(pressures(region, order)) {
+                    put(region.insts[node as usize], Some(index as u32), pressure);
                 }
                 next = region.span.end;
             }
-            list[next..].iter().for_each(|&inst| put(inst, None, Load::default()));
+            list[next..].iter().for_each(|&inst| put(inst, None, RegCount::default()));
             for around in facts.cfg().loops_around(block) {
                 let extent = &mut extents[around.header.index()];
-                *extent = (extent.0.min(first), line.loads.len() as u32);
+                *extent = (extent.0.min(first), line.pressures.len() as u32);
             }
         }
         for block in blocks {
@@ -94,11 +98,11 @@ impl Line {
         line
     }
 
-    /// Until where a value that is written at `written` lives for a reader at `spot`: to the end
+    /// Until where a value that is written at `written` lives for a reader at `slot`: to the end
     /// of any loop that it was not written in.
-    pub fn lives_until(&self, written: u32, spot: Spot) -> u32 {
+    pub fn lives_until(&self, written: u32, slot: Slot) -> u32 {
         let entered =
-            self.loops[spot.block.index()].iter().take_while(|&&(first, _)| first > written);
-        entered.last().map_or(spot.place, |&(_, end)| end)
+            self.loops[slot.block.index()].iter().take_while(|&&(first, _)| first > written);
+        entered.last().map_or(slot.place, |&(_, end)| end)
     }
 }

@@ -5,8 +5,9 @@
 
 use std::collections::BinaryHeap;
 
-use super::{Ledger, loads};
-use crate::schedule::region::{Load, Region};
+use super::{LiveValues, pressures};
+use crate::cost::RegCount;
+use crate::schedule::region::Region;
 
 /// Which of two nodes that cost the same goes lower.
 #[derive(Clone, Copy)]
@@ -17,7 +18,7 @@ enum Tie {
 }
 
 /// The order with the lowest peak among the greedy ones and `others`.
-pub fn order(region: &Region, limit: Load, others: &[&[u32]]) -> Vec<u32> {
+pub fn order(region: &Region, limit: RegCount, others: &[&[u32]]) -> Vec<u32> {
     let rules = [
         (Tie::Input, 0),
         (Tie::Input, 64),
@@ -27,15 +28,15 @@ pub fn order(region: &Region, limit: Load, others: &[&[u32]]) -> Vec<u32> {
     ];
     let greedy = rules.into_iter().map(|(tie, foresight)| from_bottom(region, tie, foresight));
     let all = others.iter().map(|order| order.to_vec()).chain(greedy);
-    let best = all.min_by_key(|order| crowding(region, order, limit));
+    let best = all.min_by_key(|order| excess(region, order, limit));
     let best = best.unwrap_or_else(|| region.input_order());
     let settled = free_early(region, &best);
-    std::cmp::min_by_key(best, settled, |order| crowding(region, order, limit))
+    std::cmp::min_by_key(best, settled, |order| excess(region, order, limit))
 }
 
 /// The peak of vector registers over a limit, then how much is over in all.
-pub fn crowding(region: &Region, order: &[u32], limit: Load) -> (i32, i64) {
-    let over = loads(region, order).into_iter().map(|load| load.over(limit));
+pub fn excess(region: &Region, order: &[u32], limit: RegCount) -> (i32, i64) {
+    let over = pressures(region, order).into_iter().map(|held| held.over(limit));
     over.fold((0, 0), |(peak, sum), over| {
         (peak.max(over.vector), sum + i64::from(4 * over.vector + over.scalar))
     })
@@ -55,7 +56,7 @@ fn from_bottom(region: &Region, tie: Tie, foresight: i32) -> Vec<u32> {
     let mut readied = vec![0; region.len()];
     let key = |node: u32, live: &[bool], readied: &[u32]| {
         let woken = values.read_by[node].iter().filter(|&&at| !live[at as usize]);
-        let woken = woken.fold(Load::default(), |sum, &at| sum + values.all[at as usize].size);
+        let woken = woken.fold(RegCount::default(), |sum, &at| sum + values.all[at as usize].size);
         let growth = woken - values.results[node as usize].kept;
         let rank = match tie {
             Tie::Input => 0,
@@ -101,27 +102,27 @@ fn from_bottom(region: &Region, tie: Tie, foresight: i32) -> Vec<u32> {
 
 /// Follows `guide` from the top, but places a node as soon as that frees vector registers.
 fn free_early(region: &Region, guide: &[u32]) -> Vec<u32> {
-    let mut ledger = Ledger::new(region);
+    let mut tracker = LiveValues::new(region);
     let mut waiting: Vec<usize> =
         region.nodes().map(|node| region.predecessors[node].len()).collect();
     let mut order = Vec::with_capacity(region.len());
     let mut worth_a_look: Vec<u32> = region.nodes().rev().collect();
     let mut guide = guide.iter().copied();
     loop {
-        let frees = |&node: &u32| waiting[node as usize] == 0 && ledger.change(node).vector < 0;
+        let frees = |&node: &u32| waiting[node as usize] == 0 && tracker.change(node).vector < 0;
         let eager = std::iter::from_fn(|| worth_a_look.pop()).find(frees);
         let Some(node) = eager.or_else(|| guide.find(|&node| waiting[node as usize] == 0)) else {
             return order;
         };
         waiting[node as usize] = usize::MAX;
         order.push(node);
-        ledger.place(node);
+        tracker.place(node);
         for &after in &region.successors[node] {
             waiting[after as usize] -= 1;
             worth_a_look.push(after);
         }
         for &at in
-            region.values.read_by[node].iter().filter(|&&at| ledger.remaining[at as usize] == 1)
+            region.values.read_by[node].iter().filter(|&&at| tracker.remaining[at as usize] == 1)
         {
             worth_a_look.extend(&region.values.all[at as usize].readers);
         }

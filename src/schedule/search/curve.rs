@@ -1,27 +1,32 @@
 //! Register pressure along an order, kept up to date window by window.
+//!
+//! Permuting a window changes nothing outside it: the same values are live at both its ends. So a
+//! trial walks the window up from its known end. A value comes to life at the first reader met,
+//! unless it is read below the window.
 
-use crate::schedule::order::Ledger;
-use crate::schedule::region::{Load, Region};
+use crate::cost::RegCount;
+use crate::schedule::order::LiveValues;
+use crate::schedule::region::Region;
 
-pub struct Profile<'a> {
+pub struct PressureCurve<'a> {
     region: &'a Region,
     /// The registers live below each place, and needed at it.
-    below: Vec<Load>,
-    pub during: Vec<Load>,
+    below: Vec<RegCount>,
+    pub during: Vec<RegCount>,
     /// The place of each value's last reader; past the end if it is live out.
     last_read: Vec<u32>,
     /// For each value, the latest trial that met it.
     met: Vec<u64>,
     trial: u64,
     /// `below` and `during` of the latest trial, last place first.
-    tried: Vec<(Load, Load)>,
+    tried: Vec<(RegCount, RegCount)>,
 }
 
-impl<'a> Profile<'a> {
-    pub fn new(region: &'a Region, order: &[u32]) -> Profile<'a> {
+impl<'a> PressureCurve<'a> {
+    pub fn new(region: &'a Region, order: &[u32]) -> PressureCurve<'a> {
         let values = &region.values;
-        let mut ledger = Ledger::new(region);
-        let (during, below) = order.iter().map(|&node| (ledger.place(node), ledger.live)).unzip();
+        let mut tracker = LiveValues::new(region);
+        let (during, below) = order.iter().map(|&node| (tracker.place(node), tracker.live)).unzip();
         let mut last_read: Vec<u32> =
             values.all.iter().map(|value| if value.live_out { u32::MAX } else { 0 }).collect();
         for (place, &node) in (0..).zip(order) {
@@ -30,11 +35,16 @@ impl<'a> Profile<'a> {
             }
         }
         let met = vec![0; values.all.len()];
-        Profile { region, below, during, last_read, met, trial: 0, tried: Vec::new() }
+        PressureCurve { region, below, during, last_read, met, trial: 0, tried: Vec::new() }
     }
 
     /// The change in the sum of `price` if `window` stood at `start`.
-    pub fn try_window(&mut self, start: usize, window: &[u32], price: impl Fn(Load) -> i64) -> i64 {
+    pub fn try_window(
+        &mut self,
+        start: usize,
+        window: &[u32],
+        price: impl Fn(RegCount) -> i64,
+    ) -> i64 {
         let (values, end) = (&self.region.values, start + window.len());
         self.trial += 1;
         self.tried.clear();
