@@ -189,6 +189,23 @@ static uint64_t describeFlags(const MCInstrDesc &Desc, StringRef Name) {
   return Desc.getFlags() | uint64_t(AcrossLanes.match(Name)) << MCID::Convergent;
 }
 
+/// The properties whose patterns, in the file at `Path`, match an opcode's name.
+static string describeProperties(StringRef Name, const string &Path) {
+  static vector<std::pair<string, Regex>> Patterns = [&] {
+    vector<std::pair<string, Regex>> All;
+    std::ifstream In(Path);
+    for (string Line; getline(In, Line);)
+      if (auto [Property, Pattern] = StringRef(Line).split(' '); !Line.empty() && Line[0] != '#')
+        All.emplace_back(Property.str(), Regex(Pattern));
+    return All;
+  }();
+  Row Found;
+  for (auto &[Property, Pattern] : Patterns)
+    if (Pattern.match(Name))
+      Found.push_back(Property);
+  return list(Found);
+}
+
 static string describeTiming(const TargetSubtargetInfo &Target, unsigned Class) {
   const MCSchedModel &Model = Target.getSchedModel();
   if (!Model.hasInstrSchedModel())
@@ -261,10 +278,10 @@ static Row describeSupport(const vector<const TargetSubtargetInfo *> &Cpus, cons
   return Digits;
 }
 
-static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const string &Witnesses,
+static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const string &Inputs,
                          const string &Folder) {
   const TargetInstrInfo &Info = *Cpus[0]->getInstrInfo();
-  auto Names = operandNames(Info, Witnesses);
+  auto Names = operandNames(Info, Inputs + "/operand-names.txt");
   auto Registers = [&](ArrayRef<MCPhysReg> All) {
     Row Spelled;
     for (MCPhysReg R : All)
@@ -296,7 +313,8 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
     Opcodes.add({Name,
                  Shapes.share({utohexstr(describeFlags(Desc, Name)), utohexstr(Desc.TSFlags),
                                to_string(Desc.getNumDefs()), list(Explicit),
-                               Registers(Desc.implicit_defs()), Registers(Desc.implicit_uses())}),
+                               Registers(Desc.implicit_defs()), Registers(Desc.implicit_uses()),
+                               describeProperties(Name, Inputs + "/opcode-properties.txt")}),
                  Support.share({Supported}), TimingClasses.share(Timing)});
   }
   for (size_t Cpu = 0; Cpu < Cpus.size(); ++Cpu) {
@@ -356,7 +374,7 @@ static string featureList(const TargetSubtargetInfo &Target, const FeatureBitset
 
 int main(int Count, char **Arguments) {
   if (Count != 3) {
-    errs() << "usage: target_tables OPERAND-NAMES FOLDER\n";
+    errs() << "usage: target_tables INPUT-FOLDER OUTPUT-FOLDER\n";
     return 2;
   }
   string Folder = Arguments[2];

@@ -120,10 +120,16 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
         let text = input::into_text(path, content)?;
         Assembly::read_saved(&text)
     } else {
-        options.prepare(path, content, tools.clone(), &[])?.compile_plainly().map(|it| it.0)
+        let input = options.prepare(path, content, tools.clone(), &[])?;
+        llvm::warn_of_built_ins(&input);
+        input.compile_plainly().map(|it| it.0)
     };
     let assembly = assembly.map_err(named)?;
     let measured = assembly.running_functions().map(|function| {
+        if !function.has_figures {
+            let error = format!("cannot read the registers or the occupancy of {}", function.name);
+            return Err(named(Diagnostic::error(error)).into());
+        }
         let time = Some(assembly.time(function, tools).map_err(named)?);
         Ok((function.name.clone(), Measure { figures: function.figures, time }))
     });

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use wavelog_grammar::Diagnostic;
+use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::llvm::{self, LlvmOptions};
 use super::rules::{RuleOptions, warn_if_idle};
 use super::run::PassOptions;
 use super::{Failure, Outcome, Result, guard, input, output};
-use crate::driver::compile::{Compilation, Settings, compile};
+use crate::driver::compile::{Compilation, Format, Settings, compile};
+use crate::driver::llvm::missing_built_ins;
 use crate::report::{self, Sources};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   wavelog compile kernel.ll -o kernel.hsaco
+  wavelog compile kernel.mir --stopped-before machine-scheduler -o kernel.s
   wavelog compile kernel.cl --cpu gfx942 -o kernel.s -- -DTILE=8")]
 pub struct Arguments {
     /// The kernels: .ll, .bc, .mir or .cl, or - for standard input
@@ -47,8 +49,8 @@ enum Product {
 }
 
 fn product(path: &Path) -> Result<Product> {
-    match path.extension().and_then(|it| it.to_str()) {
-        Some("s" | "S") => Ok(Product::Assembly),
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("s") => Ok(Product::Assembly),
         Some("o") => Ok(Product::Object),
         Some("hsaco" | "co") => Ok(Product::CodeObject),
         _ if path == Path::new("-") || path.starts_with("/dev") => Ok(Product::Assembly),
@@ -75,10 +77,24 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let kept: Vec<_> = arguments.keep.iter().flat_map(|it| kept_files(it, &passes)).collect();
     guard::protect(Some(&arguments.input), &rules, kept.iter().chain([&arguments.output]))?;
     let content = input::read_bytes(&arguments.input)?;
+    let format = Format::of(&arguments.input, &content);
+    if format == Format::Mir && arguments.llvm.stopped_before.is_none() {
+        // What is wrong with the file itself comes first.
+        let (text, cpu) = (input::into_text(&arguments.input, content)?, &arguments.llvm.cpu);
+        input::parse_mir(&arguments.input, text, cpu.as_deref(), SourceId::MIR, &mut sources)?;
+        let help = "add --stopped-before finalize-isel, si-load-store-opt or machine-scheduler";
+        return Err(Diagnostic::error("MIR does not say where llc stopped").help(help).into());
+    }
     let mut input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
+    // IR may still be linked with the libraries, until it is a code object.
+    if (format == Format::OpenCl || matches!(product, Product::CodeObject))
+        && let Some(error) = missing_built_ins(&input.ir)
+    {
+        return Err(error.into());
+    }
     if !matches!(product, Product::Assembly) {
-        input.llc.show_encodings();
+        input.llc = input.llc.with("-show-mc-encoding");
     }
     let settings = Settings {
         rules: &rules,

@@ -41,19 +41,22 @@ pub fn read_text(path: &Path) -> Result<String> {
     into_text(path, read_bytes(path)?)
 }
 
+/// Names the kinds of file that are most often given in place of text.
+pub fn refuse_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let cause = match bytes[..] {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16; save it as UTF-8",
+        [b'B', b'C', 0xc0, 0xde, ..] => "it is LLVM bitcode, and text is needed",
+        [0x7f, b'E', b'L', b'F', ..] => "it is an object file",
+        _ => return Ok(bytes),
+    };
+    Err(Failure::message(format!("cannot read {}: {cause}", name(path))))
+}
+
 pub fn into_text(path: &Path, bytes: Vec<u8>) -> Result<String> {
-    String::from_utf8(bytes).map_err(|error| {
-        let cause = match error.as_bytes() {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16; save it as UTF-8".to_owned(),
-            [b'B', b'C', 0xc0, 0xde, ..] => "it is LLVM bitcode, and text is needed".to_owned(),
-            [0x7f, b'E', b'L', b'F', ..] => "it is an object file".to_owned(),
-            bytes => {
-                let good = &bytes[..error.utf8_error().valid_up_to()];
-                let line = 1 + good.iter().filter(|&&byte| byte == b'\n').count();
-                format!("line {line} is not UTF-8")
-            }
-        };
-        Failure::message(format!("cannot read {}: {cause}", name(path)))
+    String::from_utf8(refuse_binary(path, bytes)?).map_err(|error| {
+        let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + good.iter().filter(|&&byte| byte == b'\n').count();
+        Failure::message(format!("cannot read {}: line {line} is not UTF-8", name(path)))
     })
 }
 

@@ -4,12 +4,13 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavelog_grammar::{Diagnostic, SourceId};
+use wavelog_grammar::{Diagnostic, Severity, SourceId};
 
 use super::{Failure, Result, input, interrupt, output};
-use crate::driver::compile::{Format, Input, Notice, no_cpu};
-use crate::driver::llvm::Toolchain;
+use crate::driver::compile::{Format, Input, Notice, STOPS, no_cpu};
+use crate::driver::llvm::{Point, Toolchain, missing_built_ins};
 use crate::isa::Target;
 use crate::report::Sources;
 
@@ -21,6 +22,9 @@ pub struct LlvmOptions {
     /// The CPU, such as gfx942 or gfx90a:xnack+ [default: the file's target-cpu]
     #[arg(long)]
     pub cpu: Option<String>,
+    /// For MIR, the pass before which llc was stopped
+    #[arg(long, value_name = "PASS", value_parser = stop_parser())]
+    pub stopped_before: Option<Point>,
     /// LLVM 22's llc [default: llc-22, then llc]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
@@ -31,6 +35,12 @@ pub struct LlvmOptions {
     /// Flags for clang, with an OpenCL input
     #[arg(last = true, value_name = "CLANG_FLAGS")]
     clang_flags: Vec<String>,
+}
+
+fn stop_parser() -> impl TypedValueParser<Value = Point> {
+    PossibleValuesParser::new(STOPS.map(|stop| stop.0)).try_map(|pass| {
+        STOPS.iter().find(|stop| stop.0 == pass).map(|stop| stop.1).ok_or("no such pass")
+    })
 }
 
 impl LlvmOptions {
@@ -54,6 +64,11 @@ impl LlvmOptions {
                 "flags after `--` are for clang, and {name} is not OpenCL"
             )));
         }
+        if format != Format::Mir && self.stopped_before.is_some() {
+            return Err(Failure::message(format!(
+                "--stopped-before is for MIR, and {name} is not"
+            )));
+        }
         if format == Format::Ir
             && path.extension().is_some_and(|it| SOURCES.iter().any(|source| it == *source))
         {
@@ -69,8 +84,8 @@ impl LlvmOptions {
             return Err(Failure::message(format!("{name} is empty")));
         }
         let ir = match format {
-            Format::Ir => input::into_text(path, content)?,
-            Format::Bitcode => tools.disassemble(&content)?,
+            Format::Ir => input::refuse_binary(path, content)?,
+            Format::Bitcode => tools.disassemble(&content)?.into_bytes(),
             Format::OpenCl if path == Path::new("-") => {
                 return Err(Failure::message(
                     "OpenCL cannot come from standard input; give the file's name",
@@ -83,19 +98,27 @@ impl LlvmOptions {
                 let flags: Vec<_> = flags.chain(self.clang_flags.iter().cloned()).collect();
                 let (ir, warnings) = tools.compile_opencl(path, cpu, &flags)?;
                 output::report(&Sources::default(), &warnings);
-                ir
+                ir.into_bytes()
             }
             Format::Mir => {
                 let text = input::into_text(path, content)?;
                 let module =
                     input::parse_mir(path, text, cpu, SourceId::MIR, &mut Sources::default())?;
-                return Ok(Input::of_mir(&name, &module, cpu, tools)?);
+                return Ok(Input::of_mir(&name, &module, self.stopped_before, cpu, tools)?);
             }
             Format::Assembly => {
                 return Err(Failure::message(format!("{name} is already assembly")));
             }
         };
         Ok(Input::of_ir(&name, &ir, cpu, tools)?)
+    }
+}
+
+/// A built-in that nothing defines stays a call, which the figures then count.
+pub(super) fn warn_of_built_ins(input: &Input) {
+    if let Some(error) = missing_built_ins(&input.ir) {
+        let warning = Diagnostic { severity: Severity::Warning, ..error };
+        output::report(&Sources::default(), &[warning.note("they stay calls, and cost registers")]);
     }
 }
 

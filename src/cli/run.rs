@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Where the MIR goes
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// Check the result against the input; if they differ, write nothing and exit with 1
+    /// Check the result against the input; write nothing unless they are the same
     #[arg(long)]
     verify: bool,
     /// List the rewrites that fired, and those that nearly did, on standard error
@@ -136,7 +136,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         Some(before) => check(&before, &text, cpu, sources)?,
         None => Outcome::Fine,
     };
-    if outcome != Outcome::Finding {
+    if outcome == Outcome::Fine {
         output::write(&arguments.output, text)?;
     }
     Ok(outcome)

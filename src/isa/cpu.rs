@@ -158,6 +158,38 @@ impl Target {
         Ok(Target { index, features, xnack_off, mode, timings })
     }
 
+    /// The features with which code that was made for one CPU means the same on another: what the
+    /// author chose, and the wave size. A front end also lists the CPU's own features, and those go.
+    pub fn carry_features(from: &str, features: &str, to: &str) -> Result<String, String> {
+        let (old, old_plain) = (Target::new(from, features)?, Target::new(from, "")?);
+        let new = Target::new(to, "")?;
+        let is_hardware = |name| {
+            let has = |at| (0..CPUS.len()).any(|cpu| CPUS.get(cpu).features.contains(&at));
+            name != "cumode" && feature_index(name).is_some_and(has)
+        };
+        let mut kept = Vec::new();
+        for feature in features.split(',').map(str::trim).filter(|it| !it.is_empty()) {
+            let name = feature.trim_start_matches(['+', '-']);
+            let is_on = !feature.starts_with('-');
+            if name.starts_with("wavefrontsize") || is_on && old_plain.has_feature(name) {
+                continue;
+            }
+            let is_foreign = !new.has_feature(name) && new.generation() != old.generation();
+            if is_on && is_foreign && is_hardware(name) {
+                return Err(format!("this code asks for `{feature}`, which {} lacks", new.cpu()));
+            }
+            kept.push(feature);
+        }
+        let size = old.wave_size();
+        if size != new.wave_size() {
+            if size == 32 || new.has_feature("gfx1250-insts") {
+                return Err(format!("this code is for wave{size}, which {} lacks", new.cpu()));
+            }
+            kept.push("+wavefrontsize64");
+        }
+        Ok(kept.join(","))
+    }
+
     /// The CPU's `gfx` name, whatever alias it was given by, without the settings of a target ID.
     pub fn cpu(&self) -> &str {
         CPUS.get(self.index).name
@@ -194,22 +226,10 @@ impl Target {
     /// Whether LLVM's assembler knows the opcode on this CPU, or it needs no encoding.
     pub fn supports(&self, opcode: Opcode) -> bool {
         let info = opcode.info();
-        let named = |part| opcode.name().contains(part);
-        let buffer = info.has(Flag::Mubuf) || info.has(Flag::Mtbuf);
-        // What the assembler does not tell: it reads these as other opcodes, or not at all.
-        let needs = [
-            (info.has(Flag::Sdwa), "sdwa"),
-            (info.has(Flag::Dpp), "dpp"),
-            (info.has(Flag::Ds) && named("_gfx9"), "gfx9-insts"),
-            (buffer && named("DWORDX3"), "ci-insts"),
-            (named("WRITE_MOVREL") && info.has(Flag::Valu), "movrel"),
-            (named("_GPR_IDX_B32"), "vgpr-index-mode"),
-            (named("_t16"), "real-true16"),
-            (named("_w32"), "wavefrontsize32"),
-            (named("_w64"), "wavefrontsize64"),
-        ];
+        let encodings = [(Flag::Sdwa, "sdwa"), (Flag::Dpp, "dpp")];
         SUPPORT.get(opcode.support as usize)[self.index] == b'1'
-            && needs.iter().all(|&(applies, feature)| !applies || self.has_feature(feature))
+            && encodings.iter().all(|&(flag, feature)| !info.has(flag) || self.has_feature(feature))
+            && info.needs.iter().all(|feature| self.has_feature(feature))
     }
 
     pub fn timing(&self, opcode: Opcode) -> &'static Timing {

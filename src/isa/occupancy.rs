@@ -64,10 +64,15 @@ impl Target {
     /// The SGPRs that a kernel is charged for `vcc`, flat scratch and the XNACK mask, if it uses
     /// `vcc` and no flat scratch of its own.
     pub fn extra_sgprs(&self) -> u32 {
+        self.extra_sgprs_with(true, false, self.xnack_possible())
+    }
+
+    pub fn extra_sgprs_with(&self, vcc: bool, flat_scratch: bool, xnack: bool) -> u32 {
         match self.generation() {
-            8 | 9 if self.has_feature("architected-flat-scratch") => 6,
-            8 | 9 if self.xnack_possible() => 4,
-            _ => 2,
+            6 | 7 if flat_scratch => 4,
+            8 | 9 if flat_scratch || self.has_feature("architected-flat-scratch") => 6,
+            8 | 9 if xnack => 4,
+            _ => 2 * u32::from(vcc),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Opcodes and what LLVM's instruction descriptions say about them.
 
-use super::PhysReg;
 use super::table::{Table, fields, hex, list, number};
+use super::{PhysReg, Property};
 use std::fmt;
 
 /// Rows of `name shape support timing`, sorted by name and searched in place.
@@ -27,6 +27,9 @@ pub struct OpcodeInfo {
     pub implicit_uses: Vec<PhysReg>,
     /// LLVM's generic flags in the low half, and the target's in the high half.
     flags: u128,
+    properties: u128,
+    /// Features that it needs besides those that `support.txt` accounts for.
+    pub(super) needs: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,13 +78,17 @@ static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.t
 });
 
 static SHAPES: Table<OpcodeInfo> = Table::new(include_str!("tables/shapes.txt"), |row| {
-    let [flags, target_flags, defs, operands, implicit_defs, implicit_uses] = fields(row, ' ');
+    let [flags, target_flags, defs, operands, implicit_defs, implicit_uses, properties] =
+        fields(row, ' ');
+    let known = list(properties).filter(|name| !name.starts_with('+')).map(number::<Property>);
     OpcodeInfo {
         defs: number(defs),
         operands: list(operands).map(|at| *OPERANDS.get(number(at))).collect(),
         implicit_defs: list(implicit_defs).filter_map(PhysReg::by_name).collect(),
         implicit_uses: list(implicit_uses).filter_map(PhysReg::by_name).collect(),
         flags: u128::from(hex(target_flags)) << 64 | u128::from(hex(flags)),
+        properties: known.map(Property::mask).sum(),
+        needs: list(properties).filter_map(|name| name.strip_prefix('+')).collect(),
     }
 });
 
@@ -134,6 +141,10 @@ impl Opcode {
         OPCODES
             .split_inclusive('\n')
             .scan(0, |next, row| Some(Opcode::at(std::mem::replace(next, *next + row.len()))))
+    }
+
+    pub fn is(self, property: Property) -> bool {
+        self.info().properties & property.mask() != 0
     }
 
     pub fn info(self) -> &'static OpcodeInfo {

@@ -11,21 +11,7 @@ use super::{
     Block, BlockData, Inst, Instruction, IrFunction, IrModule, LiveIn, Reg, RegOperand, Successor,
     VReg,
 };
-use crate::isa::{Bank, Flag, LaneMask, RegClass, Target};
-
-/// What `si-wqm` turns on more lanes for, besides the image opcodes that take derivatives.
-const WIDEN_EXEC: [&str; 10] = [
-    "DS_DIRECT_LOAD",
-    "DS_PARAM_LOAD",
-    "LDS_DIRECT_LOAD",
-    "LDS_PARAM_LOAD",
-    "SI_INIT_WHOLE_WAVE",
-    "SI_WHOLE_WAVE_FUNC_SETUP",
-    "STRICT_WQM",
-    "STRICT_WWM",
-    "V_SET_INACTIVE_B32",
-    "WQM",
-];
+use crate::isa::{Bank, Flag, LaneMask, Property, RegClass, Target};
 
 #[derive(Clone, Debug)]
 pub struct VRegData {
@@ -193,7 +179,7 @@ impl Function {
     /// Whether part of the code may run in whole-quad or whole-wave mode. Until `si-wqm`, which
     /// follows the scheduler, no write of exec shows where.
     pub fn has_helper_lanes(&self) -> bool {
-        let asks = |inst: &Instruction| inst.has(Flag::Wqm) || WIDEN_EXEC.contains(&inst.name());
+        let asks = |inst: &Instruction| inst.has(Flag::Wqm) || inst.is(Property::NeedsHelperLanes);
         self.attribute("amdgpu-ps-wqm-outputs").is_some()
             || self.insts().flat_map(|inst| self.bundle(inst)).any(asks)
     }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst, MemOperand, Operand, RegOperand};
-use crate::isa::{Flag, Opcode};
+use crate::isa::{Flag, Opcode, Property};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -90,6 +90,10 @@ impl Instruction {
         }
     }
 
+    pub fn is(&self, property: Property) -> bool {
+        self.opcode.is_some_and(|opcode| opcode.is(property))
+    }
+
     /// Inline assembly states its effects as bits of its second operand.
     fn assembly_has(&self, flag: Flag) -> bool {
         let bit = match flag {
@@ -100,12 +104,12 @@ impl Instruction {
             _ => return false,
         };
         matches!(self.operands[..], [Operand::Other(_), Operand::Imm(bits), ..] if bits & bit != 0)
-            && self.name().starts_with("INLINEASM")
+            && self.is(Property::InlineAssembly)
     }
 
     /// Whether a def only warns that the expansion of this pseudo changes the register for a while.
     pub fn restores(&self, def: &RegOperand) -> bool {
-        def.implicit && def.reg.is_exec() && self.name().starts_with("SI_INDIRECT_")
+        def.implicit && def.reg.is_exec() && self.is(Property::IndexedByLane)
     }
 
     pub fn has_flag(&self, word: &str) -> bool {
@@ -113,15 +117,15 @@ impl Instruction {
     }
 
     pub fn is_debug(&self) -> bool {
-        self.has(Flag::Meta) && self.name().starts_with("DBG_")
+        self.is(Property::Debug)
     }
 
     pub fn is_phi(&self) -> bool {
-        self.name() == "PHI"
+        self.is(Property::Phi)
     }
 
     pub fn is_copy(&self) -> bool {
-        self.name() == "COPY"
+        self.is(Property::Copy)
     }
 
     /// The block that lists this instruction or its bundle; `None` once it is removed.

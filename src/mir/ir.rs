@@ -1,4 +1,4 @@
-//! The LLVM IR module that a MIR file may embed, indexed by line. It is never changed.
+//! LLVM IR text, on its own or embedded in a MIR file, indexed by line. Nothing else reads it.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -9,7 +9,10 @@ use wavelog_grammar::mir::lines;
 #[derive(Debug, Default)]
 pub struct IrModule {
     source: Arc<str>,
+    /// The part of `source` that is IR.
+    range: Range<usize>,
     triple: Option<Range<usize>>,
+    declarations: Vec<String>,
     /// From `define` to the next definition of any kind.
     functions: FxHashMap<String, Range<usize>>,
     attribute_groups: FxHashMap<u32, Range<usize>>,
@@ -19,8 +22,13 @@ pub struct IrModule {
 }
 
 impl IrModule {
+    pub fn read(text: &str) -> IrModule {
+        IrModule::index(text.into(), 0..text.len())
+    }
+
     pub(super) fn index(source: Arc<str>, range: Range<usize>) -> IrModule {
-        let mut module = IrModule { source: source.clone(), ..IrModule::default() };
+        let mut module =
+            IrModule { source: source.clone(), range: range.clone(), ..IrModule::default() };
         let mut open: Option<(String, usize)> = None;
         for (at, line) in lines(&source, range.clone()) {
             let start = at + line.len() - line.trim_ascii_start().len();
@@ -37,6 +45,8 @@ impl IrModule {
             }
             if line.starts_with("define ") {
                 open = global_name(line).map(|name| (name, start));
+            } else if line.starts_with("declare ") {
+                module.declarations.extend(global_name(line));
             } else if line.starts_with(['!', '@']) {
                 module.definitions.push(whole);
             } else if line.starts_with("target triple") {
@@ -50,15 +60,64 @@ impl IrModule {
     }
 
     /// The target triple, and where its line stands.
-    pub(super) fn triple(&self) -> Option<(&str, Range<usize>)> {
+    pub fn triple(&self) -> Option<(&str, Range<usize>)> {
         let line = self.triple.clone()?;
-        Some((self.source[line.clone()].split('"').nth(1)?, line))
+        let triple = self.source[line.clone()].split('"').nth(1)?;
+        (!triple.is_empty()).then_some((triple, line))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source[self.range.clone()]
     }
 
     pub fn function(&self, name: &str) -> Option<IrFunction<'_>> {
-        let text = &self.source[self.functions.get(name)?.clone()];
-        let (head, body) = text.split_once('\n').unwrap_or((text, ""));
-        Some(IrFunction { module: self, head, body })
+        let (name, range) = self.functions.get_key_value(name)?;
+        Some(IrFunction { module: self, name, text: &self.source[range.clone()] })
+    }
+
+    /// The functions that are defined, in file order.
+    pub fn functions(&self) -> Vec<IrFunction<'_>> {
+        let mut all: Vec<_> = self.functions.keys().filter_map(|it| self.function(it)).collect();
+        all.sort_by_key(|function| self.place(function.text).start);
+        all
+    }
+
+    /// The names of the functions that are only declared.
+    pub fn declarations(&self) -> &[String] {
+        &self.declarations
+    }
+
+    /// Each global variable's name as it is spelled, with `@`, and what follows its `=`.
+    pub fn globals(&self) -> impl Iterator<Item = (&str, &str)> {
+        let lines = self.definitions.iter().map(|line| &self.source[line.clone()]);
+        lines.filter(|line| line.starts_with('@')).filter_map(|line| line.split_once(" = "))
+    }
+
+    /// Where a slice of the text stands in it.
+    pub fn place(&self, part: &str) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.source.as_ptr().addr();
+        debug_assert!(start + part.len() <= self.source.len(), "the slice is of another text");
+        start..start + part.len()
+    }
+
+    /// The whole file, with a string attribute set on each function that `value` gives one for.
+    /// The attribute goes in a group of its own, since a function's last group wins.
+    pub fn with_attribute(
+        &self,
+        key: &str,
+        value: impl Fn(&IrFunction) -> Option<String>,
+    ) -> String {
+        let unused = self.attribute_groups.keys().max().map_or(0, |&last| u64::from(last) + 1);
+        let (mut text, mut groups, mut copied) = (String::new(), String::new(), 0);
+        for (function, number) in self.functions().iter().zip(unused..) {
+            let Some(value) = value(function) else { continue };
+            let at = function.end_of_attributes();
+            text += &format!("{} #{number} ", &self.source[copied..at]);
+            groups += &format!("\n  attributes #{number} = {{ \"{key}\"=\"{value}\" }}");
+            copied = at;
+        }
+        let end = self.range.start + self.text().trim_end().len();
+        text + &self.source[copied..end] + &groups + &self.source[end..]
     }
 
     /// What follows `!7 =`.
@@ -95,31 +154,47 @@ impl IrModule {
     }
 }
 
-/// One definition of the embedded module.
+/// One function's definition.
 #[derive(Clone, Copy, Debug)]
 pub struct IrFunction<'a> {
     module: &'a IrModule,
-    head: &'a str,
-    body: &'a str,
+    pub name: &'a str,
+    /// From `define` to the next definition of any kind.
+    pub text: &'a str,
 }
 
 impl<'a> IrFunction<'a> {
-    /// The text between the parentheses of the `define` line, and what follows them.
+    /// The text between the parentheses, and the text from there to the body.
     fn signature(&self) -> (&'a str, &'a str) {
-        let name = &self.head[self.head.find('@').unwrap_or(0)..];
+        let name = &self.text[self.text.find('@').unwrap_or(0)..];
         let mut marks = punctuation(name);
         let open = marks.find(|&(_, byte, _)| byte == b'(');
         let close = marks.find(|&(_, byte, depth)| byte == b')' && depth == 0);
+        let body = marks.find(|&(_, byte, _)| byte == b'{').map_or(name.len(), |mark| mark.0);
         match (open, close) {
-            (Some((open, ..)), Some((close, ..))) => (&name[open + 1..close], &name[close + 1..]),
-            _ => ("", ""),
+            (Some((open, ..)), Some((close, ..))) => {
+                (&name[open + 1..close], &name[close + 1..body])
+            }
+            _ => (&name[..0], &name[..0]),
         }
+    }
+
+    /// The offset in the file at which one more attribute group may be named.
+    fn end_of_attributes(&self) -> usize {
+        let (_, mut rest) = self.signature();
+        if let Some((_, group)) = rest.rsplit_once(" #") {
+            rest = group.trim_start_matches(|it: char| it.is_ascii_digit());
+        }
+        for earlier in ["local_unnamed_addr", "unnamed_addr", "addrspace(0)"] {
+            rest = rest.trim_start().strip_prefix(earlier).unwrap_or(rest);
+        }
+        self.module.place(rest).start
     }
 
     /// The value of `"key"="value"`; empty for a key without one.
     pub fn attribute(&self, key: &str) -> Option<&'a str> {
         let (_, tail) = self.signature();
-        let groups = tail.split('#').skip(1).filter_map(leading_number);
+        let groups = tail.rsplit('#').filter_map(leading_number);
         let groups = groups.filter_map(|group| self.module.attribute_groups.get(&group));
         let quoted = format!("\"{key}\"");
         let mut texts = groups.map(|line| &self.module.source[line.clone()]).chain([tail]);
@@ -130,7 +205,7 @@ impl<'a> IrFunction<'a> {
 
     /// Such as `amdgpu_kernel`; `None` for an ordinary function.
     pub fn calling_convention(&self) -> Option<&'a str> {
-        let before_name = self.head.split('@').next()?;
+        let before_name = self.text.split('@').next()?;
         before_name.split_whitespace().find(|word| word.starts_with("amdgpu_"))
     }
 
@@ -146,7 +221,7 @@ impl<'a> IrFunction<'a> {
     /// Each value's name, without `%`, and the text after its `=`.
     pub fn definitions(&self) -> FxHashMap<&'a str, &'a str> {
         let split = |line: &'a str| line.trim_ascii().strip_prefix('%')?.split_once(" = ");
-        self.body.lines().filter_map(split).collect()
+        self.text.lines().filter_map(split).collect()
     }
 }
 

@@ -19,10 +19,10 @@ mod lanes;
 mod layout;
 mod lower;
 mod memory;
-mod mend;
 mod module;
 mod operand;
 mod print;
+mod round_trip;
 mod stack;
 
 pub use block::{BlockData, LiveIn, Successor};
@@ -36,7 +36,7 @@ pub use lanes::parts;
 pub use layout::{Layout, clobbers_registers};
 pub use lower::FLAGS;
 pub use memory::{MemOperand, Pointer};
-pub use module::{Module, ReadOptions, check_line_ends};
+pub use module::{DUMP_HEADING, Module, ReadOptions, check_line_ends};
 pub use operand::{Operand, Reg, RegOperand};
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ const MAX_BYTES: usize = 1 << 30;
 pub(super) const MAX_ERRORS: usize = 20;
 /// Liveness and printing need no CPU, so a file without one is read as if for this.
 const STAND_IN_CPU: &str = "gfx900";
+/// How llc starts a function in its debug output, which looks like MIR and is not.
+pub const DUMP_HEADING: &str = "# Machine code for function ";
 
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -65,6 +67,10 @@ impl Module {
             if errors.len() >= MAX_ERRORS {
                 break;
             }
+        }
+        if !errors.is_empty() && text.contains(DUMP_HEADING) {
+            let error = Diagnostic::error("this is a -print-after dump, which is not MIR");
+            return Err(vec![error.help("use -stop-after in place of -print-after")]);
         }
         if !errors.is_empty() {
             return Err(errors);
@@ -161,9 +167,10 @@ impl Module {
         let Some(own) = own.filter(differs) else {
             return Ok((target, true));
         };
+        let features = Target::carry_features(own, features, given).map_err(Diagnostic::error)?;
         let warning = Diagnostic::warning(format!("`{name}` is read as code for {given}"));
         self.warnings.push(warning.label(span, format!("its `target-cpu` is {own}")));
-        Ok((Target::new(given, "").map_err(Diagnostic::error)?, true))
+        Ok((Target::new(given, &features).map_err(Diagnostic::error)?, true))
     }
 
     fn warn_of_unknown_opcodes(&mut self) {
@@ -194,7 +201,7 @@ pub fn check_line_ends(text: &str) -> Result<(), Diagnostic> {
 
 fn check_triple(ir: &IrModule, source: SourceId) -> Result<(), Diagnostic> {
     match ir.triple() {
-        Some((triple, line)) if !triple.is_empty() && !triple.starts_with("amdgcn") => {
+        Some((triple, line)) if !triple.starts_with("amdgcn") => {
             let error = Diagnostic::error(format!("this MIR is for another target, `{triple}`"));
             Err(error.label(Span::new(source, line.start, line.end), "wavelog reads only amdgcn"))
         }

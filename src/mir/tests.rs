@@ -189,7 +189,7 @@ fn an_unknown_opcode_is_a_barrier_with_one_warning() {
 fn mending_makes_wave32_operands_readable() {
     let body = "bb.0:\n%0:vgpr_32 = V_CNDMASK_B32_e32 0, $vgpr0, implicit $vcc_lo, implicit $exec";
     let mut module = Module::of_body("gfx1030", body).unwrap();
-    module.mend();
+    module.repair_for_llc();
     assert!(module.print().contains("0, $vgpr0, implicit $vcc, implicit $exec"));
 }
 
@@ -246,4 +246,15 @@ fn whatever_shares_a_line_with_an_instruction_stays_there() {
     ] {
         assert_eq!(Module::of_body("gfx900", body).unwrap().print(), Module::wrap_body(body));
     }
+}
+
+#[test]
+fn an_attribute_is_set_where_the_ir_parser_wants_it_and_wins() {
+    let text = "define void @f(i32 %x,\n i32 %y) local_unnamed_addr {\n}\n\
+                define void @\"a b\"() #0 !dbg !3 {\n}\nattributes #0 = { \"k\"=\"old\" }\n";
+    let changed = IrModule::read(text).with_attribute("k", |it| Some(it.name.to_owned()));
+    assert!(changed.contains("unnamed_addr #1  {") && changed.contains("() #0 #2  !dbg"));
+    let ir = IrModule::read(&changed);
+    let values: Vec<_> = ir.functions().iter().map(|it| it.attribute("k")).collect();
+    assert_eq!(values, [Some("f"), Some("a b")]);
 }

@@ -71,7 +71,7 @@ pub fn run(
             (*function, changed) = (new, true);
         }
     }
-    module.mend();
+    module.repair_for_llc();
     Ok((changed, reports))
 }
 

@@ -37,7 +37,7 @@ pub fn advice(advice: &Advice) -> String {
         Advice::Schedule { figures, time, llc_time } => {
             format!("wavelog compile: {}{}", allocation(figures), time_change(*time, *llc_time))
         }
-        Advice::NoBetterSchedule => "wavelog compile: keeps llc's result".to_owned(),
+        Advice::NoBetterSchedule(why) => format!("wavelog compile: keeps llc's result, as {why}"),
         Advice::WavesPerEu { waves, figures, time, llc_time } => {
             let change = time_change(*time, *llc_time);
             format!("amdgpu-waves-per-eu={waves}: {}{change}", allocation(figures))

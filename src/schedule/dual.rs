@@ -4,25 +4,9 @@
 //! their sources lie in different banks. The scheduler makes such neighbours, and packing looks
 //! for registers that suit them. A wrong guess here only loses a pair.
 
-use crate::isa::{Bank, is_inline};
+use crate::isa::{Bank, Property, is_inline};
 use crate::mir::{Function, Inst, Operand, VReg};
 
-/// May stand on either side of a pair.
-const EITHER: [&str; 11] = [
-    "V_ADD_F32_e",
-    "V_SUB_F32_e",
-    "V_SUBREV_F32_e",
-    "V_MUL_F32_e",
-    "V_FMAC_F32_e",
-    "V_MAX_F32_e",
-    "V_MIN_F32_e",
-    "V_MOV_B32_e",
-    "V_DOT2C_F32_F16_e",
-    "V_FMAAK_F32",
-    "V_FMAMK_F32",
-];
-/// At most one of a pair may be of these.
-const SECOND: [&str; 3] = ["V_ADD_U32_e", "V_LSHLREV_B32_e", "V_AND_B32_e"];
 const MODIFIERS: [&str; 5] =
     ["src0_modifiers", "src1_modifiers", "src2_modifiers", "clamp", "omod"];
 
@@ -44,9 +28,8 @@ impl Half {
         if target.generation() < 11 || target.wave_size() != 32 {
             return None;
         }
-        let among = |stems: &[&str]| stems.iter().any(|stem| data.name().starts_with(stem));
-        let only_second = among(&SECOND);
-        if !(only_second || data.is_copy() || among(&EITHER))
+        let only_second = data.is(Property::DualSecond);
+        if !(only_second || data.is_copy() || data.is(Property::DualEither))
             || MODIFIERS.iter().any(|name| data.immediate(name).is_some_and(|value| value != 0))
         {
             return None;

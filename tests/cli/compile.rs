@@ -29,16 +29,9 @@ fn the_figures_are_the_yardsticks_and_no_worse_than_llcs() {
             .exits(0);
         let json: Value = serde_json::from_str(&json).unwrap();
         let (ours, theirs) = (&json["functions"][0]["result"], &json["functions"][0]["llc"]);
-        // The yardstick measures a file with one function, and clang adds a second.
-        let assembly = folder.read("k.s");
-        let second = assembly.find("; -- Begin function __clang").unwrap();
-        let alone =
-            [&assembly[..second], &assembly[assembly.find("\t.amdgpu_metadata").unwrap()..]]
-                .concat();
-        fs::write(folder.path("alone.s"), alone).unwrap();
         let measured = tool(
             "python3",
-            &[&repository("benches/yardstick.py"), folder.path("alone.s").to_str().unwrap()],
+            &[&repository("benches/yardstick.py"), folder.path("k.s").to_str().unwrap()],
         );
         let measured: Value = serde_json::from_str(&measured).unwrap();
         for key in ["vgprs", "sgprs", "occupancy", "spills", "instructions", "memory", "time"] {
@@ -156,7 +149,9 @@ fn input_that_llc_cannot_read_is_refused_with_the_cause() {
         ("k.hip", "clang -x hip"),
         ("mac.ll", "bare carriage return"),
     ] {
-        let error = folder.wavelog(&["compile", file, "--cpu", "gfx900"]).error();
+        let stop: &[&str] =
+            if file == "old.mir" { &["--stopped-before=finalize-isel"] } else { &[] };
+        let error = folder.wavelog(&[&["compile", file, "--cpu", "gfx900"], stop].concat()).error();
         assert!(error.contains(cause), "{error}");
     }
     assert!(folder.wavelog(&["compare", ".", "gone"]).error().contains("gone does not exist"));
@@ -172,7 +167,8 @@ fn mir_from_a_place_that_cannot_be_resumed_is_refused() {
         ("-stop-before=twoaddressinstruction", "only part of the way out of SSA"),
     ] {
         fs::write(folder.path("k.mir"), tool("llc-22", &["-O3", stop, &ir, "-o", "-"])).unwrap();
-        let error = folder.wavelog(&["compile", "k.mir"]).error();
+        let error =
+            folder.wavelog(&["compile", "k.mir", "--stopped-before=machine-scheduler"]).error();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -180,7 +176,6 @@ fn mir_from_a_place_that_cannot_be_resumed_is_refused() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn opencl_as_people_write_it_compiles_without_a_dropped_result() {
-    // clang gives each kernel a callable twin, in which llc turns local memory into a trap.
     let kernel = "kernel void größe(global float *y) {
         local float t[64];
         int l = get_local_id(0);
@@ -191,7 +186,7 @@ fn opencl_as_people_write_it_compiles_without_a_dropped_result() {
     let folder = Folder::with(&[("kernel.txt", kernel)]);
     let arguments = ["compile", "kernel.txt", "--cpu", "gfx1100", "--no-fallback", "-o", "k.hsaco"];
     let run = folder.wavelog(&arguments);
-    assert!(run.status == 0 && !run.stderr.contains("dropped"), "{run:?}");
+    assert!(run.status == 0 && !run.stderr.contains("warning"), "{run:?}");
     assert!(run.stderr.contains("größe: "), "{run:?}");
 }
 
@@ -237,7 +232,13 @@ fn a_dropped_result_is_kept_for_replay() {
         match i: %r = V_ADD_U32_e32(src0: %x, src1: %y); emit { %r = %x; } }";
     let folder = Folder::with(&[("wrong.rules", rules)]);
     let input = repository("examples/loads.mir");
-    let run = folder.wavelog(&["compile", &input, "--rules=wrong.rules", "--keep=kept"]);
+    let run = folder.wavelog(&[
+        "compile",
+        &input,
+        "--stopped-before=si-load-store-opt",
+        "--rules=wrong.rules",
+        "--keep=kept",
+    ]);
     assert!(run.stderr.contains("wrong.dropped.in.mir"), "{run:?}");
     folder.wavelog(&["verify", "kept/wrong.dropped.in.mir", "kept/wrong.dropped.out.mir"]).exits(1);
 }

@@ -78,7 +78,7 @@ fn input_that_llc_could_not_use_is_refused_first() {
         "target triple = \"x86_64-linux\"\n",
         "define void @f() { ret void }\n",
         "define void @f() \"target-cpu\"=\"gfx9000\" { ret void }\n",
-        "attributes #0 = { \"target-cpu\"=\"gfx900\" }\nattributes #1 = { \"target-cpu\"=\"gfx942\" }\n",
+        "define void @f() \"target-cpu\"=\"gfx900\" {}\ndefine void @g() \"target-cpu\"=\"gfx942\" {}\n",
         "",
     ];
     let errors = inputs.map(|text| {

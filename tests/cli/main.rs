@@ -11,6 +11,7 @@ mod llvm;
 mod merge;
 mod merge_limits;
 mod mir;
+mod miscompiles;
 mod mistakes;
 mod objects;
 mod operands;

@@ -306,8 +306,11 @@ fn a_store_still_waits_for_the_scalar_load_that_it_overwrites() {
         );
         let output = checked("merge", "gfx900", &text, &[]);
         let output = output.replace("--- |\n", "--- |\n  target triple = \"amdgcn--\"\n");
-        let assembly =
-            crate::wavelog_with_input(&["compile", "-", "--cpu=gfx900"], &output).exits(0);
+        let assembly = crate::wavelog_with_input(
+            &["compile", "-", "--cpu=gfx900", "--stopped-before=si-load-store-opt"],
+            &output,
+        )
+        .exits(0);
         let (above, _) = assembly.split_once("global_store").unwrap();
         assert!(assembly.contains(merged) && above.contains("lgkmcnt(0)"), "{assembly}");
     }

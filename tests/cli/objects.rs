@@ -120,7 +120,9 @@ fn what_the_text_loses_gets_llcs_own_object() {
         llc(&["-stop-before=machine-scheduler", "-o", &path("k.mir")]);
         folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "-oours.o"]).exits(0);
         dumps_agree(&folder, &["-sj", ".text", "-j", ".note"]);
-        let error = folder.wavelog(&["compile", "k.mir", "-omir.o"]).error();
+        let error = folder
+            .wavelog(&["compile", "k.mir", "--stopped-before=machine-scheduler", "-omir.o"])
+            .error();
         assert!(error.contains(cause), "{error}");
     }
 }

@@ -5,6 +5,10 @@ use std::fs;
 use crate::compile::{handback, tool};
 use crate::{Folder, wavelog};
 
+const AT_MERGE: &str = "--stopped-before=si-load-store-opt";
+const INPUTS: [&[&str]; 3] =
+    [&["k.ll"], &["merge.mir", AT_MERGE], &["schedule.mir", "--stopped-before=machine-scheduler"]];
+
 /// A folder with `k.ll`, and the same as MIR for each stage.
 fn stopped(cpu: &str, ir: &str) -> Folder {
     let folder =
@@ -63,7 +67,8 @@ fn the_repair_reaches_objects_and_mir_input() {
                 "-o=-",
             ],
         );
-        let assembly = crate::wavelog_with_input(&["compile", "-"], &mir).exits(0);
+        let assembly =
+            crate::wavelog_with_input(&["compile", "-", "--stopped-before", stage], &mir).exits(0);
         assert!(assembly.contains(".amdhsa_user_sgpr_count 13"), "before {stage}");
     }
 }
@@ -84,12 +89,12 @@ fn a_callee_saves_the_registers_that_its_caller_counts_on() {
           ret void
         }"#;
     let folder = stopped("gfx900", ir);
-    for input in ["k.ll", "merge.mir", "schedule.mir"] {
+    for input in INPUTS {
         for flag in ["--no-fallback", "--effort=1"] {
-            let assembly = folder.wavelog(&["compile", input, flag]).exits(0);
+            let assembly = folder.wavelog(&[&["compile", flag], input].concat()).exits(0);
             let kernel = assembly.split("\nk:").nth(1).unwrap().split("s_endpgm").next().unwrap();
             let is_saved = assembly.contains("buffer_store_dword v40");
-            assert!(is_saved || !kernel.contains("v40"), "{input} {flag}\n{assembly}");
+            assert!(is_saved || !kernel.contains("v40"), "{input:?} {flag}\n{assembly}");
         }
     }
 }
@@ -112,7 +117,9 @@ fn named_barriers_keep_their_count() {
         let assembly = run.exits(0);
         assert!(assembly.contains(&format!("k.num_named_barrier, {count}")), "{assembly}");
         assert!(!assembly.contains(".amdhsa_named_barrier_count 0"));
-        assert!(folder.wavelog(&["compile", "merge.mir"]).error().contains("named barriers"));
+        assert!(
+            folder.wavelog(&["compile", "merge.mir", AT_MERGE]).error().contains("named barriers")
+        );
     }
 }
 
@@ -132,7 +139,7 @@ fn a_kernel_with_a_narrow_fence_is_left_to_llc_and_its_neighbours_are_not() {
     let [fenced, plain] = run.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{run:?}") };
     assert!(fenced.contains("kept llc's") && fenced.contains("mmra") && !plain.contains("kept"));
     assert!(!run.exits(0).contains("buffer_wbl2"));
-    let run = folder.wavelog(&["compile", "merge.mir"]);
+    let run = folder.wavelog(&["compile", "merge.mir", AT_MERGE]);
     assert!(run.stderr.contains("now cover every address space"), "{run:?}");
     assert!(run.exits(0).contains("buffer_wbl2"));
 }
@@ -146,19 +153,19 @@ fn user_sgprs_that_cannot_be_repaired_are_an_error() {
           store i32 %group, ptr addrspace(1) %p
           ret void
         }"#;
-    let error = stopped("gfx1100", ir).wavelog(&["compile", "merge.mir"]).error();
+    let error = stopped("gfx1100", ir).wavelog(&["compile", "merge.mir", AT_MERGE]).error();
     assert!(error.contains("llc loses the user SGPRs of k"), "{error}");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn mir_that_has_lost_something_says_so() {
+fn what_mir_has_lost_is_repaired_or_an_error() {
     let chain = r#"target triple = "amdgcn-amd-amdpal"
         define amdgpu_cs_chain void @k(i32 inreg %x, ptr addrspace(1) %p) #0 {
           store i32 %x, ptr addrspace(1) %p
           ret void
         }"#;
-    let error = stopped("gfx1200", chain).wavelog(&["compile", "merge.mir"]).error();
+    let error = stopped("gfx1200", chain).wavelog(&["compile", "merge.mir", AT_MERGE]).error();
     assert!(error.contains("user SGPRs of its chain functions"), "{error}");
     for alignment in [1, 4] {
         let ir = format!(
@@ -169,8 +176,8 @@ fn mir_that_has_lost_something_says_so() {
               ret void
             }}"#
         );
-        let run = stopped("gfx942", &ir).wavelog(&["compile", "merge.mir"]);
-        assert!(run.status == 0 && run.stderr.contains("size of dynamic LDS"), "{run:?}");
+        let run = stopped("gfx942", &ir).wavelog(&["compile", "merge.mir", AT_MERGE]);
+        assert!(run.exits(0).contains("hidden_dynamic_lds_size"), "aligned to {alignment}");
     }
 }
 
@@ -192,9 +199,9 @@ fn stack_objects_keep_their_distances() {
           ret void
         }"#;
     let folder = stopped("gfx942", ir);
-    for input in ["k.ll", "merge.mir", "schedule.mir"] {
+    for input in INPUTS {
         // One register serves the stores to %a and, 16 bytes on, %b. The load names %b itself.
-        let assembly = folder.wavelog(&["compile", input, "--no-fallback"]).exits(0);
+        let assembly = folder.wavelog(&[&["compile", "--no-fallback"], input].concat()).exits(0);
         assert!(
             ["0x2010", "offset:16", "0x2020"].iter().all(|it| assembly.contains(it)),
             "{assembly}"
@@ -203,7 +210,10 @@ fn stack_objects_keep_their_distances() {
     let shuffled = folder.read("merge.mir").replace("local-offset: 0,", "local-offset: 8224,");
     fs::write(folder.path("shuffled.mir"), shuffled).unwrap();
     assert!(
-        folder.wavelog(&["compile", "shuffled.mir"]).error().contains("with its stack laid out")
+        folder
+            .wavelog(&["compile", "shuffled.mir", AT_MERGE])
+            .error()
+            .contains("with its stack laid out")
     );
 }
 

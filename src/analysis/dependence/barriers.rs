@@ -1,24 +1,16 @@
 //! The instructions that nothing moves over.
 
-use crate::isa::{Flag, PhysReg};
-use crate::mir::{Function, Inst, Operand, RegOperand};
+use crate::isa::{Flag, PhysReg, Property};
+use crate::mir::{Function, Inst, RegOperand};
 
 /// Whether no instruction may move over this one, whatever it reads and writes.
 pub fn is_barrier(function: &Function, inst: Inst) -> bool {
     function.bundle(inst).any(|member| {
-        let name = member.name();
-        // Bit 0 of an inline assembly's second operand says that it has side effects.
-        let asm_flags = member.operands.get(1).and_then(Operand::as_imm);
         member.opcode.is_none()
             || member.is_phi()
             || [Flag::Terminator, Flag::Call].into_iter().any(|flag| member.has(flag))
-            || name.ends_with("_LABEL")
-            || name.starts_with("ADJCALLSTACK")
-            || name.starts_with("S_SET_GPR_IDX")
-            // It may read the exceptions that arithmetic has raised so far.
-            || name == "S_GETREG_B32"
-            || matches!(name, "SCHED_BARRIER" | "S_SETPRIO" | "CFI_INSTRUCTION" | "INLINEASM_BR")
-            || (name == "INLINEASM" && asm_flags.is_none_or(|flags| flags & 1 != 0))
+            || member.is(Property::SchedulingBoundary)
+            || member.is(Property::InlineAssembly) && member.has(Flag::SideEffects)
     })
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::node::{Kind, Node, untimed};
 use super::{Dwords, Values};
-use crate::isa::{Flag, PhysReg, Target};
+use crate::isa::{Flag, PhysReg, Property, Target};
 use crate::mir::{
     Block, Function, Inst, Instruction, Layout, Operand, Reg, RegOperand, clobbers_registers,
 };
@@ -105,7 +105,7 @@ impl Values {
                 let class = inst.opcode.and_then(|opcode| target.operand_class(opcode, index));
                 let is_wide =
                     class.map_or(i32::try_from(value).is_err(), |class| class.bits() > 32);
-                let is_pseudo_move = index == 1 && inst.name().contains("_B64");
+                let is_pseudo_move = index == 1 && inst.is(Property::Bits64);
                 self.number(value, if is_wide || is_pseudo_move { 64 } else { 32 })
             }
             other => match self.symbolic.get(other) {
@@ -267,6 +267,5 @@ fn is_function_of_operands(inst: &Instruction) -> bool {
     (inst.has(Flag::Salu) || inst.has(Flag::Valu))
         && !has_effect.into_iter().any(|flag| inst.has(flag))
         && inst.bundled.is_empty()
-        && !inst.name().contains("GETPC")
-        && !inst.name().contains("MOVREL")
+        && !inst.is(Property::HiddenInput)
 }

@@ -39,8 +39,9 @@ impl Arguments {
     fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
         let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
         let module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
-        let insists = self.advise || self.llvm.llc.is_some();
-        let prepare = || Input::of_mir(&name, &module, cpu, self.llvm.toolchain()?);
+        let insists = self.advise || self.llvm.llc.is_some() || self.llvm.stopped_before.is_some();
+        let stopped = self.llvm.stopped_before;
+        let prepare = || Input::of_mir(&name, &module, stopped, cpu, self.llvm.toolchain()?);
         let compiled = match (insists || !self.json).then(prepare) {
             Some(Err(error)) if insists => return Err(error.into()),
             Some(Ok(input)) => match input.compile_plainly() {
@@ -73,6 +74,7 @@ impl Arguments {
         let input =
             self.llvm.prepare(&self.input, content, self.llvm.toolchain()?, &CLANG_FLAGS)?;
         output::report(sources, &input.warnings);
+        llvm::warn_of_built_ins(&input);
         let _spinner = llvm::progress(format!("compiling {}", input.name), None);
         let both = self.html.is_some();
         let wanted = [

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use wavelog_grammar::Diagnostic;
 
+use super::symbols::Symbols;
 use super::{Assembly, Compiled, value};
 use crate::cost::LOOP_WEIGHT;
 use crate::driver::llvm::Toolchain;
-use crate::isa::Target;
 
 const MEMORY_PREFIXES: &str =
     "ds_ global_ flat_ buffer_ tbuffer_ image_ scratch_ s_load s_buffer_load";
@@ -65,27 +65,27 @@ fn leading(text: &str) -> Option<u32> {
 }
 
 impl Figures {
-    pub(super) fn read(body: &str, metadata: &str, target: &Target) -> Figures {
+    /// Also says whether the counts of registers, and an entry point's occupancy, could be read.
+    pub(super) fn read<'a>(
+        body: &'a str,
+        metadata: &'a str,
+        symbols: &Symbols<'a>,
+    ) -> (Figures, bool) {
         let summary = &body[body.rfind(" info:\n").unwrap_or(body.len())..];
-        let listed = |key| value(metadata, key).and_then(leading);
-        let noted = |key| value(summary, key).and_then(leading);
+        let listed = |key| symbols.evaluate(value(metadata, key)?);
+        let noted = |key| symbols.evaluate(value(summary, key)?);
         let vgprs = listed(".vgpr_count:").or(noted("; TotalNumVgprs:")).or(noted("; NumVgprs:"));
         let sgprs = listed(".sgpr_count:").or(noted("; TotalNumSgprs:"));
-        let (vgprs, sgprs) = (vgprs.unwrap_or(0), sgprs.unwrap_or(0));
-        // Where a callee is unknown, llc leaves a formula. Its fifth argument is the ceiling.
-        let from_formula = || {
-            let ceiling = leading(value(summary, "; Occupancy: occupancy(")?.split(',').nth(4)?)?;
-            Some(ceiling.min(target.waves_for_vgprs(vgprs)).min(target.waves_for_sgprs(sgprs)))
-        };
+        let occupancy = noted("; Occupancy:");
         let folded_spills = || {
             let stores = body.lines().filter(|line| line.ends_with("-byte Folded Spill"));
             stores.filter_map(|line| leading(line.rsplit_once(';')?.1)).sum::<u32>() / 4
         };
         let mut figures = Figures {
-            vgprs,
+            vgprs: vgprs.unwrap_or(0),
             agprs: listed(".agpr_count:").or(noted("; NumAgprs:")).unwrap_or(0),
-            sgprs,
-            occupancy: noted("; Occupancy:").or_else(from_formula).unwrap_or(0),
+            sgprs: sgprs.unwrap_or(0),
+            occupancy: occupancy.unwrap_or(0),
             spills: listed(".vgpr_spill_count:").unwrap_or_else(folded_spills),
             sgpr_spills: listed(".sgpr_spill_count:").unwrap_or(0),
             scratch_bytes: listed(".private_segment_fixed_size:")
@@ -98,7 +98,8 @@ impl Figures {
             figures.instructions += 1;
             figures.memory += u32::from(MEMORY_PREFIXES.split(' ').any(|it| code.starts_with(it)));
         }
-        figures
+        let is_entry = body.contains("\n; Kernel info:");
+        (figures, vgprs.is_some() && sgprs.is_some() && (occupancy.is_some() || !is_entry))
     }
 }
 

@@ -6,6 +6,7 @@ mod exact;
 mod figures;
 mod settings;
 mod splice;
+mod symbols;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use wavelog_grammar::Diagnostic;
 use crate::driver::llvm::Encoding;
 use crate::isa::Target;
 pub use figures::{Figures, Measure};
+use symbols::Symbols;
 
 #[derive(Debug)]
 pub struct Assembly {
@@ -34,6 +36,8 @@ pub struct Compiled {
     /// A kernel or a shader, as opposed to a function that is called.
     pub is_entry: bool,
     pub figures: Figures,
+    /// If not, a count of registers or the occupancy could not be read, and stands as zero.
+    pub has_figures: bool,
     /// From its first directive to the last of the comments that sum it up.
     body: Range<usize>,
     /// Its entry in the HSA metadata.
@@ -90,9 +94,7 @@ impl Assembly {
         let Some((triple, target_id)) = id.find("-gfx").map(|at| (&id[..at], &id[at + 1..])) else {
             return Err(Diagnostic::error("this assembly names no AMDGPU target"));
         };
-        let wave64 = value(&text, ".wavefront_size:")
-            .is_some_and(|size| matches!(size, "64" | "0x40"))
-            || value(&text, ".wavefront_size:").is_none() && text.contains(", exec\n");
+        let wave64 = matches!(value(&text, ".wavefront_size:"), Some("64" | "0x40"));
         let features = if wave64 { "+wavefrontsize64" } else { "" };
         let target = Target::new(target_id, features).map_err(Diagnostic::error)?;
         let triple = triple.trim_end_matches('-').to_owned();
@@ -100,17 +102,17 @@ impl Assembly {
         let encoding = Encoding { triple, target_id: target_id.to_owned(), wave64 };
 
         let mut entries = find_metadata(&text).into_iter();
-        let mut functions = Vec::new();
+        let (mut functions, symbols) = (Vec::new(), Symbols::new(&text, &target));
         for (name, body) in find_bodies(&text) {
             let code = &text[body.clone()];
             let metadata = code.contains("\t.amdhsa_kernel ").then(|| entries.next()).flatten();
             let listed = metadata.clone().map_or("", |entry| &text[entry]);
-            let (figures, is_entry) =
-                (Figures::read(code, listed, &target), code.contains("\n; Kernel info:"));
+            let (figures, has_figures) = Figures::read(code, listed, &symbols);
             functions.push(Compiled {
                 name: name.to_owned(),
-                is_entry,
+                is_entry: code.contains("\n; Kernel info:"),
                 figures,
+                has_figures,
                 body,
                 metadata,
                 time: OnceLock::new(),

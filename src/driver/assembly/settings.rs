@@ -27,11 +27,17 @@ const NAMED_BARRIERS: [&str; 3] =
     [".amdhsa_named_barrier_count ", ".num_named_barrier, ", "; NamedBarCnt: "];
 const USER_SGPRS: [&str; 2] = [".amdhsa_user_sgpr_count", "COMPUTE_PGM_RSRC2:USER_SGPR:"];
 const DYNAMIC_LDS: &str = "hidden_dynamic_lds_size";
+/// The hidden arguments have a fixed layout.
+const DYNAMIC_LDS_AFTER_GRID_DIMS: u32 = 56;
 
 type Line<'a> = (Range<usize>, &'a str);
 
 fn key(line: &str) -> &str {
     line.split_whitespace().find(|word| !matches!(*word, "-" | ";")).unwrap_or("")
+}
+
+fn is_argument(line: &str, kind: &str) -> bool {
+    value(line, ".value_kind:") == Some(kind)
 }
 
 /// What a line such as `.set k.has_recursion, 0` sets.
@@ -109,18 +115,53 @@ impl Assembly {
                     edits.push((place, wanted.to_owned()));
                 }
             }
-            // The argument's entry is its offset, its size and its kind.
-            let (ours, theirs) = (self.metadata(function), reference.metadata(theirs));
-            let find =
-                |side: &[Line]| side.iter().position(|it| it.1.trim_end().ends_with(DYNAMIC_LDS));
-            if let (None, Some(last @ 2..)) = (find(&ours), find(&theirs))
-                && let Some((place, _)) = ours.get(last - 2)
-            {
-                let entry = theirs[last - 2..=last].iter().map(|line| line.1).collect();
-                edits.push((place.start..place.start, entry));
+            if reference.metadata(theirs).iter().any(|(_, line)| is_argument(line, DYNAMIC_LDS)) {
+                edits.extend(self.dynamic_lds_argument(function));
             }
         }
         if edits.is_empty() { Ok(self) } else { self.edited(edits) }
+    }
+
+    /// The edit that asks the runtime for the size of dynamic LDS, if the kernel takes hidden
+    /// arguments and lacks that one. An argument's entry is its offset, its size and its kind.
+    fn dynamic_lds_argument(&self, function: &Compiled) -> Option<(Range<usize>, String)> {
+        let metadata = self.metadata(function);
+        if metadata.iter().any(|(_, line)| is_argument(line, DYNAMIC_LDS)) {
+            return None;
+        }
+        let offset = |entry: &[Line]| value(entry[0].1, ".offset:")?.parse::<u32>().ok();
+        let mut entries = metadata.windows(3);
+        let grid = entries.find(|entry| is_argument(entry[2].1, "hidden_grid_dims"))?;
+        let wanted = offset(grid)? + DYNAMIC_LDS_AFTER_GRID_DIMS;
+        let mut earlier = entries.filter(|entry| offset(entry).is_some_and(|it| it < wanted));
+        let at = earlier.next_back().unwrap_or(grid)[2].0.end;
+        let text = format!(
+            "      - .offset:         {wanted}\n        .size:           4\n        \
+             .value_kind:     {DYNAMIC_LDS}\n"
+        );
+        Some((at..at, text))
+    }
+
+    /// Gives the named kernels the size of dynamic LDS, for when there is no reference.
+    pub fn with_dynamic_lds(self, kernels: &[String]) -> Result<Assembly, Diagnostic> {
+        let kernels = kernels.iter().filter_map(|name| self.find(name));
+        self.edited(kernels.filter_map(|it| self.dynamic_lds_argument(it)).collect())
+    }
+
+    /// Takes the counts of spills from a compilation with the same allocation. llc forgets them
+    /// when it is restarted after allocation.
+    pub fn with_spill_counts(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
+        let mut edits = Vec::new();
+        for function in &self.functions {
+            let Some(theirs) = reference.find(&function.name) else { continue };
+            let pairs = self.metadata(function).into_iter().zip(reference.metadata(theirs));
+            for ((place, ours), (_, wanted)) in pairs {
+                if key(ours).ends_with("_spill_count:") && key(ours) == key(wanted) {
+                    edits.push((place, wanted.to_owned()));
+                }
+            }
+        }
+        self.edited(edits)
     }
 
     fn user_sgprs(&self, function: &Compiled) -> u32 {

@@ -28,9 +28,17 @@ fn module(kernels: &[(&str, u32, u32)], arguments: &str) -> Assembly {
 
 #[test]
 fn known_losses_are_repaired_and_allocation_is_left() {
-    let lds =
-        "      - .offset: 8\n        .size: 4\n        .value_kind: hidden_dynamic_lds_size\n";
-    let (reference, ours) = (module(&[("k", 13, 9)], lds), module(&[("k", 2, 7)], ""));
+    let argument = |offset, size, kind| {
+        format!(
+            "      - .offset:         {offset}\n        .size:           {size}\n        \
+             .value_kind:     hidden_{kind}\n"
+        )
+    };
+    let before = argument(72, 2, "grid_dims") + &argument(104, 8, "heap_v1");
+    let after = argument(208, 8, "queue_ptr");
+    let lds = &(before.clone() + &argument(128, 4, "dynamic_lds_size") + &after);
+    let (reference, ours) =
+        (module(&[("k", 13, 9)], lds), module(&[("k", 2, 7)], &(before + &after)));
     let difference = "`.amdhsa_user_sgpr_count 2` in place of llc's `.amdhsa_user_sgpr_count 13`";
     assert_eq!(ours.launch_difference("k", &reference).unwrap(), difference);
     let repaired = ours.repaired(&reference).unwrap();
@@ -130,7 +138,8 @@ fn occupancy_equals_llcs_at_every_boundary() {
                 .unwrap();
         }
         let llc = Llc::new(tools.clone(), cpu, false);
-        let assembly = Assembly::read(llc.run(&ir, Point::Ir, Point::Assembly).unwrap()).unwrap();
+        let assembly =
+            Assembly::read(llc.run(ir.as_bytes(), Point::Ir, Point::Assembly).unwrap()).unwrap();
         assert_eq!(assembly.functions.len(), kernels.len());
         for (function, kernel @ (_, lds, group)) in assembly.functions.iter().zip(&kernels) {
             let figures = function.figures;

@@ -5,12 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::budget::require_waves;
 use super::pursuit::Pursuit;
 use super::{Candidate, Draft, Job};
 use crate::analysis::Facts;
 use crate::driver::llvm::Point;
-use crate::mir::Module;
+use crate::mir::{IrFunction, IrModule, Module};
 
 /// Finished candidates for the input, the preferred one first among equals.
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
@@ -50,4 +49,18 @@ fn pursue(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> Option<b
         candidates.extend(candidate);
     }
     Some(pursuits.iter().any(Pursuit::wants_another_start))
+}
+
+/// Holds llc's allocator to the occupancy that each schedule was made for. It takes a fresh
+/// register whenever that is convenient, up to the limit that the lower bound of
+/// `amdgpu-waves-per-eu` sets, so raising that bound makes it pack. This leaves no other trace.
+fn require_waves(mir: &str, waves: &FxHashMap<&str, u32>) -> String {
+    const KEY: &str = "amdgpu-waves-per-eu";
+    let (ir, functions) = mir.split_at(mir.find("\n...").unwrap_or(0));
+    let bounds = |function: &IrFunction| {
+        let old = function.attribute(KEY).unwrap_or_default();
+        let upper = old.trim_start_matches(|it: char| it.is_ascii_digit());
+        Some(format!("{}{upper}", waves.get(function.name)?))
+    };
+    IrModule::read(ir).with_attribute(KEY, bounds) + functions
 }

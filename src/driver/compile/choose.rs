@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use wavelog_grammar::Diagnostic;
 
+use super::fallback::Fallback;
 use super::{Candidate, Job};
 use crate::driver::assembly::{Assembly, Figures, Measure};
 
@@ -83,43 +84,51 @@ fn shortfall(job: &Job, candidate: &Candidate, group: &Group) -> Option<String> 
     why.map(|why| format!("wavelog's {why}"))
 }
 
-/// The best candidate for a group, or why there is none.
-fn winner(job: &Job, candidates: &[Candidate], group: &Group) -> Result<usize, String> {
+/// The candidates by rank of allocation, the best first.
+fn tiers(candidates: &[Candidate], group: &Group) -> impl Iterator<Item = Vec<usize>> {
     let mut tiers: BTreeMap<(u32, i64), Vec<usize>> = BTreeMap::new();
     for (index, candidate) in candidates.iter().enumerate() {
         tiers.entry(allocation(&candidate.assembly, group)).or_default().push(index);
     }
-    // Timing and verifying are dear, so they wait until a candidate could win.
-    let first_trusted = |mut tier: Vec<usize>| {
+    tiers.into_values()
+}
+
+/// The best candidate for a group, or why there is none. One that may be wrong is never taken,
+/// and one that is no better than llc's only if `forced`.
+fn winner(
+    job: &Job,
+    candidates: &[Candidate],
+    group: &Group,
+    forced: bool,
+) -> Result<usize, String> {
+    let mut reason = None;
+    let mut passes = |why: Option<String>| {
+        let is_fine = why.is_none();
+        reason = reason.take().or(why);
+        is_fine
+    };
+    for mut tier in tiers(candidates, group) {
+        tier.retain(|&index| {
+            let candidate = &candidates[index];
+            let difference =
+                |name: &&str| candidate.assembly.launch_difference(name, &job.reference);
+            passes(match forced {
+                true => group.iter().find_map(difference).map(|it| format!("wavelog's has {it}")),
+                false => shortfall(job, candidate, group),
+            })
+        });
+        // Timing and verifying are dear, so they wait until a candidate could win.
         let time = |&index: &usize| time(job, &candidates[index].assembly, group);
         tier.sort_by(|a, b| time(a).total_cmp(&time(b)));
-        tier.into_iter().find(|&index| {
-            candidates[index].draft.objection().inspect(|&it| job.note(it.clone())).is_none()
-        })
-    };
-    let mut reason = None;
-    for tier in tiers.values() {
-        let mut good = tier.clone();
-        good.retain(|&index| {
-            let why = shortfall(job, &candidates[index], group);
-            why.map(|why| reason.get_or_insert(why).len()).is_none()
-        });
-        if let Some(index) = first_trusted(good) {
-            return Ok(index);
+        for index in tier {
+            if let Some(notice) = candidates[index].draft.objection() {
+                job.note(notice.clone());
+            } else if passes(candidates[index].complaint().map(|it| format!("wavelog's {it}"))) {
+                return Ok(index);
+            }
         }
     }
-    let forced =
-        if job.settings.fallback { None } else { tiers.into_values().find_map(first_trusted) };
-    let Some(index) = forced else {
-        return Err(reason.unwrap_or_else(|| "wavelog's was dropped".to_owned()));
-    };
-    for name in group {
-        if let Some(difference) = candidates[index].assembly.launch_difference(name, &job.reference)
-        {
-            job.note(Diagnostic::warning(format!("{name} has {difference}")).into());
-        }
-    }
-    Ok(index)
+    Err(reason.unwrap_or_else(|| "wavelog's was dropped".to_owned()))
 }
 
 /// The functions that are tied together come first, then each kernel that stands alone.
@@ -134,9 +143,26 @@ fn groups<'a>(reference: &'a Assembly, candidates: &[Candidate]) -> Vec<Group<'a
 
 pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagnostic> {
     let groups = groups(&job.reference, candidates);
-    let winners: Vec<_> = groups.iter().map(|group| winner(job, candidates, group)).collect();
+    let mut winners: Vec<_> = groups.iter().map(|it| winner(job, candidates, it, false)).collect();
+    let force = |winners: &mut Vec<Result<usize, String>>| {
+        for (group, found) in groups.iter().zip(winners).filter(|it| it.1.is_err()) {
+            *found = winner(job, candidates, group, true);
+        }
+    };
+    if !job.settings.fallback {
+        force(&mut winners);
+    }
+    let needs_llc = |winners: &[Result<_, _>]| winners.iter().any(Result::is_err);
+    let fallback = if needs_llc(&winners) { job.fallback()? } else { Fallback::Reference };
+    if let Fallback::Faulty(complaint) = &fallback {
+        force(&mut winners);
+        if needs_llc(&winners) {
+            job.input.refuse_wrong_code(complaint)?;
+        }
+    }
+    let llcs = if let Fallback::Corrected(it) = &fallback { it } else { &job.reference };
     let source = |winner: &Result<usize, String>| {
-        winner.as_ref().map_or(&job.reference, |&it| &candidates[it].assembly)
+        winner.as_ref().map_or(llcs, |&it| &candidates[it].assembly)
     };
     let chosen = || {
         groups

@@ -53,7 +53,7 @@ impl Draft {
     /// Reads what llc printed.
     pub fn read(text: &str, point: Point) -> Result<Draft, Diagnostic> {
         let mut module = read(text, SourceId::MIR)?;
-        module.mend();
+        module.repair_for_llc();
         let (widened, text) = (module.widen_fences(), module.print().into());
         Ok(Draft { text, module: Arc::new(module), point, steps: Vec::new(), widened })
     }
@@ -71,7 +71,7 @@ impl Draft {
         point: Point,
         edit: impl FnOnce(String) -> String,
     ) -> Draft {
-        module.mend();
+        module.repair_for_llc();
         let text: Arc<str> = edit(module.print()).into();
         let (before, after) = (self.text.clone(), text.clone());
         let step = Step { pass: pass.to_owned(), before, after, objection: OnceLock::new() };

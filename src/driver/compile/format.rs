@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::mir::DUMP_HEADING;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Mir,
@@ -33,6 +35,7 @@ impl Format {
             Some(format) => format,
             None if has_line(b".amdgcn_target") => Format::Assembly,
             None if has_line(b"body:") && has_line(b"name:") => Format::Mir,
+            None if has_line(DUMP_HEADING.as_bytes()) => Format::Mir,
             None if !has_line(b"define ") && (has_line(b"__kernel") || has_line(b"kernel ")) => {
                 Format::OpenCl
             }

@@ -1,27 +1,32 @@
 //! A kernel as its author has it, made ready for llc.
 
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
 use wavelog_grammar::Diagnostic;
 
 use super::Draft;
-use super::resumption::{
-    check_losses, check_stacks, has_dynamic_lds, is_from_older_llvm, misplaced, point_of,
-};
+use super::resumption::{check_losses, has_dynamic_lds, padded_user_sgprs, resume_point};
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::{Llc, Point, Toolchain};
-use crate::isa::{PhysReg, Target};
-use crate::mir::{Function, Module, check_line_ends};
+use crate::isa::Target;
+use crate::mir::{Function, IrModule, Module, check_line_ends};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Input {
     /// What messages call the file.
     pub name: String,
-    /// IR or MIR.
-    pub text: String,
+    /// IR or MIR, as llc gets it. IR need not be UTF-8.
+    pub bytes: Vec<u8>,
     pub point: Point,
+    /// The IR, for reading only. It is empty for MIR, where it is too late to change.
+    pub ir: IrModule,
     pub llc: Llc,
     pub warnings: Vec<Diagnostic>,
     /// For MIR, each kernel whose count of user SGPRs llc would get wrong, with the right one.
     user_sgprs: Vec<(String, u32)>,
+    /// For MIR, the kernels whose dynamic LDS llc would forget.
+    dynamic_lds: Vec<String>,
 }
 
 pub fn no_cpu(name: &str) -> Diagnostic {
@@ -29,82 +34,89 @@ pub fn no_cpu(name: &str) -> Diagnostic {
         .help("name one with --cpu, such as `--cpu gfx942`")
 }
 
-/// The values of a string attribute, wherever IR text gives it one.
-fn attribute_values<'a>(text: &'a str, key: &str) -> Vec<&'a str> {
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with(';'));
-    let start = format!("\"{key}\"=\"");
-    let values = lines.filter_map(|line| line.split_once(&start)?.1.split('"').next());
-    let mut values: Vec<_> = values.filter(|value| !value.is_empty()).collect();
-    values.sort_unstable();
-    values.dedup();
-    values
+/// The value of a string attribute on a line of IR, and the attribute as it is spelled.
+fn attribute<'a>(line: &'a [u8], key: &str) -> Option<(&'a str, String)> {
+    let (_, rest) = line.split_once_str(&format!("\"{key}\"=\""))?;
+    let value = rest.split_once_str("\"")?.0.to_str().ok()?;
+    Some((value, format!("\"{key}\"=\"{value}\"")))
+}
+
+/// llc obeys a function's attributes before its own options, so they must name the new CPU.
+fn retarget(ir: &[u8], cpu: &str) -> Result<Vec<u8>, String> {
+    let mut result = Vec::with_capacity(ir.len());
+    for line in ir.lines_with_terminator() {
+        let is_comment = line.trim_ascii_start().starts_with(b";");
+        let own = attribute(line, "target-cpu").filter(|it| !it.0.is_empty() && !is_comment);
+        let Some((own, old_cpu)) = own.filter(|it| it.0 != cpu) else {
+            result.extend(line);
+            continue;
+        };
+        let (features, old_features) = attribute(line, "target-features").unwrap_or_default();
+        let mut new = format!("\"target-cpu\"=\"{cpu}\"");
+        let features = Target::carry_features(own, features, cpu)?;
+        if !features.is_empty() {
+            new += &format!(" \"target-features\"=\"{features}\"");
+        }
+        result.extend(line.replace(old_features, "").replace(old_cpu, new));
+    }
+    Ok(result)
 }
 
 impl Input {
     /// `cpu` takes the place of the functions' `target-cpu`.
     pub fn of_ir(
         name: &str,
-        text: &str,
+        bytes: &[u8],
         cpu: Option<&str>,
         tools: Toolchain,
     ) -> Result<Input, Diagnostic> {
-        let text = text.trim_start_matches('\u{feff}');
-        check_line_ends(text)?;
-        let triple = text.lines().find(|line| line.trim_start().starts_with("target triple"));
-        let triple = triple.and_then(|line| line.split('"').nth(1)).filter(|it| !it.is_empty());
-        if let Some(other) = triple.filter(|triple| !triple.starts_with("amdgcn")) {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let ir = IrModule::read(&bytes.to_str_lossy());
+        check_line_ends(ir.text())?;
+        if let Some((other, _)) = ir.triple().filter(|it| !it.0.starts_with("amdgcn")) {
             return Err(Diagnostic::error(format!("{name} is for another target, `{other}`"))
                 .help("wavelog compiles only for amdgcn"));
         }
-        let own = attribute_values(text, "target-cpu");
+        let functions = ir.functions();
+        let own: BTreeSet<&str> =
+            functions.iter().filter_map(|it| it.attribute("target-cpu")).collect();
+        let own: Vec<&str> = own.into_iter().filter(|cpu| !cpu.is_empty()).collect();
         let cpu = match (cpu, &own[..]) {
             (Some(cpu), _) | (None, &[cpu]) => cpu,
-            (None, []) if !text.contains("define") => {
-                return Err(Diagnostic::error(format!(
-                    "{name} is not LLVM IR that defines a function"
-                )));
+            (None, []) if functions.is_empty() => {
+                let error = format!("{name} is not LLVM IR that defines a function");
+                return Err(Diagnostic::error(error));
             }
             (None, []) => return Err(no_cpu(name)),
             (None, several) => {
-                let error =
-                    Diagnostic::error(format!("{name} names several CPUs: {}", several.join(", ")));
-                return Err(error.help("choose one with --cpu"));
+                let error = format!("{name} names several CPUs: {}", several.join(", "));
+                return Err(Diagnostic::error(error).help("choose one with --cpu"));
             }
         };
         let target = Target::new(cpu, "").map_err(Diagnostic::error)?;
-
-        // llc obeys a function's attributes before its own options.
-        let (mut retargeted, mut warnings) = (text.to_owned(), Vec::new());
-        for other in own.iter().filter(|&&own| own != target.cpu()) {
-            let attribute = |key, value| format!("\"{key}\"=\"{value}\"");
-            retargeted = retargeted
-                .replace(&attribute("target-cpu", *other), &attribute("target-cpu", target.cpu()));
-            if !Target::new(other, "").is_ok_and(|other| other.cpu() == target.cpu()) {
-                for features in attribute_values(text, "target-features") {
-                    retargeted = retargeted.replace(
-                        &attribute("target-features", features),
-                        &attribute("target-features", ""),
-                    );
-                }
-                warnings.push(Diagnostic::warning(format!(
-                    "{name} was made for {other}, and is compiled for {cpu}"
-                )));
-            }
-        }
-        let llc = Llc::new(tools, cpu, triple.is_some());
+        let bytes = retarget(bytes, target.cpu()).map_err(|why| {
+            Diagnostic::error(format!("{name} cannot be compiled for {cpu}: {why}"))
+                .help(format!("make the IR again, for {cpu}"))
+        })?;
+        let others = own.iter().filter(|own| !is_same_cpu(own, &target));
+        let warning = |other| format!("{name} was made for {other}, and is compiled for {cpu}");
         Ok(Input {
             name: name.to_owned(),
-            text: retargeted,
             point: Point::Ir,
-            llc,
-            warnings,
+            llc: Llc::new(tools, cpu, ir.triple().is_some()),
+            warnings: others.map(warning).map(Diagnostic::warning).collect(),
+            ir: IrModule::read(&bytes.to_str_lossy()),
+            bytes,
             user_sgprs: Vec::new(),
+            dynamic_lds: Vec::new(),
         })
     }
 
+    /// `stopped` is where the user says that llc stopped.
     pub fn of_mir(
         name: &str,
         module: &Module,
+        stopped: Option<Point>,
         cpu: Option<&str>,
         tools: Toolchain,
     ) -> Result<Input, Diagnostic> {
@@ -114,72 +126,64 @@ impl Input {
         if !module.functions.iter().all(Function::cpu_is_named) {
             return Err(no_cpu(name));
         }
-        if module.functions.iter().any(is_from_older_llvm) {
-            let error = Diagnostic::error(format!(
-                "{name} is from an LLVM older than 22, and llc 22 cannot read it"
-            ));
-            return Err(error.help("make it again with llc 22, or compile the IR"));
+        check_losses(name, module, first.ir_module())?;
+        let cpu = cpu.unwrap_or(first.target().cpu());
+        let own = module.functions.iter().filter_map(|function| function.attribute("target-cpu"));
+        if let Some(own) =
+            own.filter(|it| !it.is_empty()).find(|it| !is_same_cpu(it, first.target()))
+        {
+            let error = format!("the instructions of {name} were selected for {own}, not {cpu}");
+            return Err(Diagnostic::error(error).help("compile the IR instead"));
         }
-        let Some(point) = module.functions.iter().filter_map(point_of).max() else {
-            return Err(Diagnostic::error(format!(
-                "the registers in {name} are already allocated"
-            ))
-            .help("stop llc earlier, with -stop-before=machine-scheduler"));
-        };
-        if let Some(sign) = module.functions.iter().find_map(misplaced) {
-            let error = Diagnostic::error(format!(
-                "{name} was stopped where `compile` cannot resume it: {sign}"
-            ));
-            return Err(
-                error.help("stop llc before finalize-isel, si-load-store-opt or machine-scheduler")
-            );
+        let point = resume_point(name, module, stopped)?;
+        let llc = Llc::new(tools, cpu, first.ir_module().triple().is_some());
+
+        let mut repaired = module.clone();
+        repaired.repair_for_llc();
+        let widened = repaired.widen_fences();
+        let mut text = repaired.print().trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if point == Point::Selected {
+            // No sign tells whether the passes just before this point have run, and running them
+            // again changes nothing.
+            let legal =
+                llc.run(text.as_bytes(), Point::Raw, point).map_err(|it| named(name, it))?;
+            text = Draft::read(&legal, point)?.text.to_string();
         }
-        check_losses(name, module)?;
-        check_stacks(module)?;
-        let mut mended = module.clone();
-        mended.mend();
-        let widened = mended.widen_fences();
-        let text = mended.print().trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let llc =
-            Llc::new(tools, cpu.unwrap_or(first.target().cpu()), text.contains("target triple"));
-        let padded = module
-            .functions
-            .iter()
-            .filter_map(|it| Some((it.name().to_owned(), padded_user_sgprs(it)?)));
-        let mut warnings = Vec::from_iter(widened.iter().map(|function| {
+        let warning = |function| {
             Diagnostic::warning(format!("the fences of {function} now cover every address space"))
                 .help("compile the IR instead, since llc cannot read `mmra` in MIR")
-        }));
-        if has_dynamic_lds(module) {
-            let warning = Diagnostic::warning(format!(
-                "{name} has lost the hidden argument that gives the size of dynamic LDS"
-            ));
-            warnings.push(warning.help("compile the IR instead, if the kernel reads that size"));
-        }
+        };
+        let functions = module.functions.iter();
+        let padded = |it: &Function| Some((it.name().to_owned(), padded_user_sgprs(it)?));
+        let with_lds = functions.clone().filter(|it| has_dynamic_lds(it));
         Ok(Input {
             name: name.to_owned(),
-            text,
+            bytes: text.into_bytes(),
             point,
+            ir: IrModule::default(),
             llc,
-            warnings,
-            user_sgprs: padded.collect(),
+            warnings: widened.iter().map(warning).collect(),
+            user_sgprs: functions.filter_map(padded).collect(),
+            dynamic_lds: with_lds.map(|it| it.name().to_owned()).collect(),
         })
     }
 
     /// IR, taken to `point`; or MIR, as it is.
     pub fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
         match self.point {
-            Point::Ir => Draft::read(&self.llc.run(&self.text, Point::Ir, point)?, point),
-            _ => Draft::read(&self.text, self.point),
+            Point::Ir => Draft::read(&self.llc.run(&self.bytes, Point::Ir, point)?, point),
+            _ => Draft::read(&self.bytes.to_str_lossy(), self.point),
         }
     }
 
     /// What `llc -O3` makes of it by itself, and what llc said on the way.
     pub fn compile_plainly(&self) -> Result<(Assembly, Vec<Diagnostic>), Diagnostic> {
-        let (text, said) = self.llc.finish(&self.text, self.point).map_err(|it| self.named(it))?;
+        let finished = self.llc.finish(&self.bytes, self.point);
+        let (text, said) = finished.map_err(|error| named(&self.name, error))?;
         let mut assembly = Assembly::read(text)?;
-        if !self.user_sgprs.is_empty() {
+        if self.point != Point::Ir {
             assembly = assembly.with_user_sgprs(&self.user_sgprs)?;
+            assembly = assembly.with_dynamic_lds(&self.dynamic_lds)?;
         }
         let said = said.lines().filter(|line| !line.trim().is_empty());
         let warning = |line: &str| {
@@ -187,21 +191,14 @@ impl Input {
         };
         Ok((assembly, said.map(warning).map(Diagnostic::warning).collect()))
     }
-
-    /// llc reads a pipe, and so does not know the file's name.
-    pub fn named(&self, mut error: Diagnostic) -> Diagnostic {
-        error.notes.iter_mut().for_each(|note| *note = note.replace("<stdin>", &self.name));
-        error
-    }
 }
 
-/// Where user SGPRs are padded, their count is the number of the first system SGPR.
-fn padded_user_sgprs(function: &Function) -> Option<u32> {
-    let info = function.section("machineFunctionInfo")?;
-    let system = info.lines().filter(|line| line.trim_start().starts_with("workGroup"));
-    let number = |line: &str| PhysReg::by_name(line.split(['$', '\'']).nth(2)?)?.number();
-    system
-        .filter_map(number)
-        .min()
-        .filter(|_| function.target().has_feature("user-sgpr-init16-bug"))
+fn is_same_cpu(name: &str, target: &Target) -> bool {
+    Target::new(name, "").is_ok_and(|named| named.cpu() == target.cpu())
+}
+
+/// llc reads a pipe, and so does not know the file's name.
+fn named(name: &str, mut error: Diagnostic) -> Diagnostic {
+    error.notes.iter_mut().for_each(|note| *note = note.replace("<stdin>", name));
+    error
 }

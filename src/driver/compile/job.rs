@@ -1,6 +1,6 @@
 //! The steps that a compilation is made of. Each returns `None`, and leaves a warning, if it fails.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use wavelog_grammar::{Diagnostic, Severity};
 
@@ -8,7 +8,7 @@ use super::resumption::check_stacks;
 use super::{Draft, Input, Notice};
 use crate::datalog::RuleSet;
 use crate::driver::assembly::Assembly;
-use crate::driver::llvm::Point;
+use crate::driver::llvm::{Llc, Point};
 use crate::pass;
 
 pub struct Settings<'a> {
@@ -30,6 +30,21 @@ pub struct Job<'a> {
 pub struct Candidate {
     pub draft: Draft,
     pub assembly: Assembly,
+    /// The llc that finished it.
+    llc: Llc,
+    complaint: OnceLock<Option<String>>,
+}
+
+impl Candidate {
+    /// What LLVM's machine verifier has against finishing it. That doubles llc's work, so it is
+    /// asked only of a candidate that would win.
+    pub(super) fn complaint(&self) -> Option<&str> {
+        let verify = || match self.llc.verify(self.draft.text.as_bytes(), self.draft.point) {
+            Ok(complaint) => complaint.map(|it| it.to_string()),
+            Err(error) => Some(format!("could not be verified: {}", error.message)),
+        };
+        self.complaint.get_or_init(verify).as_deref()
+    }
 }
 
 impl<'a> Job<'a> {
@@ -61,7 +76,7 @@ impl<'a> Job<'a> {
         if draft.point >= to {
             return Ok(draft.clone());
         }
-        let next = Draft::read(&self.input.llc.run(&draft.text, draft.point, to)?, to)?;
+        let next = Draft::read(&self.input.llc.run(draft.text.as_bytes(), draft.point, to)?, to)?;
         Ok(Draft { steps: draft.steps.clone(), widened: draft.widened.clone(), ..next })
     }
 
@@ -69,13 +84,10 @@ impl<'a> Job<'a> {
     /// `reschedules` lets llc reorder it again after register allocation.
     pub fn finish(&self, draft: Draft, reschedules: bool) -> Option<Candidate> {
         let llc = &self.input.llc;
-        let text = if reschedules {
-            llc.run(&draft.text, draft.point, Point::Assembly)
-        } else {
-            llc.run_in_order(&draft.text, draft.point)
-        };
+        let llc = if reschedules { llc.clone() } else { llc.with("-enable-post-misched=false") };
+        let text = llc.run(draft.text.as_bytes(), draft.point, Point::Assembly);
         let assembly = text.and_then(Assembly::read).and_then(|it| it.repaired(&self.reference));
-        Some(Candidate { draft, assembly: self.keep(assembly)? })
+        Some(Candidate { draft, assembly: self.keep(assembly)?, llc, complaint: OnceLock::new() })
     }
 
     /// A function's estimated time.

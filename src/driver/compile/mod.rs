@@ -3,13 +3,13 @@
 //! Invariants:
 //! - Only finished assembly is judged; llc's own result is always among those compared.
 //! - Every pass behind a result has been checked by `verify`.
-//! - Once llc has compiled the input by itself, nothing fails: a candidate that goes wrong is
-//!   dropped with a warning.
+//! - A result passes LLVM's machine verifier, unless none does and the complaint is harmless.
+//! - A candidate that goes wrong is dropped with a warning, and never fails the compilation.
 
-mod budget;
 mod candidates;
 mod choose;
 mod draft;
+mod fallback;
 mod format;
 mod input;
 mod job;
@@ -26,6 +26,7 @@ pub use draft::{Draft, Notice};
 pub use format::Format;
 pub use input::{Input, no_cpu};
 pub use job::{Candidate, Job, Settings};
+pub use resumption::STOPS;
 
 pub struct Compilation {
     pub assembly: Assembly,
@@ -59,7 +60,10 @@ impl Compilation {
                 verdict.result = verdict.llc;
                 verdict.fallback.get_or_insert(why.to_owned());
             }
-            return input.llc.object(&input.text, input.point);
+            if let Some(complaint) = input.llc.verify(&input.bytes, input.point)? {
+                input.refuse_wrong_code(&complaint)?;
+            }
+            return input.llc.object(&input.bytes, input.point);
         }
         assembled
     }

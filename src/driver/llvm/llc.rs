@@ -3,13 +3,16 @@
 use wavelog_grammar::Diagnostic;
 
 use super::Toolchain;
-use super::toolchain::into_text;
+use super::process::Finished;
+use super::toolchain::{into_text, succeeded};
 
 /// A place in llc's pipeline, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Point {
     /// LLVM IR, before anything.
     Ir,
+    /// Instructions are selected, and copies between banks may not be legal yet.
+    Raw,
     /// Instructions are selected, and pseudos not yet expanded.
     Selected,
     /// Optimised SSA, before `si-load-store-opt`.
@@ -18,6 +21,10 @@ pub enum Point {
     /// Out of SSA, before `machine-scheduler`.
     Unscheduled,
     Scheduled,
+    /// Registers are allocated and waits inserted, before `si-pre-emit-peephole`.
+    Allocated,
+    /// After the last pass that changes code.
+    Final,
     Assembly,
 }
 
@@ -25,6 +32,9 @@ impl Point {
     fn stop(self) -> &'static [&'static str] {
         match self {
             Point::Ir | Point::Assembly => &[],
+            Point::Raw => &["-stop-before=si-fix-sgpr-copies"],
+            Point::Allocated => &["-stop-before=si-pre-emit-peephole"],
+            Point::Final => &["-stop-after=branch-relaxation"],
             Point::Selected => &["-stop-before=finalize-isel"],
             Point::Unmerged => &["-stop-before=si-load-store-opt"],
             Point::Merged => &["-stop-after=si-load-store-opt"],
@@ -36,6 +46,10 @@ impl Point {
     fn start(self) -> &'static [&'static str] {
         match self {
             Point::Ir | Point::Assembly => &[],
+            Point::Raw => &["-start-before=si-fix-sgpr-copies"],
+            // llc is only stopped there to leave that pass out.
+            Point::Allocated => &["-start-after=si-pre-emit-peephole"],
+            Point::Final => &["-run-pass=none"],
             Point::Selected => &["-start-before=finalize-isel"],
             Point::Unmerged => &["-start-before=si-load-store-opt"],
             Point::Merged => &["-start-after=si-load-store-opt"],
@@ -67,41 +81,38 @@ impl Llc {
         Llc { tools, arguments }
     }
 
-    /// Has llc put each instruction's bytes in a comment.
-    pub fn show_encodings(&mut self) {
-        self.arguments.push("-show-mc-encoding".to_owned());
+    /// The same llc with one more flag.
+    pub fn with(&self, flag: &str) -> Llc {
+        let mut llc = self.clone();
+        llc.arguments.push(flag.to_owned());
+        llc
     }
 
-    fn invoke(
+    pub(super) fn execute(
         &self,
-        text: &str,
+        input: &[u8],
         from: Point,
         more: &[&str],
-    ) -> Result<(Vec<u8>, String), Diagnostic> {
+    ) -> Result<Finished, Diagnostic> {
         let own = self.arguments.iter().map(String::as_str);
-        let resuming = RESUMING.iter().filter(|_| from != Point::Ir);
-        let arguments = own.chain(resuming.chain(from.start()).chain(more).copied());
-        let finished = self.tools.run("llc", arguments, text.as_bytes())?;
-        Ok((finished.stdout, finished.stderr))
+        let resuming = if from == Point::Ir { &[][..] } else { &RESUMING };
+        let arguments = own.chain(resuming.iter().chain(from.start()).chain(more).copied());
+        self.tools.execute("llc", arguments, input)
     }
 
-    /// Takes `text` from one point to a later one.
-    pub fn run(&self, text: &str, from: Point, to: Point) -> Result<String, Diagnostic> {
-        Ok(into_text(self.invoke(text, from, to.stop())?.0))
-    }
-
-    /// Finishes `text` without the scheduler that runs after register allocation.
-    pub fn run_in_order(&self, text: &str, from: Point) -> Result<String, Diagnostic> {
-        Ok(into_text(self.invoke(text, from, &["-enable-post-misched=false"])?.0))
+    /// Takes `input` from one point to a later one.
+    pub fn run(&self, input: &[u8], from: Point, to: Point) -> Result<String, Diagnostic> {
+        into_text(succeeded("llc", self.execute(input, from, to.stop())?)?.stdout)
     }
 
     /// The finished assembly, and llc's warnings.
-    pub fn finish(&self, text: &str, from: Point) -> Result<(String, String), Diagnostic> {
-        self.invoke(text, from, &[]).map(|(assembly, warnings)| (into_text(assembly), warnings))
+    pub fn finish(&self, input: &[u8], from: Point) -> Result<(String, String), Diagnostic> {
+        let finished = succeeded("llc", self.execute(input, from, &[])?)?;
+        Ok((into_text(finished.stdout)?, finished.stderr))
     }
 
-    pub fn object(&self, text: &str, from: Point) -> Result<Vec<u8>, Diagnostic> {
-        Ok(self.invoke(text, from, &["-filetype=obj"])?.0)
+    pub fn object(&self, input: &[u8], from: Point) -> Result<Vec<u8>, Diagnostic> {
+        Ok(succeeded("llc", self.execute(input, from, &["-filetype=obj"])?)?.stdout)
     }
 }
 

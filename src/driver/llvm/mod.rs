@@ -8,8 +8,11 @@ mod llc;
 mod machine_code;
 mod process;
 mod toolchain;
+mod verifier;
 
+pub use clang::missing_built_ins;
 pub use llc::{Llc, Point};
 pub use machine_code::Encoding;
 pub use process::stop_all;
 pub use toolchain::Toolchain;
+pub use verifier::Complaint;

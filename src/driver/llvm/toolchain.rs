@@ -84,31 +84,30 @@ impl Toolchain {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<Finished, Diagnostic> {
+        succeeded(tool, self.execute(tool, arguments, input)?)
+    }
+
+    /// Runs a program to its end, whatever its exit status.
+    pub(super) fn execute(
+        &self,
+        tool: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: &[u8],
+    ) -> Result<Finished, Diagnostic> {
+        let _timed = tracing::info_span!("run", name = tool).entered();
         let path = self.path_of(tool)?;
         let mut command = Command::new(&path);
         // Symbolising a crash takes seconds, and says nothing that a user can act on.
         command.args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let finished = process::run(&mut command, input, self.time_limit).map_err(|error| {
+        tracing::debug!(?command);
+        process::run(&mut command, input, self.time_limit).map_err(|error| {
             if error.kind() != ErrorKind::TimedOut {
                 return Diagnostic::error(format!("cannot run {}: {error}", path.display()));
             }
             let seconds = self.time_limit.as_secs();
             Diagnostic::error(format!("{tool} did not finish in {seconds} s, and was stopped"))
                 .help("--timeout allows it longer")
-        })?;
-        let error = match (finished.status.code(), finished.status.signal()) {
-            (Some(0), _) => return Ok(finished),
-            (Some(code), _) => Diagnostic::error(format!("{tool} failed (exit status {code})")),
-            (_, signal) => {
-                Diagnostic::error(format!("{tool} crashed (signal {})", signal.unwrap_or(0)))
-            }
-        };
-        // The machine verifier prints the whole function before it says what is wrong.
-        let start = finished.stderr.find("*** Bad machine code").unwrap_or(0);
-        let said = finished.stderr[start..].lines().filter(|it| !it.starts_with("PLEASE submit"));
-        let said = said.take_while(|line| !line.starts_with("Stack dump without"));
-        let said = said.take(MOST_LINES_QUOTED).collect::<Vec<_>>().join("\n");
-        Err(if said.trim().is_empty() { error } else { error.note(said.trim()) })
+        })
     }
 
     pub(super) fn text(
@@ -117,7 +116,7 @@ impl Toolchain {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<String, Diagnostic> {
-        Ok(into_text(self.run(tool, arguments, input)?.stdout))
+        into_text(self.run(tool, arguments, input)?.stdout)
     }
 
     /// Bitcode as IR text.
@@ -127,7 +126,25 @@ impl Toolchain {
     }
 }
 
-pub(super) fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
+pub(super) fn succeeded(tool: &str, finished: Finished) -> Result<Finished, Diagnostic> {
+    let error = match (finished.status.code(), finished.status.signal()) {
+        (Some(0), _) => return Ok(finished),
+        (Some(code), _) => Diagnostic::error(format!("{tool} failed (exit status {code})")),
+        (_, signal) => {
+            Diagnostic::error(format!("{tool} crashed (signal {})", signal.unwrap_or(0)))
+        }
+    };
+    // The machine verifier prints the whole function before it says what is wrong.
+    let start = finished.stderr.find("*** Bad machine code").unwrap_or(0);
+    let said = finished.stderr[start..].lines().filter(|it| !it.starts_with("PLEASE submit"));
+    let said = said.take_while(|line| !line.starts_with("Stack dump without"));
+    let said = said.take(MOST_LINES_QUOTED).collect::<Vec<_>>().join("\n");
+    Err(if said.trim().is_empty() { error } else { error.note(said.trim()) })
+}
+
+pub(super) fn into_text(output: Vec<u8>) -> Result<String, Diagnostic> {
+    String::from_utf8(output).map_err(|_| {
+        Diagnostic::error("LLVM's output is not UTF-8")
+            .help("use UTF-8 in inline assembly, and in the names of symbols and source files")
+    })
 }

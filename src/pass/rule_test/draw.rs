@@ -5,7 +5,7 @@ use std::fmt::Write;
 use wavelog_grammar::rules::Constant;
 
 use super::sketch::{Sketch, SketchedInst, Thing};
-use crate::isa::{Bank, Flag, Opcode, PhysReg, RegClass, Target};
+use crate::isa::{Bank, Flag, Opcode, PhysReg, Property, RegClass, Target};
 use crate::mir::Module;
 
 /// One of each generation, and both wave sizes.
@@ -210,19 +210,18 @@ impl Page<'_> {
     }
 
     fn memory_operand(&self, opcode: Opcode) -> String {
-        let (info, name) = (opcode.info(), opcode.name());
+        let info = opcode.info();
         let access = match (info.has(Flag::MayLoad), info.has(Flag::MayStore)) {
             (true, false) => "load",
             (false, true) => "store",
             _ => return String::new(),
         };
-        let narrow = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let data = ["vdst", "sdst", "vdata", "data0", "sdata"]
             .into_iter()
             .find_map(|it| info.operand_index(it));
         let bits = match data.and_then(|index| self.target.operand_class(opcode, index)) {
-            _ if narrow(&["BYTE", "_B8", "_U8", "_I8"]) => 8,
-            _ if narrow(&["SHORT", "_B16", "_U16", "_I16"]) => 16,
+            _ if opcode.is(Property::Narrow8) => 8,
+            _ if opcode.is(Property::Narrow16) => 16,
             class => class.map_or(32, RegClass::bits),
         };
         let spaces = [

@@ -166,7 +166,7 @@ fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
         let why = |reason| format!("it matched, but its code cannot be written: {reason}");
         return unbuildable.map(why).map_or(Trial::NotApplied, Trial::Undecided);
     }
-    after.mend();
+    after.repair_for_llc();
     let after = after.print();
     match instance.verify(&before, after.clone()) {
         Ok(Verdict::Same(_)) => Trial::Agreed,

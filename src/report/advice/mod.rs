@@ -2,8 +2,6 @@
 //!
 //! One run of llc tries a change on every kernel of the module at once.
 
-mod signature;
-
 use std::collections::BTreeMap;
 
 use wavelog_grammar::Diagnostic;
@@ -11,7 +9,7 @@ use wavelog_grammar::Diagnostic;
 use crate::driver::assembly::{Assembly, Figures};
 use crate::driver::compile::{Input, Settings, compile};
 use crate::driver::llvm::Point;
-use signature::Signature;
+use crate::mir::IrFunction;
 
 /// Pointer arguments after this many are left as they are, since each costs a run of llc.
 const MOST_POINTERS: usize = 16;
@@ -19,8 +17,8 @@ const MOST_POINTERS: usize = 16;
 pub enum Advice {
     /// What `compile` reaches, with the estimated times of that and of llc's result.
     Schedule { figures: Figures, time: Option<f64>, llc_time: Option<f64> },
-    /// `compile` keeps llc's result.
-    NoBetterSchedule,
+    /// `compile` keeps llc's result, for this reason.
+    NoBetterSchedule(String),
     /// What llc does when it is asked for so many waves.
     WavesPerEu { waves: u32, figures: Figures, time: Option<f64>, llc_time: Option<f64> },
     /// With these arguments `restrict`, there are fewer memory instructions.
@@ -42,12 +40,15 @@ pub fn advise(
             (verdict.result.figures, verdict.result.time, verdict.llc.time);
         let found = verdict
             .fallback
-            .map_or(Advice::Schedule { figures, time, llc_time }, |_| Advice::NoBetterSchedule);
+            .map_or(Advice::Schedule { figures, time, llc_time }, Advice::NoBetterSchedule);
         advice.entry(verdict.name).or_default().push(found);
     }
     // In MIR it is too late for attributes.
     if input.point == Point::Ir {
-        let trials = Trials { input, reference, kernels: Signature::of_kernels(&input.text) };
+        let is_kernel = |it: &IrFunction| it.calling_convention() == Some("amdgpu_kernel");
+        let kernels = input.ir.functions().into_iter().filter(is_kernel);
+        let kernels = kernels.map(|it| Kernel { name: it.name, pointers: pointers(it) }).collect();
+        let trials = Trials { input, reference, kernels };
         for (name, found) in trials.waves_per_eu(wanted).into_iter().chain(trials.restrict()) {
             advice.entry(name).or_default().push(found);
         }
@@ -58,16 +59,42 @@ pub fn advise(
 struct Trials<'a> {
     input: &'a Input,
     reference: &'a Assembly,
-    kernels: Vec<Signature<'a>>,
+    kernels: Vec<Kernel<'a>>,
+}
+
+struct Kernel<'a> {
+    name: &'a str,
+    pointers: Vec<Pointer<'a>>,
+}
+
+struct Pointer<'a> {
+    name: String,
+    /// Its type in the IR's text, after which its attributes go.
+    spelled_type: &'a str,
+}
+
+/// The pointers to global memory that are not `noalias` yet.
+fn pointers(kernel: IrFunction<'_>) -> Vec<Pointer<'_>> {
+    let mut found = Vec::new();
+    for ((name, text), position) in kernel.arguments().into_iter().zip(1..) {
+        let mut types = ["ptr addrspace(1)", "ptr addrspace(4)", "ptr "].into_iter();
+        let Some(rest) = types.find_map(|it| text.strip_prefix(it)) else { continue };
+        if rest.starts_with("addrspace") || text.contains(" noalias") || text.contains(" byref") {
+            continue;
+        }
+        let name = match name.bytes().all(|it| it.is_ascii_digit()) {
+            true => format!("argument {position}"),
+            false => name.trim_end_matches(".coerce").to_owned(),
+        };
+        found.push(Pointer { name, spelled_type: &text[..text.len() - rest.len()] });
+    }
+    found
 }
 
 impl Trials<'_> {
-    /// Compiles `text`, after inserting words at byte offsets. `None` if llc refuses the result.
-    fn compile(&self, text: &str, mut insertions: Vec<(usize, String)>) -> Option<Assembly> {
-        insertions.sort();
-        let mut text = text.to_owned();
-        insertions.iter().rev().for_each(|(at, words)| text.insert_str(*at, words));
-        self.input.llc.run(&text, Point::Ir, Point::Assembly).and_then(Assembly::read).ok()
+    /// `None` if llc refuses the changed IR.
+    fn compile(&self, ir: &str) -> Option<Assembly> {
+        self.input.llc.run(ir.as_bytes(), Point::Ir, Point::Assembly).and_then(Assembly::read).ok()
     }
 
     fn waves_per_eu(&self, wanted: &BTreeMap<&str, u32>) -> Vec<(String, Advice)> {
@@ -76,18 +103,17 @@ impl Trials<'_> {
         if asking.is_empty() {
             return Vec::new();
         }
-        // An attribute that is there already would win. Misspelling it keeps every offset.
-        let text = self.input.text.replace("\"amdgpu-waves-per-eu\"", "\"unused-waves-per-eu\"");
-        let ask = |&(kernel, waves): &(&Signature, u32)| {
-            (kernel.attributes, format!(" \"amdgpu-waves-per-eu\"=\"{waves}\" "))
+        let ask = |kernel: &IrFunction| {
+            Some(asking.iter().find(|it| it.0.name == kernel.name)?.1.to_string())
         };
-        let Some(tried) = self.compile(&text, asking.iter().map(ask).collect()) else {
+        let Some(tried) = self.compile(&self.input.ir.with_attribute("amdgpu-waves-per-eu", ask))
+        else {
             return Vec::new();
         };
         let time = |assembly: &Assembly, name| {
             assembly.time(assembly.find(name)?, &self.input.llc.tools).ok()
         };
-        let found = |&(&Signature { name, .. }, waves)| {
+        let found = |&(&Kernel { name, .. }, waves)| {
             let (time, llc_time) = (time(&tried, name), time(self.reference, name));
             Some((
                 name.to_owned(),
@@ -100,16 +126,18 @@ impl Trials<'_> {
     /// Starts with every pointer `restrict`, and drops each that turns out not to matter.
     fn restrict(&self) -> Vec<(String, Advice)> {
         let attempt = |chosen: &[Vec<usize>]| {
-            let marks = self.kernels.iter().zip(chosen).flat_map(|(kernel, chosen)| {
-                chosen
-                    .iter()
-                    .map(|&index| (kernel.pointers[index].attributes, " noalias ".to_owned()))
-            });
-            let tried = self.compile(&self.input.text, marks.collect());
-            let figures = |kernel: &Signature| Some(tried.as_ref()?.find(kernel.name)?.figures);
+            let mut text = self.input.ir.text().to_owned();
+            for (kernel, chosen) in self.kernels.iter().zip(chosen).rev() {
+                for &index in chosen.iter().rev() {
+                    let at = self.input.ir.place(kernel.pointers[index].spelled_type).end;
+                    text.insert_str(at, " noalias ");
+                }
+            }
+            let tried = self.compile(&text);
+            let figures = |kernel: &Kernel| Some(tried.as_ref()?.find(kernel.name)?.figures);
             self.kernels.iter().map(figures).collect::<Vec<_>>()
         };
-        let all = |kernel: &Signature| (0..kernel.pointers.len().min(MOST_POINTERS)).collect();
+        let all = |kernel: &Kernel| (0..kernel.pointers.len().min(MOST_POINTERS)).collect();
         let mut chosen: Vec<Vec<usize>> = self.kernels.iter().map(all).collect();
         if chosen.iter().all(Vec::is_empty) {
             return Vec::new();
@@ -138,7 +166,7 @@ impl Trials<'_> {
                 }
             }
         }
-        let found = |(index, kernel): (usize, &Signature)| {
+        let found = |(index, kernel): (usize, &Kernel)| {
             let arguments: Vec<_> =
                 chosen[index].iter().map(|&it| kernel.pointers[it].name.clone()).collect();
             let figures = best[index].filter(|_| !kernel.pointers.is_empty())?;

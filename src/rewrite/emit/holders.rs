@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Emitter, Part, Parts, Source, Stop, refuse, whole};
 use crate::analysis::Facts;
 use crate::analysis::values::Id;
-use crate::isa::{Bank, Flag, PhysReg, RegClass};
+use crate::isa::{Bank, Flag, PhysReg, Property, RegClass};
 use crate::mir::{Instruction, Operand, RegOperand};
 
 /// A constant may be in thousands of registers; only the first few are looked at.
@@ -32,7 +32,7 @@ impl Index {
                 let Some(operand) = operand.as_reg() else { continue };
                 index.has_free_exec |= operand.reg.is_exec()
                     && operand.is_def
-                    && !function[inst].name().starts_with("SI_");
+                    && !function[inst].is(Property::Structured);
                 let is_fixed =
                     operand.reg.as_virtual().and_then(|reg| facts.layout().only_def(reg)).is_some();
                 let is_new = if operand.is_def {

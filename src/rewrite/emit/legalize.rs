@@ -1,7 +1,7 @@
 //! Makes operands fit their instruction: classes, literals, and the scalar bus of the vector unit.
 
 use super::{Emitter, Part, Source, Stop, refuse, whole};
-use crate::isa::{Bank, Flag, Opcode, PhysReg, Target, is_inline};
+use crate::isa::{Bank, Flag, Opcode, PhysReg, Property, Target, is_inline};
 use crate::mir::{Operand, Reg};
 
 impl Emitter<'_> {
@@ -28,7 +28,7 @@ impl Emitter<'_> {
             }
             (Some(part), _)
                 if part.operand.as_reg().is_none()
-                    && opcode.name() != "COPY"
+                    && !opcode.is(Property::Copy)
                     && info.is_none_or(|it| it.tied_to.is_none())
                     && info.is_none_or(|it| it.accepts_immediate || wanted.is_none()) =>
             {
@@ -36,7 +36,7 @@ impl Emitter<'_> {
                 let number = part.operand.as_imm().filter(|_| wanted.is_some());
                 let is_alu = opcode.info().has(Flag::Salu) || opcode.info().has(Flag::Valu);
                 let is_wide = wanted.is_some_and(|class| class.bits() > 32)
-                    && !opcode.name().ends_with("PSEUDO");
+                    && !opcode.is(Property::AnyConstant);
                 match number {
                     Some(number) if !(-16..=64).contains(&number) && (!is_alu || is_wide) => {
                         self.in_register(parts, wanted)
@@ -91,7 +91,7 @@ impl Emitter<'_> {
             }
             let must_move = is_barred || is_literal && !(takes_literal && field.accepts_literal);
             // An indexed pseudo becomes several instructions, each with a bus of its own.
-            if room == 0 && is_scalar_only(at) && !opcode.name().contains("INDIRECT") {
+            if room == 0 && is_scalar_only(at) && !opcode.is(Property::Indexed) {
                 return refuse(format!("{} cannot read so many scalars", opcode.name()));
             }
             if must_move || room == 0 && !is_scalar_only(at) {
@@ -117,9 +117,7 @@ fn bus_width(target: &Target, opcode: Opcode) -> usize {
     if !opcode.info().has(Flag::Valu) {
         return usize::MAX;
     }
-    let is_wide_shift = ["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]
-        .iter()
-        .any(|it| opcode.name().starts_with(it));
+    let is_wide_shift = opcode.is(Property::WideShift);
     let width: usize = if target.generation() < 10 || is_wide_shift { 1 } else { 2 };
     let on_bus = |reg: &&PhysReg| reg.overlaps(PhysReg::vcc()) || **reg == PhysReg::m0();
     width.saturating_sub(opcode.info().implicit_uses.iter().filter(on_bus).count())
@@ -141,7 +139,7 @@ fn bars(target: &Target, opcode: Opcode, operand: &str) -> (bool, bool) {
     } else if has(Flag::Dpp) {
         let is_barred = operand == "src1" && !target.has_feature("dpp-src1-sgpr");
         (is_barred, is_barred)
-    } else if opcode.name().starts_with("V_ACCVGPR_WRITE") {
+    } else if opcode.is(Property::WritesAgpr) {
         (!target.unified_vgprs(), false)
     } else {
         let is_sum = has(Flag::Mfma) && operand == "src2";

@@ -1,18 +1,19 @@
-//! Mends what llc 22 prints but cannot read back, or reads back wrongly.
+//! Repairs what llc 22 cannot read back, or reads back wrongly, although it printed it.
 
 use std::collections::BTreeMap;
 
 use super::{Function, Inst, Module, Reg, VReg};
-use crate::isa::{Bank, PhysReg};
+use crate::isa::{Bank, PhysReg, Property};
 
 impl Module {
-    pub fn mend(&mut self) {
+    pub fn repair_for_llc(&mut self) {
         for function in &mut self.functions {
             for inst in (0..function.inst_count()).map(Inst::new) {
                 function.widen_implicit_vcc(inst);
             }
             function.align_indirect_vectors();
             function.align_stack();
+            function.spell_classes();
         }
     }
 
@@ -55,9 +56,34 @@ impl Function {
         }
     }
 
+    /// A register that `registers:` does not list has its class only where an operand spells it,
+    /// and an edit may have taken the last such operand away.
+    fn spell_classes(&mut self) {
+        let members = |inst: Inst| std::iter::once(inst).chain(self[inst].bundled.iter().copied());
+        let mut is_spelled: Vec<bool> =
+            self.vregs.iter().map(|it| it.declaration.is_some()).collect();
+        let mut first_mention = vec![None; self.vreg_count()];
+        for inst in self.insts().flat_map(members) {
+            let is_verbatim = self[inst].written.is_some_and(|written| !written.edited);
+            for (position, operand) in self[inst].regs().enumerate() {
+                let Reg::Virtual(reg) = operand.reg else { continue };
+                is_spelled[reg.index()] |=
+                    operand.shows_class || !is_verbatim && (operand.is_def || operand.undef);
+                first_mention[reg.index()].get_or_insert((inst, position));
+            }
+        }
+        for (mention, is_spelled) in first_mention.into_iter().zip(is_spelled) {
+            if let (Some((inst, position)), false) = (mention, is_spelled)
+                && let Some(operand) = self.edit(inst).regs_mut().nth(position)
+            {
+                operand.shows_class = true;
+            }
+        }
+    }
+
     /// Where tuples are aligned, llc gives an indexed write's result a class that is not.
     fn align_indirect_vectors(&mut self) {
-        let accesses = self.insts.iter().filter(|inst| inst.name().starts_with("SI_INDIRECT_"));
+        let accesses = self.insts.iter().filter(|inst| inst.is(Property::IndexedByLane));
         let regs = accesses.flat_map(|inst| inst.regs()).filter_map(|op| op.reg.as_virtual());
         let aligned = |reg: VReg| {
             let class = Some(self[reg].class).filter(|class| class.bank() == Bank::Vgpr)?;
