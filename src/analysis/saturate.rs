@@ -14,6 +14,10 @@ use crate::mir::Inst;
 /// An equality may need what the round before found. Stopping early only leaves values apart.
 const MAX_ROUNDS: usize = 16;
 
+/// A graph of more nodes spends the step budget of the equality that makes it grow.
+const BASE_NODES: usize = 500_000;
+const NODES_PER_INSTRUCTION: usize = 64;
+
 pub(super) fn saturate(host: Rc<FunctionHost<'_>>) -> Result<(), Diagnostic> {
     let database = Database::new(host.rules, host.clone());
     let equalities = &database.program().equalities;
@@ -36,10 +40,14 @@ fn search(
     equality: &Equality,
 ) -> Result<Matches, Diagnostic> {
     let mut matches = Matches::default();
+    let most_nodes = BASE_NODES + NODES_PER_INSTRUCTION * host.layout.function.inst_count();
     each_claim(database, equality, &mut |([first, second], inst)| {
         let mut values = host.values_mut();
         if let Some(value) = values.suggest(&mut matches, [&first, &second]) {
             values.steps.push(Step { equality: index, inst, value });
+        }
+        if values.node_count() + values.steps.len() > most_nodes {
+            database.exhaust();
         }
     })?;
     Ok(matches)

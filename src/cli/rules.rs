@@ -42,6 +42,9 @@ fn accept(loaded: Loaded, sources: &mut Sources) -> Result<RuleSet> {
     }
     let rules = loaded.map_err(|error| Failure::new(sources, &error.diagnostics))?;
     output::report(sources, &rules.doubts());
+    let mut unbuildable = rules.unbuildable_emits();
+    unbuildable.iter_mut().for_each(|it| it.severity = wavelog_grammar::Severity::Warning);
+    output::report(sources, &unbuildable);
     Ok(rules)
 }
 
@@ -128,7 +131,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
 }
 
 fn check(files: &Files) -> Result<Outcome> {
-    let loaded = files.load()?;
+    let loaded = files.load()?.and_then(|rules| match rules.unbuildable_emits() {
+        diagnostics if diagnostics.is_empty() => Ok(rules),
+        diagnostics => Err(LoadError { sources: rules.sources, diagnostics }),
+    });
     if files.json {
         let errors = loaded.as_ref().err().into_iter().flat_map(|error| {
             error.diagnostics.iter().map(|it| explain::diagnostic_json(&error.sources, it))

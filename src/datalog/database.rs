@@ -20,6 +20,11 @@ const STEPS_PER_INPUT_ROW: u64 = 4_000;
 /// How many relations may wait on each other on the stack.
 const MAX_WAITING: u32 = 6;
 
+const TOO_MANY_FACTS: &str = "this is a standard rule, and the function gives it too many facts, \
+    as when thousands of registers are live through thousands of blocks; unroll or inline less";
+const UNBOUNDED_RULE: &str = "bound every number that a recursive rule computes, and start each \
+    join from its most selective literal";
+
 pub struct Database<'a> {
     pub(super) rules: &'a RuleSet,
     pub(super) host: Rc<dyn Host + 'a>,
@@ -142,6 +147,16 @@ impl<'a> Database<'a> {
         !self.is_spent()
     }
 
+    /// Charges the body that is being solved for what its caller keeps of a solution.
+    pub fn spend(&self, steps: usize) {
+        self.steps.set(self.steps.get() - steps as i64);
+    }
+
+    /// Ends the body that is being solved, as if it had run out of steps.
+    pub fn exhaust(&self) {
+        self.steps.set(i64::MIN / 2);
+    }
+
     #[inline]
     pub(super) fn keep_row(&self) {
         self.steps.set(self.steps.get() - ROW_STEPS);
@@ -154,22 +169,17 @@ impl<'a> Database<'a> {
 
     /// Records that the item at `span` ran out of steps, unless another did first.
     pub(super) fn give_up(&self, span: Option<Span>) {
-        self.steps.set(i64::MIN / 2);
+        self.exhaust();
         self.error.get_or_init(|| {
             let item = span.and_then(|span| self.rules.item_at(span));
             let name = item.map_or("a rule".to_string(), |item| format!("`{}`", item.0));
             let error = Diagnostic::error(format!("{name} did not end within its step budget"));
             let error = item.iter().fold(error, |error, item| error.label(item.1, "this rule"));
             let file = item.and_then(|item| self.rules.file(item.1.source));
-let help = if file.is_some_and(RuleFile::is_built_in) {
-"this is a standard rule, and the function gives it too many facts, as when thousands \
-                 of registers are live through thousands of blocks; unroll or inline less"
-} else {
-"bound every number that a recursive rule computes, and start each join from \
-                 its most selective literal"
-};
-error.note(format!("it was stopped after {} steps", self.budget())).help(help)
-});
+            let is_standard = file.is_some_and(RuleFile::is_built_in);
+            let help = if is_standard { TOO_MANY_FACTS } else { UNBOUNDED_RULE };
+            error.note(format!("it was stopped after {} steps", self.budget())).help(help)
+        });
     }
 
     fn checked<T>(&self, value: T) -> Result<T, Diagnostic> {

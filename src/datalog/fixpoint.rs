@@ -17,8 +17,8 @@ pub(super) struct History {
 }
 
 impl History {
-    /// The lengths of the tables before the round that found this row.
-    pub fn before(&self, member: usize, row: usize) -> &[usize] {
+    /// The lengths of the tables before the round that found this row, and before the one above.
+    pub fn before(&self, member: usize, row: usize) -> [&[usize]; 2] {
         let members = self.tables.len();
         let (mut low, mut high) = (0, self.lengths.len() / members);
         while high - low > 1 {
@@ -29,7 +29,7 @@ impl History {
                 high = middle
             }
         }
-        &self.lengths[low * members..][..members]
+        [low, low.saturating_sub(1)].map(|round| &self.lengths[round * members..][..members])
     }
 }
 

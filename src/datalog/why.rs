@@ -87,17 +87,49 @@ impl Database<'_> {
                 }
             }
             let component = &program[declared.component];
+            let mut fresh = Vec::new();
             if component.recursive {
                 let slot = &self.histories[declared.component.index()];
                 let history = slot.get_or_init(|| self.iterate(declared.component));
                 let member = component.relations.partition_point(|it| *it < relation);
                 let found = history.tables[member].position(row).unwrap_or(0);
                 solver = solver.growing(&component.relations, &history.tables);
-                solver = solver.limited(history.before(member, found));
+                let [known, older] = history.before(member, found);
+                solver = solver.limited(known);
+                fresh.extend(older.iter().zip(known).map(|(&start, &end)| start..end));
             }
             let mut rules = declared.rules.iter();
             let origin = rules.find_map(|&rule| {
-                let bindings = solution(&solver, &program[rule], row)?;
+                let mut bindings = head_bindings(&program[rule], row)?;
+                let bindings = match self.rules.delta_rules(rule) {
+                    [] => {
+                        solution(&solver, &program[rule], &program[rule].body, row, &mut bindings)
+                    }
+                    // A row follows from one of the round before, which spares a scan of all.
+                    deltas => deltas.iter().find_map(|delta| {
+                        let member =
+                            component.relations.partition_point(|it| *it < delta.seed.relation);
+                        let (table, _) = solver.table(delta.seed.relation);
+                        let mark = bindings.mark();
+                        fresh[member].clone().find_map(|number| {
+                            let mut cells = delta.seed.arguments.iter().zip(table.row(number));
+                            let found = match cells
+                                .all(|(it, cell)| solver.unify(it, *cell, &mut bindings))
+                            {
+                                true => solution(
+                                    &solver,
+                                    &program[rule],
+                                    &delta.rest,
+                                    row,
+                                    &mut bindings,
+                                ),
+                                false => None,
+                            };
+                            bindings.undo(mark);
+                            found
+                        })
+                    }),
+                }?;
                 let premises = premises(&solver, &program[rule], &mut bindings.clone(), number);
                 Some(Origin::Rule { rule, bindings, premises })
             });
@@ -106,16 +138,26 @@ impl Database<'_> {
     }
 }
 
-/// Bindings under which the rule derives `row`.
-fn solution(solver: &Solver, rule: &Rule, row: &[Word]) -> Option<Bindings> {
+fn head_bindings(rule: &Rule, row: &[Word]) -> Option<Bindings> {
     let mut bindings = Bindings::new(&rule.variables);
     for (argument, cell) in rule.head.arguments.iter().zip(row) {
         if matches!(argument, Expr::Var(var) if !bindings.unify(*var, *cell)) {
             return None;
         }
     }
+    Some(bindings)
+}
+
+/// Bindings under which `body`, the rule's or what is left of it, derives `row`.
+fn solution(
+    solver: &Solver,
+    rule: &Rule,
+    body: &[Literal],
+    row: &[Word],
+    bindings: &mut Bindings,
+) -> Option<Bindings> {
     let mut found = None;
-    let _ = solver.body(&rule.body, &mut bindings, &mut |bindings| {
+    let _ = solver.body(body, bindings, &mut |bindings| {
         if solver.row(&rule.head.arguments, bindings).is_none_or(|head| head[..] != *row) {
             return Continue(());
         }

@@ -172,6 +172,12 @@ impl<'s> Search<'s> {
         let reasons = around.iter().chain([literal]).rev().filter_map(|it| it.reason.as_deref());
         for Reason { text, at, cure } in reasons {
             let bindings = &mut failure.bindings;
+            // Words about something that was never found would only mislead.
+            let is_open =
+                |it: &Fragment| matches!(it, Fragment::Var(var, _) if bindings.get(*var).is_none());
+            if text.iter().chain(cure.iter().flatten()).any(is_open) {
+                continue;
+            }
             failure.reason.get_or_insert_with(|| self.database.format(text, bindings));
             failure.blamed = failure.blamed.or_else(|| self.solver.eval(at.as_ref()?, bindings));
             failure.cure = failure

@@ -6,6 +6,7 @@
 
 mod class;
 mod cpu;
+mod fields;
 mod lanes;
 mod occupancy;
 mod opcode;
@@ -15,11 +16,14 @@ mod subreg;
 mod table;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 pub use class::{Bank, RegClass};
 pub use cpu::Target;
+pub use fields::Field;
 pub use lanes::LaneMask;
 pub use opcode::{Flag, Opcode, OperandInfo, is_inline};
 pub use property::Property;
 pub use register::PhysReg;
 pub use subreg::SubReg;
+pub use waits::Wait;

@@ -6,6 +6,7 @@
 //! - An instruction remembers the input lines that it came from ([`Instruction::origins`]).
 //! - Whatever was not edited is printed byte for byte.
 
+mod assembly;
 mod block;
 mod cfg;
 mod debug_info;

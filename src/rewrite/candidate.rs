@@ -45,6 +45,8 @@ pub struct Candidate {
     pub rewrites: Vec<usize>,
     /// The instructions that go, in block order.
     pub roots: Vec<Inst>,
+    /// What a rewrite without roots does in advance, and so makes needless further down.
+    pub hoisted: Vec<Inst>,
     /// The first root, or the instruction above which a rewrite without roots inserts.
     pub anchor: Inst,
     pub verdict: Verdict,
@@ -72,6 +74,8 @@ pub enum Verdict {
     Applied,
     /// The rule matched, but its code cannot be written here, for this reason.
     Unbuildable(String),
+    /// The rule gave an instruction a number that its field does not hold.
+    Unencodable(String),
     /// The code would be no cheaper.
     NoGain,
     /// This chain of dependences leads from one root, through other instructions, to another.

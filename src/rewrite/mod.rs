@@ -57,12 +57,13 @@ pub fn rewrite(
     let rules = input.rules();
     let mut history = History::new(input, objective);
     let mut result: Option<Function> = None;
-    for number in 0..MAX_ROUNDS {
+    // The round after the last searches for nothing, and only checks what is left.
+    for number in 0..=MAX_ROUNDS {
         let old_blocks = result.as_ref().unwrap_or(input.function()).block_count();
         let mut outcome = {
             let later = result.as_ref().map(|function| Facts::new(function, rules));
             let mut round =
-                Round::search(later.as_ref().unwrap_or(input), pass, objective, number)?;
+                Round::search(later.as_ref().unwrap_or(input), pass, &mut history, number)?;
             let outcome = round.decide(&mut history)?;
             observe(&round);
             if outcome.is_none() && !matches!(objective, Objective::Only(_)) {

@@ -22,6 +22,11 @@ use crate::mir::{Block, Function, Inst};
 /// How many rounds that change nothing may look for cheaper stand-ins for declined candidates.
 const MAX_RETRIES: u32 = 3;
 
+/// How many of its own instructions a pass may expand again: so many, and so many more for each
+/// instruction of its input.
+const BASE_EXPANSIONS: usize = 4096;
+const EXPANSIONS_PER_INSTRUCTION: usize = 8;
+
 /// What the rounds of one pass remember.
 pub(super) struct History<'h> {
     budget: Budget<'h>,
@@ -32,6 +37,8 @@ pub(super) struct History<'h> {
     declined: FxHashMap<(Vec<usize>, Vec<Inst>), Verdict>,
     has_new_declined: bool,
     retries: u32,
+    /// How many instructions that the pass made had to be expanded in turn.
+    expanded_again: usize,
     /// What was inserted above which instruction, so that it is not inserted there again.
     inserted: FxHashSet<(Inst, Signature)>,
     /// The instruction above which each inserted one went.
@@ -47,6 +54,7 @@ impl<'h> History<'h> {
             declined: FxHashMap::default(),
             has_new_declined: false,
             retries: 0,
+            expanded_again: 0,
             inserted: FxHashSet::default(),
             anchors: FxHashMap::default(),
         }
@@ -94,10 +102,15 @@ impl<'r> Round<'r> {
     pub(super) fn search(
         facts: &'r Facts<'r>,
         pass: PassId,
-        objective: Objective,
+        history: &mut History<'_>,
         number: usize,
     ) -> Result<Round<'r>, Diagnostic> {
-        Ok(Round { facts, number, pass, candidates: search(facts, pass, objective)? })
+        let mut round = Round { facts, number, pass, candidates: Vec::new() };
+        round.check_growth(history)?;
+        if number < super::MAX_ROUNDS {
+            round.candidates = search(facts, pass, history.objective)?;
+        }
+        Ok(round)
     }
 
     /// Gives every candidate its verdict. Returns the new function if any was applied.
@@ -108,10 +121,17 @@ impl<'r> Round<'r> {
         history.has_new_declined = false;
         let (facts, required) = (self.facts, self.required()?);
         let mut by_block: BTreeMap<Block, Vec<&mut Candidate>> = BTreeMap::new();
-        for candidate in self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open))
-        {
+        let mut claimed: FxHashSet<Inst> = FxHashSet::default();
+        let mut open: Vec<&mut Candidate> =
+            self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open)).collect();
+        open.sort_by_key(|candidate| candidate.hoisted.is_empty());
+        for candidate in open {
             appraise(facts, history, &required, candidate);
+            if candidate.roots.iter().chain(&candidate.hoisted).any(|it| claimed.contains(it)) {
+                candidate.verdict = Verdict::Postponed;
+            }
             if matches!(candidate.verdict, Verdict::Open) {
+                claimed.extend(&candidate.hoisted);
                 by_block.entry(candidate.block).or_default().push(candidate);
             }
         }
@@ -144,7 +164,11 @@ impl<'r> Round<'r> {
             .filter(|_| self.candidates.iter().any(|it| matches!(it.verdict, Verdict::Applied)));
         if let Some(function) = &mut result {
             function.lay_out(&followers);
-            tidy.finish(function);
+            let applied =
+                self.candidates.iter().filter(|it| matches!(it.verdict, Verdict::Applied));
+            applied.flat_map(|it| &it.hoisted).for_each(|&inst| tidy.remove(function, inst));
+            let kept = facts.rows("must_keep")?.iter().map(|row| words::inst_of(row[0]));
+            tidy.finish(function, &kept.collect());
         }
         Ok(result)
     }
@@ -156,7 +180,33 @@ impl<'r> Round<'r> {
         Ok(rows.map(|row| words::inst_of(row[1])).collect())
     }
 
-    /// After a round that changed nothing: fails if an instruction that had to go is still there.
+    /// Fails if expansions keep making more to expand.
+    fn check_growth(&self, history: &mut History<'_>) -> Result<(), Diagnostic> {
+        let required = self.required()?;
+        let made: Vec<Inst> =
+            required.into_iter().filter(|it| it.index() >= history.first_new).collect();
+        let Some(&first) = made.first() else { return Ok(()) };
+        history.expanded_again += made.len();
+        let (function, input) = (self.facts.function(), history.first_new);
+        let most = BASE_EXPANSIONS + EXPANSIONS_PER_INSTRUCTION * input;
+        if history.expanded_again <= most
+            && function.inst_count() <= 8 * most
+            && self.number < super::MAX_ROUNDS
+        {
+            return Ok(());
+        }
+        let pass = &self.facts.rules().program[self.pass].name;
+        Err(Diagnostic::error(format!(
+            "`{pass}` does not end: its expansions need expanding again"
+        ))
+        .label(
+            function[first].span().unwrap_or(function.span()),
+            format!("this keeps giving a {}", function[first].name()),
+        )
+        .help("let `must_expand` leave out what the rewrite emits"))
+    }
+
+    /// After the last round: fails if an instruction that had to go is still there.
     pub(super) fn check_expanded(&self) -> Result<(), Diagnostic> {
         let Some(&left) = self.required()?.first() else { return Ok(()) };
         let (inst, program) = (&self.facts.function()[left], &self.facts.rules().program);
@@ -168,7 +218,8 @@ impl<'r> Round<'r> {
         error = error
             .label(inst.span().unwrap_or(self.facts.function().span()), "no rewrite fits here");
         for candidate in self.candidates.iter().filter(|it| it.roots == [left]) {
-            if let Verdict::Unbuildable(reason) = &candidate.verdict {
+            if let Verdict::Unbuildable(reason) | Verdict::Unencodable(reason) = &candidate.verdict
+            {
                 error = error
                     .note(format!("`{}`: {reason}", program.rewrites[candidate.rewrites[0]].name));
             }

@@ -25,6 +25,9 @@ const MAX_CHAIN: usize = 4;
 /// Candidates that build on others are limited to this many for each that does not.
 const MAX_GROWTH: usize = 16;
 
+/// What a match takes of the step budget, which so bounds the memory of the candidates.
+const CANDIDATE_STEPS: usize = 150;
+
 pub(super) fn search(
     facts: &Facts<'_>,
     pass: PassId,
@@ -46,7 +49,9 @@ pub(super) fn search(
             }
             let Some(root) = chainable_root(facts, rewrite) else { continue };
             for parent in fresh.clone() {
-                if search.candidates[parent].new_blocks > 0 {
+                if search.candidates[parent].new_blocks > 0
+                    || !search.candidates[parent].hoisted.is_empty()
+                {
                     continue;
                 }
                 for at in 0..search.candidates[parent].code.len() {
@@ -97,9 +102,9 @@ impl Search<'_, '_> {
             let parent = parent.map(|(parent, at)| (&self.candidates[parent], at));
             let found = Match { rewrite: index, bindings, roots, parent };
             let Some(candidate) = emit(self.facts, holders, found)? else { continue };
-            let failed = matches!(candidate.verdict, Verdict::Unbuildable(_)).then_some(index);
+            let failed = (!matches!(candidate.verdict, Verdict::Open)).then_some(index);
             if self.seen.insert((
-                candidate.roots.clone(),
+                [&candidate.roots[..], &candidate.hoisted].concat(),
                 candidate.anchor,
                 signature(&candidate),
                 failed,
@@ -157,7 +162,9 @@ fn solve(
                 _ => return ControlFlow::Continue(()),
             }
         }
+        let matches = found.len();
         result = solve(facts, rest, bindings, roots, found);
+        facts.database().spend(CANDIDATE_STEPS * (found.len() - matches));
         roots.truncate(known);
         if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;

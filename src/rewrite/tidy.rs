@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::isa::Flag;
-use crate::mir::{Block, Function, Inst, Instruction, Reg, VReg, parts};
+use crate::isa::{Flag, Opcode};
+use crate::mir::{Block, Function, Inst, Instruction, Reg, RegOperand, VReg, parts};
 
 /// Whether an instruction does nothing but compute its results.
 pub(super) fn is_pure(inst: &Instruction) -> bool {
@@ -36,10 +36,16 @@ impl Tidy {
         self.dropped.extend(function[inst].regs().filter_map(|operand| operand.reg.as_virtual()));
     }
 
-    pub fn finish(mut self, function: &mut Function) {
-        if self.has_fake_use {
-            function.set_property("hasFakeUses", "true");
+    pub fn remove(&mut self, function: &mut Function, inst: Inst) {
+        self.removed(function, inst);
+        if let Some(block) = function[inst].block() {
+            let others = function[block].insts().iter().copied().filter(|&it| it != inst);
+            function.set_insts(block, others.collect());
         }
+    }
+
+    /// The instructions in `kept` stay, even if nothing reads their results any more.
+    pub fn finish(mut self, function: &mut Function, kept: &FxHashSet<Inst>) {
         let mut reads = vec![0u32; function.vreg_count()];
         let mut defs = vec![(0u32, Inst::default()); function.vreg_count()];
         let (mut debug, mut kills) = (Vec::new(), Vec::new());
@@ -73,7 +79,10 @@ impl Tidy {
                 .take(1)
                 .for_each(|operand| operand.killed = false);
         }
-        let gone = self.remove_dead(function, &mut reads, &mut defs);
+        let gone = self.remove_dead(function, kept, &mut reads, &mut defs);
+        if self.has_fake_use {
+            function.set_property("hasFakeUses", "true");
+        }
         for inst in debug {
             let is_gone = |reg: Reg| reg.as_virtual().is_some_and(|reg| gone.contains(&reg));
             if function[inst].regs().any(|operand| is_gone(operand.reg)) {
@@ -85,10 +94,26 @@ impl Tidy {
         }
     }
 
+    /// llc would delete a load that nothing reads. The use goes last, as it is waited for.
+    fn keep_alive(&mut self, function: &mut Function, def: Inst, reg: VReg) {
+        let (Some(block), Some(opcode)) = (function[def].block(), Opcode::by_name("FAKE_USE"))
+        else {
+            return;
+        };
+        let fake_use =
+            function.add_inst(Instruction::new(opcode, vec![RegOperand::read(reg).into()]));
+        let mut insts = function[block].insts().to_vec();
+        let end = insts.iter().position(|&it| function[it].has(Flag::Terminator));
+        insts.insert(end.unwrap_or(insts.len()), fake_use);
+        function.set_insts(block, insts);
+        self.has_fake_use = true;
+    }
+
     /// Returns the registers that have no def any more.
     fn remove_dead(
         &mut self,
         function: &mut Function,
+        kept: &FxHashSet<Inst>,
         reads: &mut [u32],
         defs: &mut [(u32, Inst)],
     ) -> FxHashSet<VReg> {
@@ -104,6 +129,11 @@ impl Tidy {
             };
             if count == 0 {
                 gone.insert(reg);
+            } else if kept.contains(&def) {
+                if reads[reg.index()] == 0 {
+                    reads[reg.index()] = 1;
+                    self.keep_alive(function, def, reg);
+                }
             } else if count == 1
                 && is_pure(&function[def])
                 && named(true).all(|it| reads[it.index()] == 0)
@@ -118,8 +148,8 @@ impl Tidy {
         blocks.sort_unstable();
         blocks.dedup();
         for block in blocks {
-            let kept = function[block].insts().iter().copied().filter(|inst| !dead.contains(inst));
-            function.set_insts(block, kept.collect());
+            let live = function[block].insts().iter().copied().filter(|inst| !dead.contains(inst));
+            function.set_insts(block, live.collect());
         }
         gone
     }

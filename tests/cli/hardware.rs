@@ -209,3 +209,46 @@ fn typed_formats_are_the_assemblers() {
         }
     }
 }
+
+/// The assembler takes both ends of each range that the engine holds a rule's offset to.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn offset_fields_are_the_assemblers() {
+    let forms = [
+        (9, "GLOBAL_LOAD_DWORD(vaddr: %v", "global_load_dword v0, v[0:1], off offset:"),
+        (9, "SCRATCH_LOAD_DWORD(vaddr: %v[0]", "scratch_load_dword v0, v0, off offset:"),
+        (7, "FLAT_LOAD_DWORD(vaddr: %v", "flat_load_dword v0, v[0:1] offset:"),
+        (9, "DS_READ_B32_gfx9(addr: %v[0]", "ds_read_b32 v0, v0 offset:"),
+        (6, "S_LOAD_DWORD_IMM(sbase: %s[0, 2]", "s_load_dword s0, s[0:1], "),
+        (
+            6,
+            "BUFFER_LOAD_DWORD_OFFSET(srsrc: %s, soffset: %s[0]",
+            "buffer_load_dword v0, off, s[0:3], s0 offset:",
+        ),
+    ];
+    let body = "bb.0:\n%v:vreg_64_align2 = IMPLICIT_DEF\n%s:sgpr_128 = IMPLICIT_DEF
+        S_ENDPGM 0, implicit %v, implicit %s";
+    for (cpu, generation) in CPUS {
+        let mut assembly = String::new();
+        for (_, emitted, line) in forms.iter().filter(|form| form.0 <= generation) {
+            let emitted = match generation {
+                12 => emitted.replace("DWORD_OFFSET", "DWORD_VBUFFER_OFFSET"),
+                _ => emitted.to_string(),
+            };
+            let rules = format!(
+                "pass p; rewrite r in p {{
+                    where end: S_ENDPGM(), %v = operand_at(end, 1), %s = operand_at(end, 2);
+                    emit before end {{ _ = {emitted}, offset: 0x7fffffff); }}
+                }}"
+            );
+            let folder = Folder::with(&[("p.rules", &rules), ("in.mir", &function("f", body))]);
+            let arguments = ["explain", "in.mir", "--rules=p.rules", "--lines=11", "--cpu", cpu];
+            let report = folder.wavelog(&arguments).exits(0);
+            let (_, range) = report.split_once("which holds ").expect(&report);
+            for end in range.split(' ').step_by(2).take(2) {
+                assembly += &format!("{line}{end}\n");
+            }
+        }
+        tool("llvm-mc-22", &format!("-triple=amdgcn -mcpu={cpu}"), &assembly);
+    }
+}

@@ -19,10 +19,13 @@ mod outputs;
 mod pressure;
 mod promises;
 mod restart;
+mod rewrites;
+mod rule_limits;
 mod rules;
 mod run;
 mod sgpr_ranges;
 mod verify;
+mod waits;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

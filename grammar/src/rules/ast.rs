@@ -122,6 +122,8 @@ pub enum ExprKind<'s> {
     In(Box<[Expr<'s>; 2]>),
     Aggregate(Fold, Option<Box<Expr<'s>>>, Body<'s>),
     Not(Box<Expr<'s>>),
+    /// `label: ..` within parentheses.
+    Labelled(Name<'s>, Box<Expr<'s>>),
     And(Vec<Expr<'s>>),
     Or(Vec<Expr<'s>>),
     TooDeep,
@@ -163,7 +165,9 @@ impl<'s> Expr<'s> {
         }
         let depth = 1 + match &kind {
             Call(_, arguments) => deepest(arguments.iter().map(|it| &it.value)),
-            Field(inner, _) | Undef(inner) | Unary(_, inner) | Not(inner) => inner.depth,
+            Field(inner, _) | Undef(inner) | Unary(_, inner) | Not(inner) | Labelled(_, inner) => {
+                inner.depth
+            }
             Piece(items) | List(items) | And(items) | Or(items) => deepest(items),
             Binary(_, two) | Range(two) | Compare(_, two) | Assign(two) | In(two) => {
                 deepest(&two[..])

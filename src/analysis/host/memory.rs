@@ -14,7 +14,9 @@ use crate::mir::{Function, Inst, Instruction, IrModule, MemOperand, Pointer};
 /// Whether an instruction may touch memory, or do anything else that operands do not show.
 pub(super) fn has_effect(function: &Function, inst: Inst) -> bool {
     let flags = [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Call];
-    function.bundle(inst).any(|member| flags.into_iter().any(|flag| member.has(flag)))
+    function.bundle(inst).any(|member| {
+        flags.into_iter().any(|flag| member.has(flag)) || super::waits::is_counted_assembly(member)
+    })
 }
 
 /// What all of an instruction's memory operands have in common, if it has any.

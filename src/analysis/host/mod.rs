@@ -5,6 +5,7 @@ mod inputs;
 mod memory;
 mod names;
 mod regions;
+mod waits;
 pub mod words;
 
 use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};

@@ -71,6 +71,10 @@ impl Values {
         self.graph.find(first) == self.graph.find(second)
     }
 
+    pub fn node_count(&self) -> usize {
+        self.graph.total_size()
+    }
+
     pub fn bits(&self, value: Id) -> u32 {
         self.graph[value].data.bits
     }

@@ -150,7 +150,8 @@ fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
         let rewritten =
             rewrite::rewrite(&facts, rewrite.pass, Objective::Only(index), &mut |round| {
                 let reasons = round.candidates.iter().filter_map(|it| match &it.verdict {
-                    rewrite::Verdict::Unbuildable(reason) => Some(reason.clone()),
+                    rewrite::Verdict::Unbuildable(reason)
+                    | rewrite::Verdict::Unencodable(reason) => Some(reason.clone()),
                     _ => None,
                 });
                 unbuildable = unbuildable.take().or(reasons.min());

@@ -34,7 +34,9 @@ pub(super) fn lines_text(lines: &[usize]) -> String {
 
 /// The instructions that a candidate replaces, or else the one that it inserts above.
 pub(super) fn subjects(candidate: &Candidate) -> &[Inst] {
-    if candidate.roots.is_empty() {
+    if !candidate.hoisted.is_empty() {
+        &candidate.hoisted
+    } else if candidate.roots.is_empty() {
         std::slice::from_ref(&candidate.anchor)
     } else {
         &candidate.roots
@@ -91,7 +93,7 @@ impl Explainer<'_> {
         let reason = match &candidate.verdict {
             Verdict::Blocked(links) => return self.blocked(candidate, links),
             Verdict::Applied => "chosen".to_string(),
-            Verdict::Unbuildable(reason) => reason.clone(),
+            Verdict::Unbuildable(reason) | Verdict::Unencodable(reason) => reason.clone(),
             Verdict::NoGain => "legal, but no cheaper".to_string(),
             Verdict::TooCostly { before, after } => {
                 let cure = Some("`--objective instructions` does it all the same".to_string());
@@ -205,7 +207,9 @@ impl Explainer<'_> {
         let (names, place) = (self.rewrite_names(candidate), self.place_text(subjects(candidate)));
         let obstacle = self.obstacle(round, candidate)?;
         let applied = matches!(candidate.verdict, Verdict::Applied);
-        let (verb, label) = if candidate.roots.is_empty() {
+        let (verb, label) = if !candidate.hoisted.is_empty() {
+            ("moved", "moved up")
+        } else if candidate.roots.is_empty() {
             ("inserted code above", "above this")
         } else {
             ("rewrote", "replaced")

@@ -32,6 +32,8 @@ pub struct Question<'q> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Merit {
     Miss((bool, usize)),
+    /// Whoever loads a rule that is about these instructions is asking about that rule.
+    OwnMiss((bool, usize)),
     Declined(u8),
     Applied,
 }
@@ -43,7 +45,7 @@ fn merit(candidate: &Candidate) -> Merit {
         Verdict::Outdone => 4,
         Verdict::Blocked(_) => 3,
         Verdict::NoGain => 2,
-        Verdict::Unbuildable(_) => 1,
+        Verdict::Unbuildable(_) | Verdict::Unencodable(_) => 1,
         Verdict::Open | Verdict::Postponed => 0,
     })
 }
@@ -131,9 +133,9 @@ impl Question<'_> {
             Some(_) => {}
             None => {
                 attempts.retain(|it| it.failure.is_some() && it.nearness() > (false, 0));
-                attempts.sort_by_key(|it| std::cmp::Reverse(it.nearness()));
+                attempts.sort_by_key(|it| std::cmp::Reverse(self.merit_of_miss(it)));
                 if let Some(merit) =
-                    attempts.first().map(|it| Merit::Miss(it.nearness())).filter(|it| beats(*it))
+                    attempts.first().map(|it| self.merit_of_miss(it)).filter(|it| beats(*it))
                 {
                     *best = self
                         .about_miss(round, &attempts[0])?
@@ -142,6 +144,13 @@ impl Question<'_> {
             }
         }
         Ok(())
+    }
+
+    fn merit_of_miss(&self, attempt: &Attempt) -> Merit {
+        let source = self.rules.program.rewrites[attempt.rewrite].span.source;
+        let is_own = self.rules.file(source).is_some_and(|file| !file.is_built_in());
+        let nearness = attempt.nearness();
+        if is_own && nearness.1 > 0 { Merit::OwnMiss(nearness) } else { Merit::Miss(nearness) }
     }
 
     fn about_miss(
@@ -224,8 +233,10 @@ impl Question<'_> {
             ));
             alternatives.push(explainer.candidate_report(round, other, code, false)?.1);
         }
-        let is_weighed =
-            !matches!(candidate.verdict, Verdict::Blocked(_) | Verdict::Unbuildable(_));
+        let is_weighed = !matches!(
+            candidate.verdict,
+            Verdict::Blocked(_) | Verdict::Unbuildable(_) | Verdict::Unencodable(_)
+        );
         if is_weighed && !candidate.roots.is_empty() {
             report.notes.extend(list(
                 "the alternatives, with their cost in cycles before and after",

@@ -79,6 +79,9 @@ fn roles(rewrite: &Rewrite, wanted: usize) -> Vec<Role> {
     {
         return roles;
     }
+    if let (true, Some(Expr::Var(var))) = (roles.is_empty() && wanted == 1, &rewrite.emit.before) {
+        return vec![Role { var: *var, clause: None }];
+    }
     // The rest may be instructions that the rewrite only reads.
     let guards = rewrite.clauses.iter().flat_map(|clause| flatten(&clause.body));
     for target in guards.flat_map(Literal::targets) {

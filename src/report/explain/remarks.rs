@@ -47,8 +47,11 @@ impl Remarks {
             self.rewritten.extend(origins(function, &candidate.roots));
         }
         for candidate in &round.candidates {
-            use Verdict::{Blocked, TooCostly, Unbuildable};
-            if matches!(candidate.verdict, Blocked(_) | TooCostly { .. } | Unbuildable(_)) {
+            use Verdict::{Blocked, TooCostly, Unbuildable, Unencodable};
+            if matches!(
+                candidate.verdict,
+                Blocked(_) | TooCostly { .. } | Unbuildable(_) | Unencodable(_)
+            ) {
                 let report = explainer.candidate_report(round, candidate, &[], false)?.0;
                 self.missed.entry(origins(function, subjects(candidate))).or_insert(report);
             }

@@ -11,16 +11,18 @@ use crate::rewrite::candidate::Draft;
 
 impl Emitter<'_> {
     /// `below` is the parent's code under the root.
-    pub(super) fn finish(mut self, candidate: &mut Candidate, below: &[Draft]) -> Result<(), Stop> {
+    pub(super) fn finish(
+        &mut self,
+        candidate: &mut Candidate,
+        below: &[Draft],
+    ) -> Result<(), Stop> {
         if self.roots.iter().any(|(_, root)| !root.bundled.is_empty() || root.is_phi()) {
             return refuse("a bundle or a PHI cannot be rewritten");
         }
         self.close_blocks()?;
         candidate.new_blocks = self.blocks.piece;
         let is_allocated = self.facts.layout().is_allocated();
-        let is_nested =
-            self.facts.host().real(self.roots.first().map_or(0, |&(id, _)| id.0.into())).is_none();
-        if is_nested && (is_allocated || candidate.new_blocks > 0) {
+        if self.is_nested() && (is_allocated || candidate.new_blocks > 0) {
             return refuse(
                 "it can rewrite the output of another rewrite only once that is applied",
             );
@@ -57,8 +59,13 @@ impl Emitter<'_> {
         }
         candidate.code = [self.above, &self.code, below].concat();
         candidate.is_pinned = self.names_other_registers(candidate);
-        candidate.temporaries = self.temporaries;
+        candidate.temporaries = self.temporaries.clone();
         Ok(())
+    }
+
+    /// Whether the root is an instruction that another rewrite proposes.
+    fn is_nested(&self) -> bool {
+        self.roots.first().is_some_and(|&(id, _)| self.facts.host().real(id.0.into()).is_none())
     }
 
     /// The copies into the results are meant to happen at once, so none may feed another.
@@ -174,7 +181,7 @@ impl Emitter<'_> {
         let last = layout.position(last.unwrap_or(self.anchor));
         for (unit, _) in reg.units().filter(|_| !reg.is_constant()) {
             // Code without roots goes above its anchor.
-            let is_replaced = |inst| is_root(inst) || inst == self.anchor && !self.roots.is_empty();
+            let is_replaced = |inst| is_root(inst) || inst == self.anchor && self.is_nested();
             let needed = match layout
                 .touches_from(self.anchor, unit)
                 .find(|&(inst, _)| !is_replaced(inst))

@@ -135,6 +135,10 @@ impl Emitter<'_> {
         best.or(constant).or_else(|| values.symbolic(value).cloned())
     }
 
+    pub(super) fn has_free_exec(&self) -> bool {
+        self.holders.0.get_or_init(|| Index::new(self.facts)).has_free_exec
+    }
+
     /// Whether one of the first so many roots writes the register, which the new code then lacks.
     pub(super) fn is_stale(&self, operand: &RegOperand, roots: usize) -> bool {
         let writers = &self.roots[..roots];

@@ -1,11 +1,55 @@
 //! Makes operands fit their instruction: classes, literals, and the scalar bus of the vector unit.
 
 use super::{Emitter, Part, Source, Stop, refuse, whole};
-use crate::isa::{Bank, Flag, Opcode, PhysReg, Property, Target, is_inline};
+use crate::isa::{Bank, Field, Flag, Opcode, PhysReg, Property, Target, is_inline};
 use crate::mir::{Operand, Reg};
 
 impl Emitter<'_> {
     pub(super) fn operand(
+        &mut self,
+        opcode: Opcode,
+        index: usize,
+        source: Source,
+    ) -> Result<Part, Stop> {
+        let is_stated = matches!(source, Source::Number(_));
+        let part = self.place_operand(opcode, index, source)?;
+        let Some(number) = part.operand.as_imm() else { return Ok(part) };
+        let target = self.function.target();
+        let Some(field) = target.field(opcode, index) else { return Ok(part) };
+        if field.holds(number) || self.is_root_spelling(opcode, index, field, number) {
+            return Ok(part);
+        }
+        // A source of 16 bits may well read half of a register that holds more.
+        if let (false, Some(class)) = (is_stated, target.operand_class(opcode, index)) {
+            return self.in_register(whole(part), Some(class));
+        }
+        let (name, range) = (opcode.info().operands[index].name, field.range());
+        Err(Stop::Overflow(format!(
+            "{number} does not fit `{name}` of {}, which holds {} to {} on {}",
+            opcode.name(),
+            range.start(),
+            range.end(),
+            target.cpu()
+        )))
+    }
+
+    /// Whether a root has this number in a field that reads it alike. llc prints some numbers
+    /// with the other sign.
+    fn is_root_spelling(&self, opcode: Opcode, index: usize, field: Field, number: i64) -> bool {
+        let name = opcode.info().operands[index].name;
+        self.roots.iter().any(|(_, root)| {
+            let own = root
+                .opcode
+                .and_then(|it| self.function.target().field(it, it.info().operand_index(name)?));
+            let reads_alike = |own: Field| {
+                own == field
+                    || own.wrap(number) == field.wrap(number) && field.holds(own.wrap(number))
+            };
+            root.immediate(name) == Some(number) && own.is_some_and(reads_alike)
+        })
+    }
+
+    fn place_operand(
         &mut self,
         opcode: Opcode,
         index: usize,

@@ -6,6 +6,7 @@
 mod allocate;
 mod blocks;
 mod finish;
+mod hoist;
 mod holders;
 mod instruction;
 mod legalize;
@@ -38,6 +39,8 @@ enum Stop {
     Error(Diagnostic),
     /// The code cannot be written here, for this reason.
     Refused(String),
+    /// A number does not fit its field.
+    Overflow(String),
 }
 
 impl From<Diagnostic> for Stop {
@@ -113,11 +116,16 @@ pub(super) fn emit(
     real.sort_unstable_by_key(|&root| layout.position(root));
     let before = rewrite.emit.before.as_ref().map(|it| facts.database().eval(it, &mut bindings));
     let before = before.transpose()?.flatten().and_then(|word| facts.host().real(word));
-    let anchor = parent.map(|(parent, _)| parent.anchor).or(real.first().copied()).or(before);
+    let before = before.map(|inst| hoist::place_before(function, inst));
+    let is_hoisted = before.is_some_and(|inst| real.first().is_some_and(|&root| root != inst));
+    if rewrite.emit.before.is_some() && (before.is_none() || parent.is_some()) {
+        return Ok(None);
+    }
+    let anchor = parent.map(|(parent, _)| parent.anchor).or(before).or(real.first().copied());
     let Some((anchor, block)) = anchor.and_then(|it| Some((it, function[it].block()?))) else {
         return Ok(None);
     };
-    if real.iter().any(|&root| function[root].block() != Some(block))
+    if !is_hoisted && real.iter().any(|&root| function[root].block() != Some(block))
         || parent.is_none() && real.len() < roots.len()
     {
         return Ok(None);
@@ -148,6 +156,7 @@ pub(super) fn emit(
             .chain([index])
             .collect(),
         roots: real,
+        hoisted: Vec::new(),
         anchor,
         verdict: Verdict::Open,
         time_before: 0.0,
@@ -160,17 +169,41 @@ pub(super) fn emit(
         is_pinned: false,
         gain: 0,
     };
-    let built = emitter.run(&rewrite.emit.statements, &mut bindings);
+    let built = emitter.check_place(&candidate);
+    let built = built.and_then(|()| emitter.run(&rewrite.emit.statements, &mut bindings));
     let below = parent.map_or(&[][..], |(parent, at)| &parent.code[at + 1..]);
-    match built.and_then(|()| emitter.finish(&mut candidate, below)) {
+    let mut built = built.and_then(|()| emitter.finish(&mut candidate, below));
+    if is_hoisted {
+        built = built.and_then(|()| emitter.check_hoist(&candidate));
+        candidate.hoisted = std::mem::take(&mut candidate.roots);
+    }
+    match built {
         Ok(()) => {}
         Err(Stop::Refused(reason)) => candidate.verdict = Verdict::Unbuildable(reason),
+        Err(Stop::Overflow(reason)) => candidate.verdict = Verdict::Unencodable(reason),
         Err(Stop::Error(error)) => return Err(error),
     }
     Ok(Some(candidate))
 }
 
 impl Emitter<'_> {
+    /// Fails if the rules keep a root, or if no code can stand above the anchor.
+    fn check_place(&self, candidate: &Candidate) -> Result<(), Stop> {
+        let database = self.facts.database();
+        let kept = self.facts.rows("must_keep")?;
+        for &root in &candidate.roots {
+            let key = [words::inst_word(root), 0, 0];
+            if let Some(row) = kept.find(1, &key).next().map(|number| kept.row(number)) {
+                let [inst, other] = [row[0], row[1]].map(|it| database.show(rules::Type::Inst, it));
+                return refuse(format!("{inst} {} {other}", self.facts.host().symbol_text(row[2])));
+            }
+        }
+        if self.function[self.anchor].is_phi() && !candidate.roots.contains(&self.anchor) {
+            return refuse("no code can stand above a PHI");
+        }
+        Ok(())
+    }
+
     fn run(&mut self, statements: &[Statement], bindings: &mut Bindings) -> Result<(), Stop> {
         for statement in statements {
             match &statement.kind {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Emitter, Part, Parts, Stop, refuse};
 use crate::analysis::values::Id;
-use crate::isa::{Bank, Opcode, RegClass, SubReg};
+use crate::isa::{Bank, Field, Opcode, RegClass, SubReg};
 use crate::mir::{Instruction, Operand, Reg, RegOperand, VReg};
 use crate::rewrite::candidate::Draft;
 
@@ -260,6 +260,12 @@ impl Emitter<'_> {
             Some(part) if bank != Bank::Agpr && dwords <= 2 => {
                 let names =
                     [["V_MOV_B32_e32", "V_MOV_B64_PSEUDO"], ["S_MOV_B32", "S_MOV_B64_IMM_PSEUDO"]];
+                if let Some(number) = part.operand.as_imm()
+                    && dwords == 1
+                    && !Field::pattern(32).holds(number)
+                {
+                    return Err(Stop::Overflow(format!("{number} does not fit 32 bits")));
+                }
                 if bank == Bank::Av {
                     let plain = self.fresh(None, Bank::Vgpr, dwords)?;
                     let part = self.write(plain, parts)?;

@@ -19,12 +19,15 @@ pub(super) fn plain(kind: LiteralKind, span: Span) -> Literal {
 
 /// In `label: %a, %b = OPCODE(..)`, the parser takes `%a` for a literal of its own.
 pub(super) fn continues(literal: &ast::Literal) -> bool {
-    let result = match literal.expr.kind {
+    is_result(&literal.expr) && literal.reason.is_none()
+}
+
+fn is_result(expr: &ast::Expr) -> bool {
+    match &expr.kind {
         ExprKind::Variable(name) => name.starts_with('%'),
-        ExprKind::Wildcard => true,
-        _ => false,
-    };
-    result && literal.reason.is_none()
+        ExprKind::Labelled(_, inner) => is_result(inner),
+        kind => matches!(kind, ExprKind::Wildcard),
+    }
 }
 
 impl<'a> Checker<'a> {
@@ -68,7 +71,8 @@ impl<'a> Checker<'a> {
             return Literal { kind, span, reason };
         }
         let kind = if first.label.is_some() || parts.len() > 1 || root.is_some() {
-            self.labelled_pattern(parts, root).unwrap_or(INVALID)
+            let exprs = parts.iter().map(|it| &it.expr).collect();
+            self.labelled_pattern(first.label, exprs, root).unwrap_or(INVALID)
         } else {
             self.test(&last.expr)
         };
@@ -89,7 +93,23 @@ impl<'a> Checker<'a> {
             ExprKind::And(parts) => &parts[..],
             _ => std::slice::from_ref(test),
         };
-        parts.iter().map(|part| plain(self.test(part), part.span)).collect()
+        let is_labelled = |part: &ast::Expr| matches!(part.kind, ExprKind::Labelled(..));
+        let members = parts.chunk_by(|this, next| is_result(this) && !is_labelled(next));
+        let member = |parts: &'a [ast::Expr<'a>]| match parts {
+            [only] => plain(self.test(only), only.span),
+            _ => plain(self.inner_pattern(parts), parts[0].span.to(parts[parts.len() - 1].span)),
+        };
+        members.map(member).collect()
+    }
+
+    /// A pattern within parentheses that has a label or several results.
+    fn inner_pattern(&mut self, parts: &'a [ast::Expr<'a>]) -> LiteralKind {
+        let (label, first) = match &parts[0].kind {
+            ExprKind::Labelled(label, inner) => (Some(*label), &**inner),
+            _ => (None, &parts[0]),
+        };
+        let exprs = std::iter::once(first).chain(&parts[1..]).collect();
+        self.labelled_pattern(label, exprs, None).unwrap_or(INVALID)
     }
 
     pub(super) fn local_test(&mut self, test: &'a ast::Expr<'a>) -> Body {
@@ -120,6 +140,7 @@ impl<'a> Checker<'a> {
         self.scope.depth += 1;
         let kind = match &test.kind {
             ExprKind::Not(inner) => LiteralKind::Not(self.local_test(inner)),
+            ExprKind::Labelled(..) => self.inner_pattern(std::slice::from_ref(test)),
             ExprKind::And(_) => LiteralKind::Group(None, self.conjunction(test)),
             ExprKind::Or(parts) => {
                 LiteralKind::Any(parts.iter().map(|part| self.local_test(part)).collect())

@@ -34,17 +34,18 @@ impl<'a> Checker<'a> {
     /// A literal that has a label or several results, or that follows `match`.
     pub(super) fn labelled_pattern(
         &mut self,
-        parts: &'a [ast::Literal<'a>],
+        label: Option<Name<'a>>,
+        parts: Vec<&'a ast::Expr<'a>>,
         root: Option<Var>,
     ) -> Option<LiteralKind> {
-        let (last, leading) = parts.split_last()?;
-        let mut results: Vec<&ast::Expr> = leading.iter().map(|it| &it.expr).collect();
-        let mut instruction = &last.expr;
-        if let ExprKind::Assign(pair) = &last.expr.kind {
+        let (&last, leading) = parts.split_last()?;
+        let mut results = leading.to_vec();
+        let mut instruction = last;
+        if let ExprKind::Assign(pair) = &last.kind {
             results.push(&pair[0]);
             instruction = &pair[1];
         }
-        let label = parts[0].label.map(|label| self.variable(label, Some(Type::Inst)));
+        let label = label.map(|label| self.variable(label, Some(Type::Inst)));
         let fits = split(instruction).is_some_and(|(name, operands)| {
             let by_position = operands.iter().any(|it| matches!(it.role, Role::Positional));
             let known =
@@ -53,7 +54,7 @@ impl<'a> Checker<'a> {
         });
         let kind = fits.then(|| self.pattern(label.or(root), &results, instruction));
         if !fits {
-            let span = parts[0].expr.span.to(last.expr.span);
+            let span = parts[0].span.to(last.span);
             self.error(span, "expected an instruction pattern", "such as `%d = OPCODE(src0: %x)`");
         }
         if let Some(label) = label {
