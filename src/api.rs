@@ -56,7 +56,7 @@ impl Rules {
 
     /// The standard rules and those of `files`, without the ones named in `disabled`.
     pub fn load(files: &[PathBuf], disabled: &[String]) -> Result<Rules, Report> {
-        match RuleSet::load(files, disabled) {
+        match crate::analysis::rules::load(files, disabled) {
             Ok(set) => Ok(Rules(Some(Arc::new(set)))),
             Err(error) => Err(Report::new(
                 &with_files(Sources::default(), &error.sources),

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use wavelog_grammar::rules::{self, Options};
-use wavelog_grammar::{Diagnostic, SourceId};
+use wavelog_grammar::{SourceId, Sources};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=.");
@@ -29,13 +29,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Once with every check, and then as it is loaded: without the tests.
     let checked = rules::check(&parsed, options)
         .and_then(|_| rules::check(&parsed, Options { trusted: files.len(), ..options }));
-    let program = match checked {
-        Ok(program) => program,
-        Err(errors) => {
-            errors.iter().for_each(|error| report(error, &files));
-            return Ok(());
+    let program = checked.map_err(|errors| {
+        let mut sources = Sources::default();
+        for ((name, text), at) in files.iter().zip(SourceId::FIRST_RULES.0..) {
+            sources.add(SourceId(at), format!("rules/{name}"), text.as_str());
         }
-    };
+        errors.iter().for_each(|error| eprint!("{}", sources.render(error, false)));
+        "the standard rules have errors"
+    })?;
 
     let mut list = String::from("&[\n");
     for (name, _) in &files {
@@ -47,18 +48,4 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("compiled.rs"), programs::generate(&program))?;
     fs::write(out.join("program.bin"), postcard::to_stdvec(&program)?)?;
     Ok(())
-}
-
-/// One line an error, which fails the build.
-fn report(error: &Diagnostic, files: &[(String, String)]) {
-    let mut line = error.message.clone();
-    for label in &error.labels {
-        let (name, text) = &files[(label.span.source.0 - SourceId::FIRST_RULES.0) as usize];
-        let before = &text[..label.span.start as usize];
-        let (row, column) =
-            (before.split('\n').count(), before.rsplit('\n').next().map_or(0, str::len));
-        line += &format!("; rules/{name}:{row}:{}: {}", column + 1, label.text);
-    }
-    error.notes.iter().chain(&error.help).for_each(|note| line += &format!("; {note}"));
-    println!("cargo::error={line}");
 }

@@ -1,15 +1,23 @@
 //! Everything that is known about one function: its graphs, its values and its relations.
 //!
+//! | Module | Job |
+//! | --- | --- |
+//! | `rules` | Loads rule files, and holds their names against the target's |
+//! | `host` | Answers the rules' inputs and builtins |
+//! | `values`, `saturate` | The e-graph of values, and the equalities that fill it |
+//! | `alias` | What the embedded IR says about pointers |
+//! | `liveness`, `versions`, `dependence` | What schedulers and rewrites ask, in the form that they need |
+//!
 //! Invariants:
 //! - The function does not change while its [`Facts`] live. A pass edits a clone.
 //! - Nothing is computed before something asks for it.
 //! - The host only reports what the text says. What follows from that is in rules/.
 
+mod alias;
 pub mod dependence;
 mod host;
 mod liveness;
-mod metadata;
-mod pointers;
+pub mod rules;
 mod saturate;
 pub mod values;
 pub mod versions;

@@ -7,7 +7,10 @@ use wavelog_grammar::rules::Pass;
 use wavelog_grammar::{Diagnostic, SourceId, rules};
 
 use super::{Failure, Outcome, Result, input, output};
-use crate::datalog::{LoadError, RuleFile, RuleSet};
+use crate::analysis::rules::{
+    LoadError, from_texts, standard_with_tests, unbuildable_emits, warnings,
+};
+use crate::datalog::{RuleFile, RuleSet};
 use crate::pass::rule_test;
 use crate::report::explain;
 use crate::report::{Sources, printable};
@@ -25,7 +28,7 @@ pub struct RuleOptions {
 impl RuleOptions {
     /// Also adds the rule files to `sources`.
     pub(super) fn load(&self, sources: &mut Sources) -> Result<RuleSet> {
-        accept(RuleSet::new(read(&self.rules)?, &self.disable), sources)
+        accept(from_texts(read(&self.rules)?, &self.disable), sources)
     }
 }
 
@@ -41,8 +44,8 @@ fn accept(loaded: Loaded, sources: &mut Sources) -> Result<RuleSet> {
         sources.add(*id, name, &**text);
     }
     let rules = loaded.map_err(|error| Failure::new(sources, &error.diagnostics))?;
-    output::report(sources, &rules.doubts());
-    let mut unbuildable = rules.unbuildable_emits();
+    output::report(sources, &warnings(&rules));
+    let mut unbuildable = unbuildable_emits(&rules);
     unbuildable.iter_mut().for_each(|it| it.severity = wavelog_grammar::Severity::Warning);
     output::report(sources, &unbuildable);
     Ok(rules)
@@ -92,7 +95,13 @@ enum Tool {
     },
     /// Print relations, rules and passes with their documentation
     #[command(after_help = "Example:\n  wavelog rules list")]
-    List(Files),
+    List {
+        #[command(flatten)]
+        files: Files,
+        /// Also list the standard items that are not `pub`, and that a release may change
+        #[arg(long)]
+        all: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -110,8 +119,8 @@ impl Files {
     fn load(&self) -> Result<Loaded> {
         let files = read(&[&self.options.rules[..], &self.files].concat())?;
         Ok(match files.is_empty() {
-            true => RuleSet::standard_with_tests(&self.options.disable),
-            false => RuleSet::new(files, &self.options.disable),
+            true => standard_with_tests(&self.options.disable),
+            false => from_texts(files, &self.options.disable),
         })
     }
 }
@@ -121,9 +130,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         Tool::Check(files) => check(&files),
         Tool::Test(files) => test(&files),
         Tool::Fmt { files, check } => format(&files, check),
-        Tool::List(files) => {
+        Tool::List { files, all } => {
             let rules = accept(files.load()?, &mut Sources::default())?;
-            let listing = explain::list(&rules);
+            let listing = explain::list(&rules, all);
             if files.json { output::print_json(&listing) } else { output::print(listing.text()) }?;
             Ok(Outcome::Fine)
         }
@@ -131,7 +140,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
 }
 
 fn check(files: &Files) -> Result<Outcome> {
-    let loaded = files.load()?.and_then(|rules| match rules.unbuildable_emits() {
+    let loaded = files.load()?.and_then(|rules| match unbuildable_emits(&rules) {
         diagnostics if diagnostics.is_empty() => Ok(rules),
         diagnostics => Err(LoadError { sources: rules.sources, diagnostics }),
     });

@@ -53,6 +53,7 @@ impl Bindings {
 
     #[inline]
     pub(super) fn undo(&mut self, mark: usize) {
+        debug_assert!(mark <= self.trail.len(), "marks are undone from the latest");
         for var in &self.trail[mark..] {
             self.values[var.index()] = None;
         }

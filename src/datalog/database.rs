@@ -1,4 +1,7 @@
 //! The relations of one function, and the step budget.
+//!
+//! Rules may compute numbers, so they need not end. Each relation and each body therefore gets a
+//! budget of steps, which grows with the input and does not depend on the machine.
 
 use std::cell::{Cell, OnceCell};
 use std::ops::ControlFlow;
@@ -171,7 +174,7 @@ impl<'a> Database<'a> {
     pub(super) fn give_up(&self, span: Option<Span>) {
         self.exhaust();
         self.error.get_or_init(|| {
-            let item = span.and_then(|span| self.rules.item_at(span));
+            let item = span.and_then(|span| self.rules.program.item_at(span));
             let name = item.map_or("a rule".to_string(), |item| format!("`{}`", item.0));
             let error = Diagnostic::error(format!("{name} did not end within its step budget"));
             let error = item.iter().fold(error, |error, item| error.label(item.1, "this rule"));

@@ -1,4 +1,11 @@
 //! Semi-naive evaluation of one set of mutually recursive relations.
+//!
+//! A new row must use a row that was new in the round before. So a recursive rule runs once for
+//! each of its recursive atoms, with that atom, the seed, ranging over the last round's rows alone.
+//!
+//! Invariants:
+//! - The checker has stratified the program, so every other relation that a rule reads is complete.
+//! - Tables do not change within a round. They only grow, so a length names a round's state.
 
 use std::ops::ControlFlow::Continue;
 
@@ -51,7 +58,15 @@ impl Database<'_> {
             let Pending { cells, rows } = self.first_rows(&Solver::new(self), relations[0]);
             vec![Table::sorted(program[relations[0]].columns.len(), rows, cells)]
         };
+        debug_assert_eq!(tables.len(), relations.len());
         for (relation, table) in relations.iter().zip(tables) {
+            let in_crepe = self.rules.compiled(id).is_some();
+            tracing::debug!(
+                relation = program[*relation].name,
+                rows = table.len(),
+                in_crepe,
+                "derived"
+            );
             self.tables[relation.index()].get_or_init(|| table);
         }
     }

@@ -1,4 +1,5 @@
-//! Runs a checked rule program over one function.
+//! Evaluates a checked rule program, and says why a fact holds or does not. All that it knows of
+//! the world comes through a [`Host`].
 //!
 //! A [`Database`] computes a relation when something first reads it, and never changes it again.
 //! Rows are sorted, so every answer is the same on every run. Once the step budget has run out,
@@ -6,7 +7,6 @@
 
 mod bindings;
 mod database;
-mod doubts;
 mod fixpoint;
 mod rule_set;
 mod solve;
@@ -14,14 +14,13 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 mod text;
-mod vocabulary;
 mod why;
 mod why_not;
 
 pub use bindings::Bindings;
 pub use database::Database;
-pub use rule_set::{LoadError, RuleFile, RuleSet};
+pub use rule_set::{RuleFile, RuleSet};
 pub use symbols::Symbols;
 pub use wavelog_rules::{Host, Table};
-pub use why::{Derivation, Origin, Premise, Step};
+pub use why::{Derivation, Inference, Origin, Premise};
 pub use why_not::Failure;

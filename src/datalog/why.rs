@@ -1,4 +1,8 @@
 //! Derivations, built on demand: nothing is recorded while relations are computed.
+//!
+//! To explain a row, its rules are solved again with the head bound. Within a recursion they see
+//! only the rows of the rounds before the one that found it, so a derivation has no cycle and is of
+//! least height. One premise comes from the very round before, and the search starts from those.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -12,11 +16,11 @@ use super::{Bindings, Database};
 /// Why a fact holds. The first step is that fact; each fact has one step, and there is no cycle.
 #[derive(Clone, Debug)]
 pub struct Derivation {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Inference>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Inference {
     pub relation: RelationId,
     pub row: Vec<Word>,
     pub origin: Origin,
@@ -52,13 +56,13 @@ impl Database<'_> {
         if !self.rows(relation)?.contains(row) {
             return Ok(None);
         }
-        let mut steps = vec![Step { relation, row: row.to_vec(), origin: Origin::Input }];
+        let mut steps = vec![Inference { relation, row: row.to_vec(), origin: Origin::Input }];
         let mut numbers = FxHashMap::from_iter([((relation, row.to_vec()), 0)]);
         let mut at = 0;
-        while let Some(Step { relation, row, .. }) = steps.get(at).cloned() {
+        while let Some(Inference { relation, row, .. }) = steps.get(at).cloned() {
             steps[at].origin = self.origin(relation, &row, &mut |relation, row| {
                 *numbers.entry((relation, row.to_vec())).or_insert_with(|| {
-                    steps.push(Step { relation, row: row.to_vec(), origin: Origin::Input });
+                    steps.push(Inference { relation, row: row.to_vec(), origin: Origin::Input });
                     steps.len() - 1
                 })
             })?;
@@ -133,6 +137,8 @@ impl Database<'_> {
                 let premises = premises(&solver, &program[rule], &mut bindings.clone(), number);
                 Some(Origin::Rule { rule, bindings, premises })
             });
+            let is_input = declared.kind == RelationKind::Input;
+            debug_assert!(origin.is_some() || is_input || self.is_spent(), "a row has no rule");
             origin.unwrap_or(Origin::Input)
         })
     }

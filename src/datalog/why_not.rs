@@ -1,4 +1,9 @@
 //! Why a body has no solution: the literal that stops the attempt that gets furthest.
+//!
+//! The body is solved as usual, from left to right, and the deepest literal that fails is kept with
+//! its bindings. If that is a missing fact of a derived relation, each of its rules is tried in the
+//! same way with the head bound, which gives a chain of causes. The chain is bounded in depth and in
+//! facts, since there may be no end to the facts that do not hold.
 
 use std::ops::ControlFlow::Break;
 

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::opcode::{OperandClass, OperandInfo};
-use super::{Flag, Opcode, Target};
+use super::{Flag, Opcode, Property, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -79,29 +79,28 @@ impl Target {
         let info = opcode.info();
         let operand = info.operands.get(index)?;
         if let Some(class) = self.operand_class(opcode, index) {
-            let is_half = info.has(Flag::Valu) && !operand.has_inline_floats && !is_packed(opcode);
+            let is_packed = info.has(Flag::Vop3p) || opcode.is(Property::Packed);
+            let is_half = info.has(Flag::Valu) && !operand.has_inline_floats && !is_packed;
             return (class.bits() <= 32).then_some(Field::pattern(if is_half { 16 } else { 32 }));
         }
         Some(match operand.name {
             "offset" => return self.offset_field(opcode),
             // LLVM gives these no names. They end in the attribute and its channel.
-            "" if opcode.name().starts_with("V_INTERP") => match info.operands.len() - index {
+            "" if opcode.is(Property::Interpolates) => match info.operands.len() - index {
                 1 => Field::unsigned(2),
                 2 => Field::unsigned(6),
                 _ => Field::choice(3),
             },
             "offset0" | "offset1" => Field::unsigned(8),
             "cpol" => self.cache_policy_field(),
-            "simm16" if info.has(Flag::Sopk) && opcode.name().ends_with("_I32") => {
-                Field::signed(16)
-            }
-            "simm16" if opcode.name().ends_with("_U32") => Field::unsigned(16),
+            "simm16" if opcode.is(Property::SignedConstant) => Field::signed(16),
+            "simm16" if opcode.is(Property::UnsignedConstant) => Field::unsigned(16),
             "simm16" => Field::pattern(16),
-            "imm" | "immX" if opcode.name().contains("_F64") => return None,
-            "imm" if opcode.name().contains("_F16") => Field::pattern(16),
+            "imm" | "immX" if opcode.is(Property::Float64) => return None,
+            "imm" if opcode.is(Property::Float16) => Field::pattern(16),
             "imm" | "immX" => Field::pattern(32),
-            "src0" if opcode.name().contains("_PSEUDO") => return None,
-            "src0" if opcode.name().starts_with("S_SENDMSG") => Field::unsigned(8),
+            "src0" if opcode.is(Property::AnyConstant) => return None,
+            "src0" if opcode.is(Property::Message) => Field::unsigned(8),
             // The number of a barrier, as an inline constant.
             "src0" if info.has(Flag::Sop1) => Field { least: -16, most: 64, ..Field::signed(8) },
             "src0" if info.has(Flag::Vop3) => Field::choice(3),
@@ -170,7 +169,7 @@ impl Target {
     /// Before gfx8 it counts dwords.
     fn scalar_offset_field(&self, opcode: Opcode) -> Field {
         let field = match self.generation() {
-            ..8 if opcode.name().ends_with("_ci") => Field::unsigned(32),
+            ..8 if opcode.is(Property::LongOffset) => Field::unsigned(32),
             ..8 => Field::unsigned(8),
             8 => Field::unsigned(20),
             9..12 => Field::signed(21),
@@ -178,7 +177,7 @@ impl Target {
         };
         // The sum of the field and `soffset` must not be negative, nor a place in a buffer.
         let has_soffset = opcode.info().operand_index("soffset").is_some();
-        if has_soffset && !opcode.name().contains("BUFFER") { field } else { field.not_negative() }
+        if has_soffset && !opcode.is(Property::ScalarBuffer) { field } else { field.not_negative() }
     }
 
     fn cache_policy_field(&self) -> Field {
@@ -190,13 +189,6 @@ impl Target {
             _ => 0x1f,
         })
     }
-}
-
-/// Whether a source without the inline constants of 32-bit floats may still have 32 bits.
-fn is_packed(opcode: Opcode) -> bool {
-    let info = opcode.info();
-    let name = opcode.name();
-    info.has(Flag::Vop3p) || ["_PK", "_DOT", "V_DUAL"].iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]

@@ -44,6 +44,26 @@ pub enum Property {
     Narrow8,
     /// If it touches memory, it moves two bytes for each lane.
     Narrow16,
+    /// Waits, for a counter or for something else.
+    Wait,
+    /// Sends a message to the hardware.
+    Message,
+    /// Interpolates an attribute.
+    Interpolates,
+    /// A source holds two values of 16 bits, or serves two operations.
+    Packed,
+    /// Works on floats of 16 bits.
+    Float16,
+    /// Works on floats of 64 bits.
+    Float64,
+    /// Extends the sign of its 16-bit constant.
+    SignedConstant,
+    /// Extends its 16-bit constant with zeros.
+    UnsignedConstant,
+    /// A scalar load of gfx7 whose offset follows it, in 32 bits.
+    LongOffset,
+    /// A scalar access through a buffer descriptor.
+    ScalarBuffer,
 }
 
 impl Property {

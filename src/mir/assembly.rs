@@ -1,6 +1,7 @@
 //! The text of inline assembly.
 
 use super::{Instruction, Operand};
+use crate::isa::Property;
 
 impl Instruction {
     /// The text of inline assembly in lower case, with its constant operands filled in.
@@ -8,7 +9,7 @@ impl Instruction {
         let [Operand::Other(quoted), Operand::Imm(_), groups @ ..] = &self.operands[..] else {
             return None;
         };
-        if !self.name().starts_with("INLINEASM") {
+        if !self.is(Property::InlineAssembly) {
             return None;
         }
         let mut text = quoted.trim_matches(['&', '"']).to_ascii_lowercase();

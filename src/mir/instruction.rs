@@ -112,6 +112,18 @@ impl Instruction {
         def.implicit && def.reg.is_exec() && self.is(Property::IndexedByLane)
     }
 
+    /// Whether it may touch memory, or do anything else that its operands do not show.
+    pub fn has_effect(&self) -> bool {
+        [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Call]
+            .into_iter()
+            .any(|it| self.has(it))
+    }
+
+    /// Whether it does nothing but write its defs.
+    pub fn is_pure(&self) -> bool {
+        !self.has_effect() && !self.has(Flag::Terminator) && self.bundled.is_empty()
+    }
+
     pub fn has_flag(&self, word: &str) -> bool {
         self.flags.contains(&word)
     }

@@ -8,15 +8,14 @@ mod places;
 mod pressure;
 mod pressure_json;
 pub mod profile;
-mod render;
 mod verdict;
 
 pub use comparison::{Pair, Totals, comparison};
 pub use places::{Places, SourceFiles};
 pub use pressure::{bound, pressure};
 pub use pressure_json::FunctionPressure;
-pub use render::{Sources, printable};
 pub use verdict::{advice, verdicts};
+pub use wavelog_grammar::{Sources, printable};
 
 /// Such as `1 wave` and `2 waves`.
 fn count(number: u32, noun: &str) -> String {

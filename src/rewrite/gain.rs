@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::candidate::loops;
-use super::tidy::is_pure;
+use super::tidy::is_removable;
 use super::{Candidate, Objective};
 use crate::analysis::Facts;
 use crate::cost::{Cost, Limits, Pressure, Work, issue_time, loop_weight};
@@ -97,7 +97,8 @@ impl Scale<'_> {
             let def = layout
                 .only_def(reg)
                 .filter(|def| !kept.contains(&reg) && !candidate.roots.contains(def));
-            let Some(def) = def.filter(|&def| is_pure(&function[def]) && !function[def].is_phi())
+            let Some(def) =
+                def.filter(|&def| is_removable(&function[def]) && !function[def].is_phi())
             else {
                 continue;
             };

@@ -5,12 +5,10 @@ use rustc_hash::FxHashSet;
 use crate::isa::{Flag, Opcode};
 use crate::mir::{Block, Function, Inst, Instruction, Reg, RegOperand, VReg, parts};
 
-/// Whether an instruction does nothing but compute its results.
-pub(super) fn is_pure(inst: &Instruction) -> bool {
-    let effects = [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Call, Flag::Terminator];
+/// Whether an instruction may go once nothing reads its results.
+pub(super) fn is_removable(inst: &Instruction) -> bool {
     let is_lost = |reg: Reg| reg.as_physical().is_some_and(|it| !it.is_constant());
-    !effects.into_iter().any(|flag| inst.has(flag))
-        && inst.bundled.is_empty()
+    inst.is_pure()
         && inst.results().next().is_some()
         && !inst.regs().any(|it| it.is_def && !it.dead && is_lost(it.reg))
 }
@@ -135,7 +133,7 @@ impl Tidy {
                     self.keep_alive(function, def, reg);
                 }
             } else if count == 1
-                && is_pure(&function[def])
+                && is_removable(&function[def])
                 && named(true).all(|it| reads[it.index()] == 0)
                 && dead.insert(def)
             {

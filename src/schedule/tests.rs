@@ -289,7 +289,7 @@ bb.1:
 /// that the liveness relation has there.
 fn predicted_and_live(disabled: &[String]) -> (Vec<String>, Vec<String>) {
     let function = read("gfx900", &format!("{START}{}{LIVE_OUT}", load("a", 0)));
-    let rules = RuleSet::load(&[], disabled).ok().unwrap();
+    let rules = crate::analysis::rules::load(&[], disabled).ok().unwrap();
     let facts = Facts::new(&function, &rules);
     let regions = regions(&facts);
     let region = &regions.all[0];

@@ -145,8 +145,21 @@ fn rule_files_of_every_release_still_pass_their_tests() {
 }
 
 #[test]
-fn a_users_pass_cannot_take_the_name_of_a_later_standard_one() {
-    let folder = Folder::with(&[("own.rules", "pass memory.fuse;")]);
-    let run = folder.wavelog(&["rules", "check", "own.rules"]);
-    assert!(run.stderr.contains("found `.`"), "{run:?}");
+fn a_stored_copy_of_a_standard_file_loads_and_one_line_puts_it_in_that_files_place() {
+    let copy = repository("tests/fixtures/stored/0.1/merge_images.rules");
+    let run = wavelog(&["rules", "check", &copy]);
+    assert!(run.status == 0 && run.stderr.contains("`standard merge_images;`"), "{run:?}");
+    let upgraded = format!("standard merge_images;\n{}", std::fs::read_to_string(copy).unwrap());
+    let run = Folder::with(&[("own.rules", &upgraded)]).wavelog(&["rules", "check", "own.rules"]);
+    assert!(run.status == 0 && run.stderr.is_empty(), "{run:?}");
+}
+
+#[test]
+fn a_users_pass_hides_a_standard_one_and_internal_names_still_load() {
+    let rules = "pass merge; lint l in merge: report i \"mine\" :- effect(i), window(i, _, _, _);";
+    let arguments =
+        ["run", &repository("examples/loads.mir"), "--rules=own.rules", "--passes=merge"];
+    let run = Folder::with(&[("own.rules", rules)]).wavelog(&arguments);
+    assert!(run.stderr.contains("warning: mine"), "{run:?}");
+    assert_eq!(run.exits(0), std::fs::read_to_string(arguments[1]).unwrap());
 }

@@ -140,7 +140,9 @@ fn list_prints_items_with_their_documentation() {
               (x << n) + y, where n is a number.
     "#]]
     .assert_eq(&wavelog(&["rules", "list", "examples/shift_add.rules"]).exits(0));
-    assert!(wavelog(&["rules", "list"]).exits(0).contains("relation live_in(block: Block,"));
+    let public = wavelog(&["rules", "list"]).exits(0);
+    assert!(public.contains("relation live_in(block: Block,") && !public.contains("keeps_base"));
+    assert!(wavelog(&["rules", "list", "--all"]).exits(0).contains("relation keeps_base("));
 }
 
 /// Tests the rule without the file's own tests, so that only made-up functions can catch it.
@@ -369,11 +371,14 @@ fn a_users_names_hide_the_standard_ones_only_from_users() {
 }
 
 #[test]
-fn an_edited_copy_of_a_standard_file_takes_its_place() {
+fn a_file_that_says_so_takes_a_standard_files_place() {
     let edited = read("rules/memory.rules").replace("\"is volatile\"", "\"was edited\"");
-    let folder = Folder::with(&[("memory.rules", &edited)]);
+    let folder = Folder::with(&[("own.rules", &edited), ("odd.rules", "standard memroy;")]);
+    assert!(folder.wavelog(&["rules", "check", "odd.rules"]).error().contains("mean `memory`?"));
+    let both = ["rules", "check", "own.rules", &repository("rules/memory.rules")];
+    assert!(folder.wavelog(&both).error().contains("own.rules is the standard `memory` too"));
     let query =
-        ["query", &repository("tests/fixtures/loop.mir"), "ordered", "--rules", "memory.rules"];
+        ["query", &repository("tests/fixtures/loop.mir"), "ordered", "--rules", "own.rules"];
     let rows = folder.wavelog(&query).exits(0);
     assert!(rows.contains("was edited") && !rows.contains("is volatile"), "{rows}");
 }

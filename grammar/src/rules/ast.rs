@@ -19,11 +19,15 @@ pub struct Item<'s> {
     pub name: Name<'s>,
     pub kind: ItemKind<'s>,
     pub doc: String,
+    /// Without its `pub`.
     pub span: Span,
+    pub is_public: bool,
 }
 
 #[derive(Debug)]
 pub enum ItemKind<'s> {
+    /// The file is the standard one of this name.
+    Standard,
     Import,
     Input(Vec<Column<'s>>),
     /// With whether it is `many`, and the type.

@@ -20,7 +20,7 @@ pub fn format(source: SourceId, text: &str) -> Result<String, Vec<Diagnostic>> {
     let mut previous_end = 0;
     for (at, &(start, token, end)) in all.iter().enumerate() {
         let gap = &text[previous_end..start];
-        let starts_item = matches!(token, Token::Keyword(keyword) if keyword.starts_item());
+        let starts_item = at > 0 && token.starts_item(all[at - 1].1);
         let after_comment = at > 0 && matches!(all[at - 1].1, Token::Comment(_));
         let breaks = gap.matches('\n').count().max(usize::from(starts_item || after_comment));
         printer.separate(token, if at == 0 { 0 } else { breaks }, gap);

@@ -106,7 +106,7 @@ fn long_text<'s>(lexer: &mut logos::Lexer<'s, Token<'s>>) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[rustfmt::skip]
 pub enum Keyword {
-    Import, Input, Builtin, Relation, Table, Extend, Rule, Condition, Pass, Rewrite, Equality, Lint, Test,
+    Pub, Standard, Import, Input, Builtin, Relation, Table, Extend, Rule, Condition, Pass, Rewrite, Equality, Lint, Test,
     Not, If, For, Match, Where, Emit, Else,
     In, At, On, Or, And, Then, Cure,
     Count, Sum, Min, Max,
@@ -120,6 +120,7 @@ impl Keyword {
 
     fn item(name: &str) -> Option<Keyword> {
         Some(match name {
+            "standard" => Keyword::Standard,
             "import" => Keyword::Import,
             "input" => Keyword::Input,
             "builtin" => Keyword::Builtin,
@@ -166,6 +167,12 @@ impl Keyword {
 }
 
 impl Token<'_> {
+    /// Whether an item starts here, after the token `previous`.
+    pub fn starts_item(self, previous: Token) -> bool {
+        matches!(self, Token::Keyword(keyword) if keyword.starts_item())
+            && previous != Token::Keyword(Keyword::Pub)
+    }
+
     pub fn ends_operand(self) -> bool {
         use Token::*;
         matches!(self, Name(_) | Upper(_) | Value(_) | Register(_) | BlockName(_) | Number(_))
@@ -241,10 +248,14 @@ fn keyword(
     let previous = at.checked_sub(1).map_or(Token::Semicolon, |before| code[before].1);
     let next = code.get(at + 1).map_or(Token::Semicolon, |next| next.1);
     let after_statement = matches!(previous, Token::Semicolon | Token::CloseBrace);
-    if let Some(keyword) = Keyword::item(name) {
+    let precedes_item = matches!(next, Token::Name(next) if Keyword::item(next).is_some());
+    if let Some(keyword) =
+        Keyword::item(name).or((name == "pub" && precedes_item).then_some(Keyword::Pub))
+    {
         // One at the start of a line ends an earlier item that lacks its `;` or `}`.
         let recovers = text[..code[at].0].ends_with('\n') && next.starts_operand();
-        return (depth == 0 && after_statement || recovers).then_some(keyword);
+        let is_public = previous == Token::Keyword(Keyword::Pub);
+        return (depth == 0 && after_statement || recovers || is_public).then_some(keyword);
     }
     if let Some(keyword) = Keyword::infix(name) {
         return previous.ends_operand().then_some(keyword);

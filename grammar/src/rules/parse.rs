@@ -27,13 +27,10 @@ impl File<'_> {
         self.items.iter().filter(|item| item.kind.is_rule()).map(|item| item.name.text)
     }
 
-    /// Whether this file defines most of the names that `original` does.
-    pub fn is_copy_of(&self, original: &File) -> bool {
-        let defines = |item: &&Item| !matches!(item.kind, ItemKind::Import | ItemKind::Extend(_));
-        let is_kept =
-            |wanted: &&Item| self.items.iter().any(|item| item.name.text == wanted.name.text);
-        let names = original.items.iter().filter(defines);
-        2 * names.clone().filter(is_kept).count() > names.count()
+    /// The standard file that this one says it is.
+    pub fn standard_name(&self) -> Option<(&str, Span)> {
+        let item = self.items.iter().find(|item| matches!(item.kind, ItemKind::Standard))?;
+        Some((item.name.text, item.name.span))
     }
 
     /// The path that each `import` names.
@@ -53,37 +50,47 @@ pub fn parse(source: SourceId, text: &str) -> File<'_> {
     let tokens = tokenize(text);
     let mut comments = &tokens.comments[..];
     let mut previous_end = 0;
-    let starts_item = |token: Token| matches!(token, Token::Keyword(it) if it.starts_item());
-    for code in tokens.code.chunk_by(|_, next| !starts_item(next.1)) {
+    for code in tokens.code.chunk_by(|previous, next| !next.1.starts_item(previous.1)) {
+        let is_public = code[0].1 == Token::Keyword(Keyword::Pub);
+        let code = &code[usize::from(is_public)..];
         let span = Span::new(source, code[0].0, code[code.len() - 1].2);
         let before;
         (before, comments) = comments.split_at(comments.partition_point(|it| it.0 < code[0].0));
         let doc = doc(&before[before.partition_point(|it| it.0 < previous_end)..]);
         previous_end = span.end as usize;
-        match parse_item(source, text, code) {
-            Ok((name, kind)) => file.items.push(Item { name, kind, doc, span }),
-            Err(error) => {
-                // What cannot start an item does not spoil the whole one before it.
-                let fault = error.labels.first().map_or(0, |label| label.span.start as usize);
-                let whole = &code[..code.partition_point(|token| token.0 < fault)];
-                file.errors.push(error);
-                if let Some(last) = whole.last()
-                    && let Ok((name, kind)) = parse_item(source, text, whole)
-                {
-                    file.items.push(Item {
-                        name,
-                        kind,
-                        doc,
-                        span: Span { end: last.2 as u32, ..span },
-                    });
-                } else if let Some(&(start, Token::Name(text), end)) = code.get(1) {
-                    let name = Name { text, span: Span::new(source, start, end) };
-                    file.items.push(Item { name, kind: ItemKind::Broken, doc, span });
-                }
-            }
-        }
+        let parsed = parse_item(source, text, code).map(|item| (item, span)).map_err(|error| {
+            let fault = error.labels.first().map_or(0, |label| label.span.start as usize);
+            file.errors.push(error);
+            fault
+        });
+        let parsed = parsed.map_or_else(|fault| salvage(text, code, span, fault), Some);
+        file.items.extend(parsed.map(|((name, kind), span)| Item {
+            name,
+            kind,
+            doc,
+            span,
+            is_public,
+        }));
     }
     file
+}
+
+/// What is left of an item with a syntax error at the offset `fault`: all of it if only stray text
+/// follows it, and otherwise its name.
+fn salvage<'s>(
+    text: &'s str,
+    code: &[Spanned<'s>],
+    span: Span,
+    fault: usize,
+) -> Option<((Name<'s>, ItemKind<'s>), Span)> {
+    let whole = &code[..code.partition_point(|token| token.0 < fault)];
+    if let Some(last) = whole.last()
+        && let Ok(item) = parse_item(span.source, text, whole)
+    {
+        return Some((item, Span { end: last.2 as u32, ..span }));
+    }
+    let &(start, Token::Name(text), end) = code.get(1)? else { return None };
+    Some(((Name { text, span: Span::new(span.source, start, end) }, ItemKind::Broken), span))
 }
 
 /// Parses a text that is one fact.

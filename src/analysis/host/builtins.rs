@@ -120,6 +120,7 @@ fn instructions(name: &str) -> Option<Call<Word>> {
                 None => host.with(a[0], |inst| Some(inst.has(flag)))?,
             })
         },
+        "is_pure" => |host, a| host.with(a[0], |inst| holds(inst.is_pure())),
         "is_bundle" => |host, a| holds(!host.function()[host.real(a[0])?].bundled.is_empty()),
         "has_flag" => {
             |host, a| host.with(a[0], |inst| holds(host.text(a[1], |it| inst.has_flag(it))))

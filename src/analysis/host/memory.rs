@@ -6,17 +6,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavelog_grammar::rules::Word;
 
 use super::FunctionHost;
-use crate::analysis::metadata::{scopes_are_excluded, types_are_unrelated};
-use crate::analysis::pointers::{Origin, Pointers};
+use crate::analysis::alias::metadata::{scopes_are_excluded, types_are_unrelated};
+use crate::analysis::alias::pointers::{Origin, Pointers};
 use crate::isa::Flag;
 use crate::mir::{Function, Inst, Instruction, IrModule, MemOperand, Pointer};
 
 /// Whether an instruction may touch memory, or do anything else that operands do not show.
 pub(super) fn has_effect(function: &Function, inst: Inst) -> bool {
-    let flags = [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Call];
-    function.bundle(inst).any(|member| {
-        flags.into_iter().any(|flag| member.has(flag)) || super::waits::is_counted_assembly(member)
-    })
+    function.bundle(inst).any(|it| it.has_effect() || super::waits::is_counted_assembly(it))
 }
 
 /// What all of an instruction's memory operands have in common, if it has any.
@@ -76,7 +73,7 @@ pub(super) struct Accesses {
     objects: FxHashMap<Pointer, Word>,
     overwritten: FxHashSet<Pointer>,
     /// The answer for each pair of metadata nodes so far.
-    verdicts: RefCell<FxHashMap<(Word, Word), bool>>,
+    answers: RefCell<FxHashMap<(Word, Word), bool>>,
 }
 
 impl Accesses {
@@ -119,7 +116,7 @@ impl Accesses {
         };
         let objects = origins.into_iter().filter_map(name).collect();
         let overwritten = overwritten_pointers(host);
-        Accesses { by_inst, objects, overwritten, verdicts: RefCell::default() }
+        Accesses { by_inst, objects, overwritten, answers: RefCell::default() }
     }
 }
 
@@ -144,16 +141,16 @@ impl FunctionHost<'_> {
 
     pub(super) fn scopes_exclude(&self, first: Word, second: Word) -> Option<bool> {
         let nodes = (self.access(first)?.scopes?, self.access(second)?.excluded?);
-        Some(self.judge(nodes, scopes_are_excluded))
+        Some(self.cached(nodes, scopes_are_excluded))
     }
 
     pub(super) fn types_exclude(&self, first: Word, second: Word) -> Option<bool> {
         let nodes = (self.access(first)?.tag?, self.access(second)?.tag?);
-        Some(self.judge(nodes, types_are_unrelated))
+        Some(self.cached(nodes, types_are_unrelated))
     }
 
-    fn judge(&self, nodes: (Word, Word), test: fn(&IrModule, &str, &str) -> bool) -> bool {
-        *self.accesses().verdicts.borrow_mut().entry(nodes).or_insert_with(|| {
+    fn cached(&self, nodes: (Word, Word), test: fn(&IrModule, &str, &str) -> bool) -> bool {
+        *self.accesses().answers.borrow_mut().entry(nodes).or_insert_with(|| {
             test(
                 self.function().ir_module(),
                 &self.symbol_text(nodes.0),

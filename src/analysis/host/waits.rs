@@ -4,7 +4,7 @@ use wavelog_grammar::rules::Word;
 
 use super::FunctionHost;
 use super::words::inst_word;
-use crate::isa::{Target, Wait};
+use crate::isa::{Property, Target, Wait};
 use crate::mir::Instruction;
 
 /// What `waits_for` gives for a count that is not known. No counter goes higher.
@@ -34,7 +34,7 @@ fn waits(target: &Target, inst: &Instruction) -> Vec<Wait> {
     if let Some(text) = inst.assembly() {
         return target.waits_in_assembly(&text);
     }
-    if !inst.name().starts_with("S_WAIT") {
+    if !inst.is(Property::Wait) {
         return Vec::new();
     }
     let is_constant = inst

@@ -262,10 +262,8 @@ impl Builder<'_> {
 /// Whether two such instructions with equal operands have equal results. Copies and the like do
 /// not say in their operands what exec and the width are, so the equalities deal with them.
 fn is_function_of_operands(inst: &Instruction) -> bool {
-    let has_effect =
-        [Flag::MayLoad, Flag::MayStore, Flag::SideEffects, Flag::Convergent, Flag::Call];
     (inst.has(Flag::Salu) || inst.has(Flag::Valu))
-        && !has_effect.into_iter().any(|flag| inst.has(flag))
-        && inst.bundled.is_empty()
+        && inst.is_pure()
+        && !inst.has(Flag::Convergent)
         && !inst.is(Property::HiddenInput)
 }

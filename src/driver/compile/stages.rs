@@ -23,10 +23,9 @@ impl Draft {
 impl Job<'_> {
     /// In the order of their declarations. Scheduling itself is left to the candidates.
     fn passes_at(&self, stage: Stage) -> impl Iterator<Item = (&str, PassId)> {
-        let program = &self.settings.rules.program;
-        let passes =
-            program.passes.iter().filter(move |it| it.stage == Some(stage) && it.name != SCHEDULE);
-        passes.filter_map(|it| Some((it.name.as_str(), program.pass(&it.name)?)))
+        let passes = self.settings.rules.program.passes.iter().zip(0..);
+        let passes = passes.filter(move |(it, _)| it.stage == Some(stage) && it.name != SCHEDULE);
+        passes.map(|(it, id)| (it.name.as_str(), PassId(id)))
     }
 
     /// A pass that fails, or whose result fails `verify`, is left out with a warning.

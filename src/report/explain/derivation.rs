@@ -8,7 +8,7 @@ use wavelog_grammar::rules::{Literal, LiteralKind, RelationKind, Type, flatten};
 
 use super::place::{dot_string, label_once, one_line, rule_place};
 use super::{Explainer, Explanation};
-use crate::datalog::{Bindings, Derivation, Origin, Premise, Step};
+use crate::datalog::{Bindings, Derivation, Inference, Origin, Premise};
 
 /// More labels than this on the MIR, or on the rules, bury the report.
 const MOST_LABELS: usize = 5;
@@ -27,7 +27,7 @@ struct Line {
 
 enum Pending {
     /// A step, and how many steps of its recursion lead to it.
-    Step(usize, usize),
+    Inference(usize, usize),
     Text(String),
 }
 
@@ -62,7 +62,7 @@ impl Explainer<'_> {
         tree(&lines)
     }
 
-    fn step_text(&self, step: &Step) -> String {
+    fn step_text(&self, step: &Inference) -> String {
         self.database.show_row(step.relation, &step.row)
     }
 
@@ -70,7 +70,7 @@ impl Explainer<'_> {
     fn label_steps<'s>(
         &self,
         report: &mut Diagnostic,
-        steps: impl Iterator<Item = &'s Step> + Clone,
+        steps: impl Iterator<Item = &'s Inference> + Clone,
     ) {
         for step in steps.clone() {
             let cells: Vec<_> = step.row.iter().copied().map(Some).collect();
@@ -97,7 +97,7 @@ impl Explainer<'_> {
     }
 
     /// What a premise that is no fact says. Plain bindings say nothing that the facts do not.
-    fn check_text(&self, step: &Step, at: usize) -> Option<String> {
+    fn check_text(&self, step: &Inference, at: usize) -> Option<String> {
         let Origin::Rule { rule, bindings, .. } = &step.origin else { return None };
         let literal = flatten(&self.database.program()[*rule].body)[at];
         if matches!(literal.kind, LiteralKind::Bind(..) | LiteralKind::In(..)) {
@@ -106,7 +106,11 @@ impl Explainer<'_> {
         let text = one_line(self.database.rules().text(literal.span));
         // In a condition's text, the variables have other names.
         let rules = self.database.rules();
-        if rules.item_at(literal.span).is_some_and(|item| item.1 == rules.program[*rule].span) {
+        if rules
+            .program
+            .item_at(literal.span)
+            .is_some_and(|item| item.1 == rules.program[*rule].span)
+        {
             return Some(self.with_values(&text, literal, bindings));
         }
         let values = self.database.named_values(literal, bindings);
@@ -155,14 +159,14 @@ impl Explainer<'_> {
         let mut lines: Vec<Line> = Vec::new();
         let mut shown = vec![false; steps.len()];
         let mut opened = vec![0; program.rules.len()];
-        let mut stack = vec![(Pending::Step(0, 0), None::<usize>, true)];
+        let mut stack = vec![(Pending::Inference(0, 0), None::<usize>, true)];
         while let Some((pending, parent, last)) = stack.pop() {
             let mut lasts = parent.map_or(Vec::new(), |parent| lines[parent].lasts.clone());
             lasts.truncate(MOST_INDENT - 1);
             lasts.extend(parent.map(|_| last));
             let here = Some(lines.len());
             let (number, run) = match pending {
-                Pending::Step(number, run) => (number, run),
+                Pending::Inference(number, run) => (number, run),
                 Pending::Text(text) => {
                     lines.push(Line { lasts, parent, text, step: None });
                     continue;
@@ -176,7 +180,7 @@ impl Explainer<'_> {
                     let text =
                         format!("... {folded} steps like it; --depth {} shows them", run + folded);
                     lines.push(Line { lasts, parent, text, step: None });
-                    stack.push((Pending::Step(end, run + folded), here, true));
+                    stack.push((Pending::Inference(end, run + folded), here, true));
                     continue;
                 }
             }
@@ -193,9 +197,9 @@ impl Explainer<'_> {
                     text += &format!(", by {}", program[*rule].name);
                     let below = premises.iter().rev().filter_map(|premise| match *premise {
                         Premise::Fact(premise) => {
-                            let component = |step: &Step| program[step.relation].component;
+                            let component = |step: &Inference| program[step.relation].component;
                             let recurs = component(&steps[premise]) == component(step);
-                            Some(Pending::Step(premise, if recurs { run + 1 } else { 0 }))
+                            Some(Pending::Inference(premise, if recurs { run + 1 } else { 0 }))
                         }
                         Premise::Check(at) => self.check_text(step, at).map(Pending::Text),
                     });
@@ -209,7 +213,7 @@ impl Explainer<'_> {
         lines
     }
 
-    fn step_json(&self, step: &Step) -> Value {
+    fn step_json(&self, step: &Inference) -> Value {
         let (program, files) = (self.database.program(), &self.database.rules().sources);
         let relation = &program[step.relation];
         let mut value = json!({

@@ -66,7 +66,7 @@ impl Explainer<'_> {
 
     fn rule_name(&self, failure: &Failure) -> &str {
         let outermost = failure.within.first().copied().unwrap_or(failure.span);
-        self.database.rules().item_at(outermost).map_or("", |(name, _)| name)
+        self.database.rules().program.item_at(outermost).map_or("", |(name, _)| name)
     }
 
     /// Labels the instruction in the way and each literal that fails, and adds the cure.

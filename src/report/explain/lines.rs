@@ -30,7 +30,7 @@ pub struct Question<'q> {
 
 /// How well an answer explains: one about a candidate beats a near miss.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Merit {
+enum Relevance {
     Miss((bool, usize)),
     /// Whoever loads a rule that is about these instructions is asking about that rule.
     OwnMiss((bool, usize)),
@@ -38,9 +38,9 @@ enum Merit {
     Applied,
 }
 
-fn merit(candidate: &Candidate) -> Merit {
-    Merit::Declined(match candidate.verdict {
-        Verdict::Applied => return Merit::Applied,
+fn relevance(candidate: &Candidate) -> Relevance {
+    Relevance::Declined(match candidate.verdict {
+        Verdict::Applied => return Relevance::Applied,
         Verdict::TooCostly { .. } => 5,
         Verdict::Outdone => 4,
         Verdict::Blocked(_) => 3,
@@ -53,7 +53,7 @@ fn merit(candidate: &Candidate) -> Merit {
 impl Question<'_> {
     /// Tries each pass on the function as it is, and answers for the one that comes nearest.
     pub fn answer(&self, passes: &[PassId]) -> Result<Explanation, Diagnostic> {
-        let mut best: Option<(Merit, Explanation)> = None;
+        let mut best: Option<(Relevance, Explanation)> = None;
         let mut refusals = Vec::new();
         for &pass in passes {
             // Each pass adds its proposals to the e-graph, so each gets its own.
@@ -96,7 +96,7 @@ impl Question<'_> {
         &self,
         round: &Round,
         pass: PassId,
-        best: &mut Option<(Merit, Explanation)>,
+        best: &mut Option<(Relevance, Explanation)>,
     ) -> Result<(), Diagnostic> {
         let explainer = Explainer::new(round.facts);
         let wanted: Vec<Span> =
@@ -118,13 +118,13 @@ impl Question<'_> {
             })
         };
         let related = round.candidates.iter().filter(|it| covers(it) || is_matched(it));
-        let chosen = related.min_by_key(|it| (std::cmp::Reverse(merit(it)), it.roots.len()));
-        let beats = |merit: Merit| best.as_ref().is_none_or(|best| merit > best.0);
+        let chosen = related.min_by_key(|it| (std::cmp::Reverse(relevance(it)), it.roots.len()));
+        let beats = |relevance: Relevance| best.as_ref().is_none_or(|best| relevance > best.0);
         match chosen {
-            Some(candidate) if beats(merit(candidate)) => {
-                *best = Some((merit(candidate), self.about_candidate(round, candidate)?));
+            Some(candidate) if beats(relevance(candidate)) => {
+                *best = Some((relevance(candidate), self.about_candidate(round, candidate)?));
             }
-            Some(candidate) if merit(candidate) == Merit::Applied => {
+            Some(candidate) if relevance(candidate) == Relevance::Applied => {
                 let (names, place) =
                     (explainer.rewrite_names(candidate), explainer.place_text(subjects(candidate)));
                 let notes = best.iter_mut().map(|(_, explanation)| &mut explanation.report.notes);
@@ -133,24 +133,27 @@ impl Question<'_> {
             Some(_) => {}
             None => {
                 attempts.retain(|it| it.failure.is_some() && it.nearness() > (false, 0));
-                attempts.sort_by_key(|it| std::cmp::Reverse(self.merit_of_miss(it)));
-                if let Some(merit) =
-                    attempts.first().map(|it| self.merit_of_miss(it)).filter(|it| beats(*it))
+                attempts.sort_by_key(|it| std::cmp::Reverse(self.relevance_of_miss(it)));
+                if let Some(relevance) =
+                    attempts.first().map(|it| self.relevance_of_miss(it)).filter(|it| beats(*it))
                 {
                     *best = self
                         .about_miss(round, &attempts[0])?
-                        .map(|explanation| (merit, explanation));
+                        .map(|explanation| (relevance, explanation));
                 }
             }
         }
         Ok(())
     }
 
-    fn merit_of_miss(&self, attempt: &Attempt) -> Merit {
-        let source = self.rules.program.rewrites[attempt.rewrite].span.source;
-        let is_own = self.rules.file(source).is_some_and(|file| !file.is_built_in());
+    fn relevance_of_miss(&self, attempt: &Attempt) -> Relevance {
+        let is_own = self.rules.is_users(self.rules.program.rewrites[attempt.rewrite].span);
         let nearness = attempt.nearness();
-        if is_own && nearness.1 > 0 { Merit::OwnMiss(nearness) } else { Merit::Miss(nearness) }
+        if is_own && nearness.1 > 0 {
+            Relevance::OwnMiss(nearness)
+        } else {
+            Relevance::Miss(nearness)
+        }
     }
 
     fn about_miss(
@@ -191,11 +194,11 @@ impl Question<'_> {
             explainer.candidate_report(round, candidate, &code[0], true)?;
 
         let first = candidate.rewrites.first().map(|at| &self.rules.program.rewrites[*at]);
-        let grounds =
-            first.map_or(Ok(Vec::new()), |it| explainer.grounds(it, subjects(candidate)))?;
-        json["facts"] = json!(grounds);
+        let supporting_facts = first
+            .map_or(Ok(Vec::new()), |it| explainer.supporting_facts(it, subjects(candidate)))?;
+        json["facts"] = json!(supporting_facts);
         if !matches!(candidate.verdict, Verdict::Blocked(_)) {
-            report.notes.extend(list("its guards rest on", grounds));
+            report.notes.extend(list("its guards rest on", supporting_facts));
         }
 
         let mut steps = Vec::new();

@@ -8,7 +8,7 @@ use wavelog_grammar::Span;
 use wavelog_grammar::rules::{PassId, RelationKind, Returns, signature};
 
 use super::place::rule_place;
-use crate::datalog::RuleSet;
+use crate::datalog::{RuleFile, RuleSet};
 
 #[derive(Serialize)]
 pub struct Entry<'a> {
@@ -26,13 +26,15 @@ pub struct Entry<'a> {
 #[serde(transparent)]
 pub struct Listing<'a>(Vec<Entry<'a>>);
 
-/// The items of the files that were given, or else of all, in the order of their text.
-pub fn list(rules: &RuleSet) -> Listing<'_> {
+/// The items of the files that were given, in the order of their text. Of a standard file, those
+/// that are `pub`, or else `all`.
+pub fn list(rules: &RuleSet, all: bool) -> Listing<'_> {
     let program = &rules.program;
-    let all = !rules.sources.iter().any(|file| file.given);
     let mut entries = Vec::new();
     let mut add = |kind, name, signature, doc, span: Span| {
-        if all || rules.file(span.source).is_some_and(|file| file.given) {
+        let is_shown =
+            |file: &RuleFile| all || !file.is_standard() || program.public.contains(&span);
+        if rules.file(span.source).is_some_and(|file| file.given && is_shown(file)) {
             entries.push(Entry {
                 kind,
                 name,

@@ -1,4 +1,7 @@
 //! How near the rewrites of a pass come to matching given instructions.
+//!
+//! The instructions are dealt out to a rewrite's roots in every way, each way is solved as far as it
+//! goes, and the one that gets furthest stands for the rewrite.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -178,7 +181,7 @@ impl Explainer<'_> {
     }
 
     /// The derived facts that a rewrite's guards ask for where it matches these instructions.
-    pub(super) fn grounds(
+    pub(super) fn supporting_facts(
         &self,
         rewrite: &Rewrite,
         insts: &[Inst],

@@ -4,7 +4,7 @@ use super::{Emitter, Stop, refuse};
 use crate::isa::{Bank, Flag, PhysReg};
 use crate::mir::{Function, Inst, Reg};
 use crate::rewrite::Candidate;
-use crate::rewrite::tidy::is_pure;
+use crate::rewrite::tidy::is_removable;
 
 /// Code cannot stand between terminators, so what is meant to precede one precedes them all.
 pub(super) fn place_before(function: &Function, inst: Inst) -> Inst {
@@ -45,7 +45,7 @@ impl Emitter<'_> {
                 .any(|it| is_fixed(it.reg) && !it.dead && !(it.implicit && is_free(it.reg)));
             let makes_mask = inst.has(Flag::Valu)
                 && inst.results().any(|it| !it.dead && self.bank(it.reg) == Bank::Sgpr);
-            if !is_pure(inst) || inst.has(Flag::Convergent) || is_bound || makes_mask {
+            if !is_removable(inst) || inst.has(Flag::Convergent) || is_bound || makes_mask {
                 return refuse(format!("what {} does depends on where it stands", inst.name()));
             }
         }

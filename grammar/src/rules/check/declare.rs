@@ -23,6 +23,9 @@ impl<'a> Checker<'a> {
             let error = error.label(span, "wavelog has no code that provides this");
             self.report(error.help("write a `relation`, a `table` or a `condition`"));
         }
+        if item.is_public {
+            self.program.public.push(span);
+        }
         match &item.kind {
             ItemKind::Input(columns) => self.declare_relation(item, columns, RelationKind::Input),
             ItemKind::Table(columns, _) => {
@@ -61,7 +64,8 @@ impl<'a> Checker<'a> {
             ItemKind::Broken => {
                 self.callees.entry(key).or_insert((Callee::Broken, span));
             }
-            ItemKind::Import | ItemKind::Extend(_) | ItemKind::Test { .. } => {}
+            ItemKind::Standard | ItemKind::Import | ItemKind::Extend(_) | ItemKind::Test { .. } => {
+            }
         }
     }
 
@@ -135,7 +139,8 @@ impl<'a> Checker<'a> {
             self.error(item.name.span, "`none` stands for no pass at all", "rename this pass");
         }
         let id = PassId(self.program.passes.len() as u32);
-        if let Some(first) = self.passes.insert(item.name.text, id) {
+        if let Some(first) = self.passes.insert((self.is_users(item.name.span), item.name.text), id)
+        {
             self.duplicate("pass", item.name, self.program[first].span);
         }
         let (name, doc) = (item.name.text.to_string(), item.doc.clone());
@@ -143,9 +148,10 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn pass(&mut self, name: Name) -> PassId {
-        self.passes.get(name.text).copied().unwrap_or_else(|| {
+        let own = self.passes.get(&(self.is_users(name.span), name.text));
+        own.or(self.passes.get(&(false, name.text))).copied().unwrap_or_else(|| {
             if !matches!(self.lookup(name), Some(Callee::Broken)) {
-                let error = self.unknown("pass", name, self.passes.keys().copied());
+                let error = self.unknown("pass", name, self.passes.keys().map(|key| key.1));
                 let help = format!("declare it with `pass {};`", name.text);
                 self.report(if error.help.is_some() { error } else { error.help(help) });
             }

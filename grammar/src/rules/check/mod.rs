@@ -74,7 +74,7 @@ struct Checker<'a> {
     /// By whether a user's file defines it, and its name. Users' names shadow the standard ones,
     /// so that a new standard name breaks no user's file.
     callees: FxHashMap<(bool, &'a str), (Callee, Span)>,
-    passes: FxHashMap<&'a str, PassId>,
+    passes: FxHashMap<(bool, &'a str), PassId>,
     /// The names that `--disable` takes.
     rule_names: FxHashMap<(bool, &'a str), Span>,
     conditions: Vec<(&'a [ast::Column<'a>], &'a ast::Body<'a>)>,
@@ -177,7 +177,7 @@ impl<'a> Checker<'a> {
             self.diagnostics.push(error.help(
                 match suggest(name, self.rule_names.keys().map(|key| key.1)) {
                     Some(near) => format!("did you mean `{near}`?"),
-                    None => "`wavelog rules list` names them all".to_string(),
+                    None => "`wavelog rules list --all` names them all".to_string(),
                 },
             ));
         }

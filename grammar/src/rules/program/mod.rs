@@ -102,6 +102,8 @@ pub struct Program {
     pub tests: Vec<Test>,
     pub constants: Vec<Constant>,
     pub symbols: Interner,
+    /// The names of the items that are marked `pub`, in order.
+    pub public: Vec<Span>,
     /// `instruction` and `opcode_of`: the first, with its instruction bound, is run as the second.
     pub instruction: Option<(RelationId, BuiltinId)>,
 }
@@ -116,8 +118,33 @@ impl Program {
         self.builtins.iter().position(|it| it.name == name).map(|at| BuiltinId(at as u32))
     }
 
+    /// A user's pass that does something hides the standard one of its name.
     pub fn pass(&self, name: &str) -> Option<PassId> {
-        self.passes.iter().position(|it| it.name == name).map(|at| PassId(at as u32))
+        let named = (0..self.passes.len() as u32).map(PassId).filter(|&id| self[id].name == name);
+        let has_work = |&id: &PassId| {
+            self.rewrites.iter().any(|it| it.pass == id)
+                || self.lints.iter().any(|it| it.pass == id)
+        };
+        named.clone().rfind(has_work).or(named.min())
+    }
+
+    /// Each item's name, and where that stands.
+    pub fn names(&self) -> impl Iterator<Item = (&str, Span)> {
+        (self.relations.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.builtins.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.conditions.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.rules.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.passes.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.rewrites.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.equalities.iter().map(|it| (&*it.name, it.span)))
+            .chain(self.lints.iter().map(|it| (&*it.name, it.span)))
+    }
+
+    /// The name of the item that `span` lies in, and where that name stands.
+    pub fn item_at(&self, span: Span) -> Option<(&str, Span)> {
+        let earlier =
+            self.names().filter(|(_, at)| at.source == span.source && at.start <= span.start);
+        earlier.max_by_key(|(_, at)| at.start)
     }
 }
 

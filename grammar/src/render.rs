@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ariadne::{Cache, Color, Config, Fmt, IndexType, Label, Report, ReportKind, Source};
-use wavelog_grammar::{Diagnostic, Severity, SourceId, Span};
+
+use crate::{Diagnostic, Severity, SourceId, Span};
 
 /// The files that spans point into.
 #[derive(Clone, Debug, Default)]

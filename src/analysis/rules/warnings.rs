@@ -4,116 +4,56 @@
 //! a file that loaded once must always load.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use wavelog_grammar::rules::{
-    Argument, Comparison, Constant, Expr, Literal, LiteralKind, Program, Statement, StatementKind,
-    Type, Variable, suggest,
+    Comparison, Expr, Literal, LiteralKind, Program, Type, Variable, suggest,
 };
 use wavelog_grammar::{Diagnostic, Span};
 
-use super::RuleSet;
 use super::vocabulary::ALL_OPERANDS;
-use crate::isa::{Flag, Opcode, PhysReg, RegClass, Target};
+use crate::datalog::{RuleFile, RuleSet};
+use crate::isa::{Flag, Opcode, PhysReg, Target};
 use crate::mir::FLAGS;
 
 const MEMORY_FLAGS: [&str; 5] =
     ["volatile", "atomic", "invariant", "dereferenceable", "non-temporal"];
 const BANKS: [&str; 4] = ["sgpr", "vgpr", "agpr", "other"];
 
-impl RuleSet {
-    /// About the files that are not built in, in the order of their places.
-    pub fn doubts(&self) -> Vec<Diagnostic> {
-        let program = &self.program;
-        let rules = program.rules.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
-        let lints = program.lints.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
-        let equalities =
-            program.equalities.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
-        let rewrites = program.rewrites.iter().map(|it| {
-            (it.span, &it.variables, it.clauses.iter().map(|clause| &clause.body).collect())
-        });
-        let mut found = BTreeMap::new();
-        for (span, variables, bodies) in rules.chain(lints).chain(equalities).chain(rewrites) {
-            if self.file(span.source).is_some_and(|file| !file.is_built_in()) {
-                let mut reader = Reader { program, variables, found: &mut found };
-                bodies.into_iter().flatten().for_each(|literal| reader.literal(literal));
-            }
+/// About the files that are not built in, in the order of their places.
+pub fn warnings(rules: &RuleSet) -> Vec<Diagnostic> {
+    let program = &rules.program;
+    let derivations = program.rules.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
+    let lints = program.lints.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
+    let equalities = program.equalities.iter().map(|it| (it.span, &it.variables, vec![&it.body]));
+    let rewrites = program
+        .rewrites
+        .iter()
+        .map(|it| (it.span, &it.variables, it.clauses.iter().map(|clause| &clause.body).collect()));
+    let mut found = BTreeMap::new();
+    for (span, variables, bodies) in derivations.chain(lints).chain(equalities).chain(rewrites) {
+        if rules.is_users(span) {
+            let mut reader = Reader { program, variables, found: &mut found };
+            bodies.into_iter().flatten().for_each(|literal| reader.literal(literal));
         }
-        found.into_values().collect()
     }
-
-    /// What keeps a rewrite of a user's file from ever firing. `rules check` fails on these, and
-    /// other commands warn.
-    pub fn unbuildable_emits(&self) -> Vec<Diagnostic> {
-        let mut found = Vec::new();
-        for rewrite in &self.program.rewrites {
-            if self.file(rewrite.span.source).is_some_and(|file| !file.is_built_in()) {
-                check_statements(&self.program, &rewrite.emit.statements, &mut found);
-            }
-        }
-        found
-    }
+    let copies = rules.sources.iter().filter_map(|file| unmarked_copy(rules, file));
+    copies.chain(found.into_values()).collect()
 }
 
-fn check_statements(program: &Program, statements: &[Statement], found: &mut Vec<Diagnostic>) {
-    for Statement { kind, span } in statements {
-        let targets =
-            match kind {
-                StatementKind::For { statements, .. } => {
-                    check_statements(program, statements, found);
-                    continue;
-                }
-                StatementKind::Block(_) => continue,
-                StatementKind::Copy { target, .. } => std::slice::from_ref(&**target),
-                StatementKind::Instruction { targets, opcode, arguments } => {
-                    if let Expr::Constant(id) = opcode
-                        && let Constant::Opcode(name) = &program[*id]
-                        && let Some(opcode) = Opcode::by_name(name)
-                    {
-                        let faults = operand_faults(opcode, targets.len(), arguments).into_iter();
-                        found.extend(faults.map(|it| {
-                            Diagnostic::error(it).label(*span, "this can never be built")
-                        }));
-                    }
-                    targets
-                }
-            };
-        for target in targets {
-            let Some(Expr::Symbol(symbol)) = &target.class else { continue };
-            let name = &*program.symbols.texts()[symbol.index()];
-            if RegClass::by_name(name).is_none() {
-                let mut error = Diagnostic::error(format!("unknown register class `{name}`"))
-                    .label(*span, "this can never be built");
-                let known = RegClass::all().map(RegClass::name);
-                error.help = suggest(name, known).map(|near| format!("did you mean `{near}`?"));
-                found.push(error);
-            }
-        }
+/// Warns of a file that has a standard file's name and one of its items, and does not say that it
+/// takes that file's place.
+fn unmarked_copy(rules: &RuleSet, file: &RuleFile) -> Option<Diagnostic> {
+    let name = |file: &RuleFile| Some(Path::new(&file.name).file_stem()?.to_str()?.to_owned());
+    let original = rules.sources.iter().find(|it| it.is_built_in() && name(it) == name(file))?;
+    let items = |source| rules.program.names().filter(move |(_, span)| span.source == source);
+    if file.is_standard() {
+        return None;
     }
-}
-
-fn operand_faults(opcode: Opcode, results: usize, arguments: &[Argument]) -> Vec<String> {
-    let (info, name) = (opcode.info(), opcode.name());
-    let positional = arguments.iter().filter(|it| matches!(it, Argument::Positional(_))).count();
-    let mut faults = Vec::new();
-    if results > info.defs {
-        faults.push(format!("{name} has only {} results", info.defs));
-    }
-    if info.defs + positional > info.operands.len() && !info.has(Flag::Variadic) {
-        faults.push(format!("{name} is given too many operands"));
-    }
-    if arguments.iter().any(|it| matches!(it, Argument::Inherit(_))) {
-        return faults;
-    }
-    for operand in info.operands.iter().skip(info.defs + positional) {
-        let is_named = |it: &Argument| matches!(it, Argument::Named(own, _) if own == operand.name);
-        if !operand.is_number() && !arguments.iter().any(is_named) {
-            faults.push(match operand.name {
-                "" => format!("{name} is given too few operands"),
-                missing => format!("{name} needs its operand `{missing}`"),
-            });
-        }
-    }
-    faults
+    let (_, span) = items(file.id).find(|own| items(original.id).any(|it| it.0 == own.0))?;
+    let warning = Diagnostic::warning(format!("{} is added to {}", file.name, original.name));
+    let help = format!("to take that file's place, start with `standard {};`", name(file)?);
+    Some(warning.label(span, "the standard rules keep their own item of this name").help(help))
 }
 
 struct Reader<'a> {
