@@ -36,9 +36,19 @@ pub enum Kind {
     Reordered {
         later: usize,
     },
+    /// A wait leaves this access of the second function in flight, and did not in the first.
+    WeakerWait {
+        in_flight: usize,
+    },
     NotLiveIn {
         block: usize,
         reg: PhysReg,
     },
     ReadEarly(VReg),
+    /// An immediate of the second function does not fit its field.
+    Overflow {
+        name: &'static str,
+        written: i64,
+        read: i64,
+    },
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::difference::{Difference, Kind};
 use super::machine::{Background, GARBAGE, Stored, Stores};
-use super::program::Program;
+use super::program::{Program, are_nans_alike};
 use super::trace::{Event, Trace};
 
 pub enum Agreement {
@@ -95,7 +95,7 @@ impl Judge {
                 *self.overlooked.entry(op).or_default() |= bit(input);
             }
         }
-        (ours ^ theirs) & !undefined != 0
+        (ours ^ theirs) & !undefined != 0 && !are_nans_alike(ours, theirs)
     }
 
     fn events(&mut self, events: [&Event; 2], background: &Background) -> Option<Difference> {

@@ -2,8 +2,8 @@
 //!
 //! Invariants:
 //! - Nothing here uses a rule, a fact or a dependence graph of the passes that it checks.
-//! - [`Verdict::Different`] rests on a run that the first function defines, or on a register that
-//!   only the second one reads without having it.
+//! - [`Verdict::Different`] rests on a run that the first function defines, or on a fault in
+//!   the text of the second one alone: a register that it lacks, or a number that does not fit.
 //! - The verdict is a function of the two inputs and the [`Options`]. Work is counted in steps,
 //!   and is bounded by a multiple of the functions' size.
 
@@ -13,6 +13,7 @@ mod course;
 mod difference;
 mod early_reads;
 mod explore;
+mod fields;
 mod generate;
 mod hash;
 mod judge;
@@ -29,13 +30,16 @@ mod state;
 mod steering;
 mod trace;
 mod trial;
+mod waits;
 mod work_items;
 
 use wavelog_grammar::Diagnostic;
 
 use self::change::Change;
 pub use self::generate::{Form, generate};
-use self::program::{Dialect, Program, Unsupported, has_bare_else};
+use self::program::{
+    Dialect, Program, Unsupported, flushes_denormals, has_bare_else, has_counted_wait,
+};
 use self::report::undecided;
 use self::search::Search;
 use crate::mir::{Function, Module};
@@ -90,6 +94,8 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
+        flushes_denormals: flushes_denormals(before),
+        counts_accesses: has_counted_wait(before),
         strict_typed_bounds: before.ir_module().module_flag("amdgpu.tbuffer.oob.mode")
             == Some(STRICT_BOUNDS),
     };
@@ -126,7 +132,7 @@ pub fn check_module<'a>(
 
 fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {
     let different = |difference| Verdict::Different(report::describe(programs, &difference));
-    if let Some(difference) = live_ins::missing(programs) {
+    if let Some(difference) = live_ins::missing(programs).or_else(|| fields::overflow(programs)) {
         return different(difference);
     }
     match Search::new(programs, change, options).verdict() {

@@ -99,6 +99,14 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
             "two accesses that may overlap have traded places".to_owned(),
             both(&|_| "this came first".to_owned()),
         ),
+        Kind::WeakerWait { .. } => (
+            "a counted wait no longer waits for an access".to_owned(),
+            ["this waits for it".to_owned(), "this does not".to_owned()],
+        ),
+        Kind::Overflow { name, written, read } => (
+            format!("{written} does not fit the field `{name}`"),
+            both(&|_| format!("the hardware reads {read}")),
+        ),
         Kind::ReadEarly(reg) => (
             format!(
                 "{} is read before anything writes it",
@@ -122,6 +130,7 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
         Kind::Reordered { later } => {
             places.push((0, Some(later), "this came second, and now comes first"))
         }
+        Kind::WeakerWait { in_flight } => places.push((1, Some(in_flight), "still in flight")),
         Kind::NotLiveIn { block, .. } => {
             if let Some(span) = programs[1].function[programs[1].blocks[block].block].span() {
                 diagnostic = diagnostic.label(span, "after: this block");

@@ -68,6 +68,8 @@ pub struct Trace {
     pub events: Vec<Event>,
     pub touches: Vec<Touch>,
     pub addresses: Vec<u64>,
+    /// Each wait and each access that waits count, with the number of touches before it.
+    pub counted: Vec<(usize, usize)>,
     pub visits: Vec<Visit>,
     /// The physical registers whose first values were read.
     pub registers: Vec<Cell>,

@@ -19,6 +19,7 @@ use super::slice::flag_tests;
 use super::state::State;
 use super::steering::Steering;
 use super::trace::Trace;
+use super::waits;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -117,7 +118,14 @@ impl<'a> Bench<'a> {
             let limits = Limits { leads: false, fuel: self.fuel_to_match(&before), ..self.limits };
             let after = self.run(1, &mut world, limits);
             let meaningful = before.finished && before.missed_element.is_none();
-            let outcome = match self.judge.compare(&before, &after, &world.background) {
+            let mut agreement = self.judge.compare(&before, &after, &world.background);
+            if matches!(agreement, Agreement::Exact | Agreement::WhereDefined)
+                && !before.derailed
+                && let Some(difference) = waits::weakened(self.programs, [&before, &after])
+            {
+                agreement = Agreement::None(difference);
+            }
+            let outcome = match agreement {
                 Agreement::Exact if meaningful => Outcome::Agreed,
                 Agreement::WhereDefined if meaningful && !before.derailed => Outcome::Agreed,
                 Agreement::None(_)

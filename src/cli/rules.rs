@@ -166,11 +166,7 @@ fn test(files: &Files) -> Result<Outcome> {
     for result in &results {
         let mut row = json!(result);
         row["passed"] = json!(result.failure.is_none());
-        let verdict = match result.failure {
-            Some(_) => "FAILED",
-            None if result.is_untried() => "untried",
-            None => "ok    ",
-        };
+        let verdict = if result.failure.is_some() { "FAILED" } else { "ok    " };
         let tried =
             result.instances.map_or(String::new(), |count| format!(", on {count} functions"));
         if !files.json {
@@ -196,12 +192,10 @@ fn test(files: &Files) -> Result<Outcome> {
         rows.push(row);
     }
     let failed = results.iter().filter(|result| result.failure.is_some()).count();
-    let untried = results.iter().filter(|result| result.is_untried()).count();
-    let passed = results.len() - failed - untried;
-    let rest = if untried > 0 { format!(", {untried} untried") } else { String::new() };
+    let passed = results.len() - failed;
     match files.json {
         true => output::print_json(&rows)?,
-        false => output::print(format!("{passed} passed, {failed} failed{rest}\n"))?,
+        false => output::print(format!("{passed} passed, {failed} failed\n"))?,
     }
     Ok(if failed == 0 { Outcome::Fine } else { Outcome::Finding })
 }

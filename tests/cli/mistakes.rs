@@ -108,11 +108,11 @@ fn a_wrong_equality_fails_its_test() {
 }
 
 #[test]
-fn an_equality_that_nothing_exercises_is_not_counted_as_passed() {
+fn an_equality_that_nothing_exercises_fails() {
     let equality = "equality e: %r == %x :- i: %r = V_MOV_B32_e32(src0: %x), wave_size() == 128;";
     let folder = Folder::with(&[("e.rules", equality)]);
-    let report = folder.wavelog(&["rules", "test", "e.rules"]).exits(0);
-    assert_eq!(report, "untried equality e, on 0 functions\n0 passed, 0 failed, 1 untried\n");
+    let report = folder.wavelog(&["rules", "test", "e.rules"]).exits(1);
+    assert!(report.starts_with("FAILED equality e, on 0 functions\nerror: nothing exercised `e`"));
 }
 
 #[test]
@@ -148,4 +148,23 @@ fn sides_for_different_cpus_get_a_warning() {
     folder.wavelog(&["compile", "k.cl", "--cpu", "gfx1100", "-o", "k.s"]).exits(0);
     let run = folder.wavelog(&["compare", "k.cl", "k.s", "--cpu", "gfx900"]);
     assert!(run.stderr.contains("one side is for gfx900, and the other for gfx1100"), "{run:?}");
+}
+
+#[test]
+fn a_test_whose_result_cannot_be_checked_fails() {
+    let rules = r#"pass oops;
+        rewrite drop_add in oops { match %sum = V_ADD_U32_e64(src0: %x, src1: 1); emit { %sum = %x; } }
+        test "endless" {
+            mir """
+              bb.0:
+                %x:vgpr_32 = COPY $vgpr0
+              bb.1:
+                %s:vgpr_32 = V_ADD_U32_e64 %x, 1, 0, implicit $exec
+                DS_WRITE_B32_gfx9 %x, %s, 0, 0, implicit $exec
+                S_BRANCH %bb.1
+            """;
+            run oops;
+        }"#;
+    let report = Folder::with(&[("e.rules", rules)]).wavelog(&["rules", "test", "e.rules"]).exits(1);
+    assert!(report.contains("FAILED test endless\nerror: the result cannot be checked"), "{report}");
 }

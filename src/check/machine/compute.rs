@@ -20,11 +20,16 @@ impl Machine<'_, '_> {
             let [low, high] = self.registers.read_halves(input, &mut row[..span]);
             undefined |= low | if compute.arithmetic.carries_upward { 0 } else { high };
             high_undefined |= high;
+            if let Some(float) = compute.float {
+                row.iter_mut().for_each(|value| *value = float.flush(*value));
+            }
         }
         let ([a, b, c], results) = (&*rows, &mut results[..span]);
         let flags = (compute.arithmetic.run)([a, b, c], carry, results);
-        if compute.arithmetic.flag == SetsFlag::Unspecified {
-            undefined |= flags;
+        if let Some(float) = compute.float {
+            results.iter_mut().for_each(|value| *value = float.flush(*value));
+            let values = |at: usize| [a[at], b[at], c[at], results[at]];
+            undefined |= lanes::filter(active, |at| values(at).iter().any(|&it| float.forbids(it)));
         }
         if let Some(promises) = &compute.promises {
             undefined |=
@@ -45,8 +50,10 @@ impl Machine<'_, '_> {
         let (carry, carry_open) = self.registers.scalar(compute.carry);
         let evaluate = |a: u64, b: u64| {
             let mut result = [0];
+            let flush = |value| compute.float.map_or(value, |float| float.flush(value));
+            let [a, b, c] = [a, b, c].map(flush);
             let flag = (compute.arithmetic.run)([&[a], &[b], &[c]], carry, &mut result);
-            (result[0], flag)
+            (flush(result[0]), flag)
         };
         let (result, own_flag) = evaluate(a, b);
         let open = a_open | b_open | c_open | carry_open;
@@ -57,7 +64,9 @@ impl Machine<'_, '_> {
             let others = [(a ^ a_open, b), (a, b ^ b_open), (a ^ a_open, b ^ b_open)];
             undefined = others.iter().fold(0, |bits, &(a, b)| bits | (evaluate(a, b).0 ^ result));
         }
-        let unspecified = compute.arithmetic.flag == SetsFlag::Unspecified && own_flag != 0;
+        let unspecified = compute
+            .float
+            .is_some_and(|float| [a, b, c, result].iter().any(|&it| float.forbids(it)));
         if unspecified || compute.promises.is_some_and(|it| it.broken([a, b, c], result)) {
             undefined = u64::MAX;
         }

@@ -147,6 +147,9 @@ impl Machine<'_, '_> {
             Action::Opaque(ref opaque) => self.opaque(opaque, 0),
             Action::Access(ref access) => self.access(access),
             Action::Effect(ref effect) => return self.effect(effect),
+            Action::Issue { .. } | Action::Wait(_) => {
+                self.trace.counted.push((self.op, self.trace.touches.len()));
+            }
             Action::Branch { test, if_zero, target, site } => {
                 let (value, undefined) = self.registers.scalar(test);
                 self.trace.derailed |= undefined != 0 && value & !undefined == 0;

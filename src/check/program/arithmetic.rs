@@ -9,8 +9,6 @@ pub enum SetsFlag {
     /// The operation's own flag, which a vector form writes as a lane mask.
     Own,
     NonZero,
-    /// The flag marks the lanes whose result is left open: which NaN, or which zero.
-    Unspecified,
 }
 
 #[derive(Clone, Copy)]
@@ -66,12 +64,11 @@ macro_rules! bitwise {
 
 macro_rules! float {
     (|$a:pat_param, $b:pat_param, $c:pat_param| $body:expr) => {
-        over_lanes!(Unspecified, u32, |a, b, c, _, _| {
+        over_lanes!(NonZero, u32, |a, b, c, _, _| {
             let inputs = [a, b, c].map(f32::from_bits);
             let [$a, $b, $c] = inputs;
             let value: f32 = $body;
-            let depends_on_mode = |it: &f32| it.is_nan() || it.is_subnormal();
-            (value.to_bits(), depends_on_mode(&value) || inputs.iter().any(depends_on_mode))
+            (if value.is_nan() { super::SOME_NAN } else { value.to_bits() }, false)
         })
     };
 }
@@ -124,11 +121,11 @@ impl Arithmetic {
 }
 
 fn least(a: f32, b: f32) -> f32 {
-    std::cmp::min_by(a, b, f32::total_cmp)
+    if a.is_nan() || b.is_nan() { a.min(b) } else { std::cmp::min_by(a, b, f32::total_cmp) }
 }
 
 fn greatest(a: f32, b: f32) -> f32 {
-    std::cmp::max_by(a, b, f32::total_cmp)
+    if a.is_nan() || b.is_nan() { a.max(b) } else { std::cmp::max_by(a, b, f32::total_cmp) }
 }
 
 fn sums(name: &str) -> Option<Arithmetic> {

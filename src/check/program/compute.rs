@@ -2,7 +2,7 @@
 
 use super::decode::Decoder;
 use super::place::SCC;
-use super::{Action, Arithmetic, Place, Promises, Source};
+use super::{Action, Arithmetic, FloatRules, Place, Promises, Source};
 use crate::isa::Flag;
 use crate::mir::{Instruction, Operand};
 
@@ -55,6 +55,7 @@ pub struct Compute {
     pub inputs: [Input; 3],
     pub carry: Source,
     pub promises: Option<Promises>,
+    pub float: Option<FloatRules>,
 }
 
 impl Decoder<'_> {
@@ -79,8 +80,16 @@ impl Decoder<'_> {
         [a, b]: [Input; 2],
     ) {
         let (to, inputs, carry) = (Some(to), [a, b, Source::ZERO.into()], Source::ZERO);
-        let compute =
-            Compute { arithmetic, vector: false, to, flag, inputs, carry, promises: None };
+        let compute = Compute {
+            arithmetic,
+            vector: false,
+            to,
+            flag,
+            inputs,
+            carry,
+            promises: None,
+            float: None,
+        };
         self.emit(Action::Compute(Box::new(compute)));
     }
 
@@ -161,7 +170,8 @@ impl Decoder<'_> {
         }
         let reversed = name.contains("REV_") && !name.contains("BREV_B") && !name.contains("FREV");
         let name = if reversed { &name.replacen("REV", "", 1) } else { name };
-        let float = Arithmetic::float(name).filter(|_| self.dialect.exact_floats);
+        let float =
+            Arithmetic::float(name).filter(|_| self.dialect.exact_floats && !self.in_other_mode);
         let arithmetic = float.or_else(|| Arithmetic::integer(name, !vector))?;
         let mut inputs = self.inputs(inst, float.map(|_| 32))?;
         let (scc, vcc) = (Place::scalar(SCC, 1), self.slots.vcc());
@@ -185,7 +195,10 @@ impl Decoder<'_> {
         let wrapping = self.dialect.wrap_is_undefined;
         let promises = Promises::of(name, inst, constant, wrapping).filter(|_| float.is_none());
         let inputs = [inputs[0], inputs[1], inputs[2]];
-        let compute = Compute { arithmetic, vector, to, flag, inputs, carry, promises };
+        let flushes =
+            self.dialect.flushes_denormals || name.starts_with("MAD") || name.starts_with("MAC");
+        let float = float.map(|_| FloatRules::of(inst, flushes));
+        let compute = Compute { arithmetic, vector, to, flag, inputs, carry, promises, float };
         self.emit(Action::Compute(Box::new(compute)));
         if pseudo {
             self.clobber(inst);

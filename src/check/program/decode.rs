@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::place::{M0, SCC, Slots, VCC};
 use super::{Action, BlockCode, Half, Op, Place, Program, Source};
 use crate::isa::Flag;
-use crate::mir::{Function, Inst, Instruction, Operand};
+use crate::mir::{Function, Inst, Instruction, Operand, Reg};
 
 /// How a function is to be read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,6 +16,9 @@ pub struct Dialect {
     pub wrap_is_undefined: bool,
     /// Basic single-precision arithmetic is computed, not hashed.
     pub exact_floats: bool,
+    pub flushes_denormals: bool,
+    /// Waits, and the accesses that they count, are operations.
+    pub counts_accesses: bool,
     /// A typed buffer access is in bounds, or out of them, as a whole.
     pub strict_typed_bounds: bool,
 }
@@ -36,6 +39,8 @@ pub(super) struct Decoder<'a> {
     pub index_mode: i64,
     /// Whether the block narrows exec to the lanes that agree with the first one.
     pub in_waterfall: bool,
+    /// Whether `$mode` has been written, and not yet put back.
+    pub in_other_mode: bool,
     temporaries: FxHashMap<(bool, u32, u8), Place>,
 }
 
@@ -55,6 +60,7 @@ impl<'a> Program<'a> {
             current: None,
             index_mode: 0,
             in_waterfall: false,
+            in_other_mode: false,
             temporaries: FxHashMap::default(),
         };
         let blocks: Vec<BlockCode> = decoder.blocks()?;
@@ -137,6 +143,9 @@ impl Decoder<'_> {
         if inst.is_debug() || is_inert(name) {
             return;
         }
+        self.count(inst);
+        let is_mode = |reg: Reg| reg.as_physical().is_some_and(|it| it.name() == "mode");
+        self.in_other_mode ^= inst.regs().any(|it| it.is_def && is_mode(it.reg));
         let mut spoiled = false;
         if self.indexed(name, inst).is_none() {
             spoiled = self.index_mode != 0 && inst.has(Flag::Valu);
@@ -148,20 +157,34 @@ impl Decoder<'_> {
                 self.opaque(name, inst);
             }
         }
+        let results: Vec<Place> =
+            inst.results().filter_map(|def| self.slots.place(self.function, def)).collect();
         for def in inst.results() {
             let Some(place) = self.slots.place(self.function, def) else { continue };
             // Under GPR indexing this instruction works on other registers than it names.
             if spoiled {
                 self.emit_move(place, Source::Undefined);
             }
-            let whole = self.slots.whole(self.function, def.reg);
-            if let Some(whole) = whole.filter(|_| def.undef && def.sub.is_some()) {
-                let below = place.slot - whole.slot;
-                let rest = [whole.slice(0, below), whole.slice(below + place.dwords, u32::MAX)];
-                for place in rest.into_iter().flatten() {
-                    self.emit_move(place, Source::Undefined);
-                }
+            if def.undef
+                && def.sub.is_some()
+                && let Some(whole) = self.slots.whole(self.function, def.reg)
+            {
+                self.discard(whole, &results);
             }
+        }
+    }
+
+    /// Makes undefined the dwords of a register that are not among an instruction's results.
+    fn discard(&mut self, whole: Place, results: &[Place]) {
+        let is_written = |at: &u32| {
+            whole.slice(*at, 1).is_some_and(|dword| results.iter().any(|it| it.contains(dword)))
+        };
+        let mut start = 0;
+        for end in (0..whole.dwords).filter(is_written).chain([whole.dwords]) {
+            if let Some(place) = whole.slice(start, end - start) {
+                self.emit_move(place, Source::Undefined);
+            }
+            start = end + 1;
         }
     }
 

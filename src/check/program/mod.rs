@@ -12,7 +12,9 @@ mod arithmetic;
 mod comparison;
 mod compute;
 mod control;
+mod counters;
 mod decode;
+mod floats;
 mod formats;
 mod indexed;
 mod memory;
@@ -27,7 +29,9 @@ pub use arithmetic::{Arithmetic, SetsFlag};
 pub use comparison::Comparison;
 pub use compute::{Compute, Input};
 pub use control::has_bare_else;
+pub use counters::{Counter, Traffic, Wait, has_counted_wait};
 pub use decode::{Dialect, Unsupported, computes, is_inert, stem};
+pub use floats::{FloatRules, SOME_NAN, are_nans_alike, flushes_denormals};
 pub use indexed::{Indexed, Transfer};
 pub use opaque::{Effect, Opaque, Reach};
 pub use place::{
@@ -97,6 +101,12 @@ pub enum Action {
     Opaque(Box<Opaque>),
     Access(Box<Access>),
     Effect(Box<Effect>),
+    /// Counts an access. `key` names it if no [`Action::Access`] follows.
+    Issue {
+        traffic: Traffic,
+        key: u64,
+    },
+    Wait(Wait),
     /// Only a branch on `scc` or `vcc`, or to a trap, has a site.
     Branch {
         test: Source,

@@ -133,3 +133,49 @@ fn scc_is_a_register_like_any_other() {
         "%z is",
     );
 }
+
+#[test]
+fn a_nan_matches_only_a_nan_unless_a_flag_makes_it_poison() {
+    let difference = format!("%z:vgpr_32 = V_SUB_F32_e32 %x, %x, E; {END}");
+    let zero = format!("%z:vgpr_32 = V_MOV_B32_e32 0, E; {END}");
+    on("gfx900").differ(&difference, &zero, "%z is");
+    on("gfx900").differ(&with(&difference, "V_SUB", "nnan V_MUL"), &zero, "%z is");
+    on("gfx900").same(&with(&difference, "V_SUB", "nnan V_SUB"), &zero);
+    let times_one = format!("%z:vgpr_32 = V_MUL_F32_e32 1065353216, %x, E; {END}");
+    on("gfx900").same(&times_one, &format!("%z:vgpr_32 = COPY %x; {END}"));
+}
+
+#[test]
+fn a_denormal_is_kept_or_flushed_as_the_mode_says() {
+    let apart = format!(
+        "%a:vgpr_32 = V_MUL_F32_e32 %x, 1065353216, E; %z:vgpr_32 = V_ADD_F32_e32 %a, %y, E; {END}"
+    );
+    let flushing =
+        format!("%z:vgpr_32 = V_MAD_F32_e64 0, %x, 0, 1065353216, 0, %y, 0, 0, E; {END}");
+    on("gfx900").differ(&apart, &flushing, "%z is");
+    let ir = "define void @f() #0 { ret void }
+        attributes #0 = { \"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\" }";
+    super::Case { ir, ..on("gfx900") }.same(&apart, &flushing);
+}
+
+#[test]
+fn rewritten_float_arithmetic_stays_on_its_side_of_a_change_of_mode() {
+    let mode = "S_DENORM_MODE 3, implicit-def $mode, implicit $mode";
+    let double = "%z:vgpr_32 = V_MUL_F32_e32 1073741824, %x, implicit $mode, E";
+    let sum = "%z:vgpr_32 = V_ADD_F32_e32 %x, %x, implicit $mode, E";
+    let before = format!("{double}; {mode}; {END}");
+    on("gfx1030").same(&before, &format!("{sum}; {mode}; {END}"));
+    on("gfx1030").differ(&before, &format!("{mode}; {sum}; {END}"), "%z is");
+}
+
+#[test]
+fn two_undef_defs_of_one_instruction_keep_each_other() {
+    let before = format!(
+        "undef %z.sub0:vreg_96_align2 = COPY %x; %z.sub2:vreg_96_align2 = COPY %y
+         %z.sub0:vreg_96_align2, %z.sub2:vreg_96_align2 = V_PERMLANE32_SWAP_B32_e32 %z.sub0, %z.sub2, E
+         %z.sub1:vreg_96_align2 = COPY %x; {END}"
+    );
+    let marked = with(&before, "%z.sub0:vreg_96_align2, ", "undef %z.sub0:vreg_96_align2, undef ");
+    on("gfx950").same(&before, &marked);
+    on("gfx950").differ(&before, &with(&marked, "%z.sub1:vreg_96_align2 = COPY %x;", ""), "%z is");
+}

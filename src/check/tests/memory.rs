@@ -222,3 +222,16 @@ fn a_counter_gives_a_value_that_must_be_kept() {
         on("gfx900").differ(&before, &with(&before, "implicit %a", "implicit %y"), "%a is");
     }
 }
+
+#[test]
+fn an_offset_must_fit_its_field() {
+    let load = |address, offset| {
+        format!("%z:vgpr_32 = GLOBAL_LOAD_DWORD {address}, {offset}, 0, E; S_ENDPGM 0, implicit %z")
+    };
+    let added = |amount| {
+        let sum = "%a:vreg_64 = V_LSHL_ADD_U64_e64 %p, 0, %c, E";
+        format!("%c:sreg_64 = S_MOV_B64 {amount}; {sum}; {}", load("%a", 0))
+    };
+    on("gfx942").same(&added(4092), &load("%p", 4092));
+    on("gfx942").differ(&added(4096), &load("%p", 4096), "4096 does not fit the field `offset`");
+}

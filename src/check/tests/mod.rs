@@ -6,6 +6,7 @@ mod control;
 mod indexed;
 mod memory;
 mod properties;
+mod waits;
 
 use super::{Form, Options, Verdict, check, generate};
 use crate::isa::Target;

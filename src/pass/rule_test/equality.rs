@@ -21,7 +21,6 @@ const SKETCHES: u64 = 32;
 /// How many of an equality's matches in one function are tried.
 const MOST_CLAIMS: usize = 4;
 
-/// An equality that nothing exercised passes, with no instances.
 pub(super) fn check(rules: &RuleSet, equality: &Equality) -> TestResult {
     let targets = targets();
     let sketches = (0..SKETCHES).filter_map(|seed| {
@@ -45,6 +44,9 @@ pub(super) fn check(rules: &RuleSet, equality: &Equality) -> TestResult {
             }
             _ => {}
         }
+    }
+    if instances == 0 {
+        failure = Some(TestFailure::unexercised(&equality.name, equality.span, None));
     }
     let name = equality.name.clone();
     TestResult { kind: "equality", name, instances: Some(instances), failure }

@@ -92,14 +92,18 @@ impl Run<'_> {
             let (_, lints) = ran.map_err(|error| vec![error.label(span, "in this step")])?;
             self.lints.extend(lints.iter().map(|lint| format!("{}\n", lint.message)));
         }
-        let reports = match self.instance.verify(&self.input, self.module.print()) {
-            Ok(Verdict::Same(_) | Verdict::Undecided(_)) => return Ok(()),
-            Ok(Verdict::Different(report)) => vec![report],
-            Err(errors) => errors,
+        let after = self.module.print();
+        if after == self.input.print() {
+            return Ok(());
+        }
+        let changed = "the passes change what the function computes";
+        let (message, reports) = match self.instance.verify(&self.input, after) {
+            Ok(Verdict::Same(_)) => return Ok(()),
+            Ok(Verdict::Undecided(report)) => ("the result cannot be checked", vec![report]),
+            Ok(Verdict::Different(report)) => (changed, vec![report]),
+            Err(errors) => (changed, errors),
         };
-        let error =
-            Diagnostic::error("the passes change what the function computes").label(span, "here");
-        Err([vec![error], reports].concat())
+        Err([vec![Diagnostic::error(message).label(span, "here")], reports].concat())
     }
 
     /// In a file of several functions, the fact is about the first that has all it names.

@@ -30,19 +30,25 @@ pub struct TestResult {
     pub failure: Option<TestFailure>,
 }
 
-impl TestResult {
-    /// Nothing exercised it, which for an equality is no failure.
-    pub fn is_untried(&self) -> bool {
-        self.failure.is_none() && self.instances == Some(0)
-    }
-}
-
 #[derive(Default)]
 pub struct TestFailure {
     pub reports: Vec<Diagnostic>,
     /// The texts that [`SourceId::MIR`] and [`SourceId::OTHER_MIR`] stand for in the reports.
     pub before: String,
     pub after: String,
+}
+
+impl TestFailure {
+    /// `undecided` says why nothing came of the functions on which the rule did fire.
+    fn unexercised(name: &str, span: Span, undecided: Option<String>) -> TestFailure {
+        let error = Diagnostic::error(format!("nothing exercised `{name}`"));
+        let error = match undecided {
+            Some(reason) => error.label(span, reason),
+            None => (error.label(span, "it fired on no function that was made up for it"))
+                .help("add a `test` in which it fires"),
+        };
+        TestFailure { reports: vec![error], ..TestFailure::default() }
+    }
 }
 
 /// The tests, rewrites and equalities of the files that were given, in the order of their text.

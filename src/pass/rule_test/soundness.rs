@@ -77,20 +77,14 @@ pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
     let instances = Some(agreed + failures.len());
     let smallest =
         failures.into_iter().min_by_key(|failure| failure.before.split_whitespace().count());
-    let failure = smallest.or_else(|| (agreed == 0).then(|| unexercised(rewrite, undecided)));
+    let failure = smallest.or_else(|| {
+        (agreed == 0).then(|| TestFailure::unexercised(&rewrite.name, rewrite.span, undecided))
+    });
     TestResult { kind: "rewrite", name: rewrite.name.clone(), instances, failure }
 }
 
 fn is_short(instance: &Instance) -> bool {
     instance.text.lines().filter(|line| !line.is_empty()).count() <= MOST_LINES
-}
-
-fn unexercised(rewrite: &Rewrite, undecided: Option<String>) -> TestFailure {
-    let error = Diagnostic::error(format!("nothing exercised `{}`", rewrite.name));
-    let never = || "it fired on no function that was made up for it".to_string();
-    let help = undecided.is_none().then(|| "add a `test` in which it fires".to_owned());
-    let error = error.label(rewrite.span, undecided.unwrap_or_else(never));
-    TestFailure { reports: vec![Diagnostic { help, ..error }], ..TestFailure::default() }
 }
 
 fn made_up(rules: &RuleSet, rewrite: &Rewrite) -> Vec<Instance> {
