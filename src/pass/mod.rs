@@ -3,6 +3,8 @@
 //! A pass is the rewrites and lints that the rules put in it. `schedule` is the one pass whose
 //! work is a search in Rust. Whatever a pass does not change is printed as it was read.
 
+#[cfg(test)]
+mod properties;
 pub mod rule_test;
 
 use rayon::prelude::*;

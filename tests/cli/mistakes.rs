@@ -165,6 +165,10 @@ fn a_test_whose_result_cannot_be_checked_fails() {
             """;
             run oops;
         }"#;
-    let report = Folder::with(&[("e.rules", rules)]).wavelog(&["rules", "test", "e.rules"]).exits(1);
-    assert!(report.contains("FAILED test endless\nerror: the result cannot be checked"), "{report}");
+    let report =
+        Folder::with(&[("e.rules", rules)]).wavelog(&["rules", "test", "e.rules"]).exits(1);
+    assert!(
+        report.contains("FAILED test endless\nerror: the result cannot be checked"),
+        "{report}"
+    );
 }

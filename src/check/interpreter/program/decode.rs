@@ -1,0 +1,285 @@
+//! Turns instructions into operations: the frame, and the copies.
+
+use rustc_hash::FxHashMap;
+
+use super::place::{M0, SCC, Slots, VCC};
+use super::{Action, BlockCode, Half, Op, Place, Program, Source};
+use crate::isa::Flag;
+use crate::mir::{Function, Inst, Instruction, Operand, Reg};
+
+/// How a function is to be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Semantics {
+    /// Lanes that a control-flow pseudo turns off wait at its target.
+    pub layout_order: bool,
+    /// An operation that breaks its `nuw`, `nsw` or `inbounds` is undefined.
+    pub wrap_is_undefined: bool,
+    /// Basic single-precision arithmetic is computed, not hashed.
+    pub exact_floats: bool,
+    pub flushes_denormals: bool,
+    /// Waits, and the accesses that they count, are operations.
+    pub counts_accesses: bool,
+    /// A typed buffer access is in bounds, or out of them, as a whole.
+    pub strict_typed_bounds: bool,
+}
+
+/// The instruction that cannot be interpreted.
+pub struct Unsupported(pub Inst);
+
+pub(super) struct Decoder<'a> {
+    pub function: &'a Function,
+    pub semantics: Semantics,
+    pub slots: Slots,
+    pub ops: Vec<Op>,
+    pub sites: Vec<usize>,
+    /// Each block's position in the layout.
+    pub positions: Vec<usize>,
+    pub current: Option<Inst>,
+    /// The operands that `S_SET_GPR_IDX_ON` has made relative.
+    pub index_mode: i64,
+    /// Whether the block narrows exec to the lanes that agree with the first one.
+    pub in_waterfall: bool,
+    /// Whether `$mode` has been written, and not yet put back.
+    pub in_other_mode: bool,
+    temporaries: FxHashMap<(bool, u32, u8), Place>,
+}
+
+impl<'a> Program<'a> {
+    pub fn decode(
+        function: &'a Function,
+        semantics: Semantics,
+    ) -> Result<Program<'a>, Unsupported> {
+        let mut positions = vec![0; function.block_count()];
+        for (position, block) in function.layout().iter().enumerate() {
+            positions[block.index()] = position;
+        }
+        let mut decoder = Decoder {
+            function,
+            semantics,
+            slots: Slots::new(function),
+            ops: Vec::with_capacity(function.inst_count()),
+            sites: Vec::new(),
+            positions,
+            current: None,
+            index_mode: 0,
+            in_waterfall: false,
+            in_other_mode: false,
+            temporaries: FxHashMap::default(),
+        };
+        let blocks: Vec<BlockCode> = decoder.blocks()?;
+        Ok(Program {
+            function,
+            wave_size: function.target().wave_size() as usize,
+            ops: decoder.ops,
+            blocks,
+            scalar_slots: decoder.slots.scalars as usize,
+            vector_slots: decoder.slots.vectors as usize,
+            sites: decoder.sites,
+        })
+    }
+}
+
+/// An opcode's name without the suffixes that only choose an encoding.
+pub fn stem(name: &str) -> &str {
+    let lower = name.find(|letter: char| letter.is_ascii_lowercase());
+    let name = lower.map_or(name, |at| name[..at].trim_end_matches('_'));
+    name.trim_end_matches("_PSEUDO")
+}
+
+impl Decoder<'_> {
+    pub fn emit(&mut self, action: Action) {
+        self.ops.push(Op { inst: self.current, action });
+    }
+
+    pub fn emit_move(&mut self, to: Place, from: impl Into<Source>) {
+        let from = from.into();
+        if from.is_vector() && !to.vector {
+            self.emit(Action::ReadLane { to, from, lane: None });
+        } else if from != to.into() {
+            self.emit(Action::Move { to, from, all_lanes: false });
+        }
+    }
+
+    /// Numbers the next operation as a site.
+    pub fn next_site(&mut self) -> usize {
+        self.sites.push(self.ops.len());
+        self.sites.len() - 1
+    }
+
+    /// A place that holds a value within one instruction. Distinct `number`s do not overlap.
+    pub fn temporary(&mut self, vector: bool, dwords: u32, number: u8) -> Place {
+        let slots = &mut self.slots;
+        let key = (vector, dwords, number);
+        *self.temporaries.entry(key).or_insert_with(|| slots.fresh(vector, dwords))
+    }
+
+    pub fn source(&mut self, operand: &Operand) -> Source {
+        self.slots.source(self.function, operand)
+    }
+
+    pub fn source_at(&mut self, inst: &Instruction, index: usize) -> Option<Source> {
+        Some(self.source(inst.operands.get(index)?))
+    }
+
+    pub fn named(&mut self, inst: &Instruction, name: &str) -> Option<Source> {
+        Some(self.source(inst.operand(name)?))
+    }
+
+    pub fn place_at(&mut self, inst: &Instruction, index: usize) -> Option<Place> {
+        self.slots.place(self.function, inst.operands.get(index)?.as_reg()?)
+    }
+
+    /// Makes undefined whichever of `scc`, `vcc` and `m0` a pseudo's expansion may overwrite.
+    pub fn clobber(&mut self, inst: &Instruction) {
+        for def in inst.regs().filter(|reg| reg.is_def && reg.implicit) {
+            let place = self.slots.place(self.function, def);
+            if let Some(place) = place.filter(|it| !it.vector && matches!(it.slot, SCC | VCC | M0))
+            {
+                self.emit_move(place, Source::Undefined);
+            }
+        }
+    }
+
+    /// Decodes anything but a PHI or a branch.
+    pub fn instruction(&mut self, inst: &Instruction) {
+        let name = stem(inst.name());
+        if inst.is_debug() || is_inert(name) {
+            return;
+        }
+        self.count(inst);
+        let is_mode = |reg: Reg| reg.as_physical().is_some_and(|it| it.name() == "mode");
+        self.in_other_mode ^= inst.regs().any(|it| it.is_def && is_mode(it.reg));
+        let mut spoiled = false;
+        if self.indexed(name, inst).is_none() {
+            spoiled = self.index_mode != 0 && inst.has(Flag::Valu);
+            let known = (self.copy(name, inst))
+                .or_else(|| self.comparison(name, inst))
+                .or_else(|| self.compute(name, inst))
+                .or_else(|| self.access(name, inst));
+            if known.is_none() {
+                self.opaque(name, inst);
+            }
+        }
+        let results: Vec<Place> =
+            inst.results().filter_map(|def| self.slots.place(self.function, def)).collect();
+        for def in inst.results() {
+            let Some(place) = self.slots.place(self.function, def) else { continue };
+            // Under GPR indexing this instruction works on other registers than it names.
+            if spoiled {
+                self.emit_move(place, Source::Undefined);
+            }
+            if def.undef
+                && def.sub.is_some()
+                && let Some(whole) = self.slots.whole(self.function, def.reg)
+            {
+                self.discard(whole, &results);
+            }
+        }
+    }
+
+    /// Makes undefined the dwords of a register that are not among an instruction's results.
+    fn discard(&mut self, whole: Place, results: &[Place]) {
+        let is_written = |at: &u32| {
+            whole.slice(*at, 1).is_some_and(|dword| results.iter().any(|it| it.contains(dword)))
+        };
+        let mut start = 0;
+        for end in (0..whole.dwords).filter(is_written).chain([whole.dwords]) {
+            if let Some(place) = whole.slice(start, end - start) {
+                self.emit_move(place, Source::Undefined);
+            }
+            start = end + 1;
+        }
+    }
+
+    fn copy(&mut self, name: &str, inst: &Instruction) -> Option<()> {
+        let index_at = |at: usize| match inst.operands.get(at)? {
+            Operand::SubRegIndex(index) => Some(*index),
+            _ => None,
+        };
+        match name {
+            "IMPLICIT_DEF" => {
+                let to = self.place_at(inst, 0)?;
+                self.emit_move(to, Source::Undefined);
+            }
+            "KILL" => {
+                if let (Some(to), Some(from), 1) =
+                    (self.place_at(inst, 0), self.source_at(inst, 1), inst.results().count())
+                    && from.dwords() == to.dwords
+                {
+                    self.emit_move(to, from);
+                }
+            }
+            "SI_INIT_M0" => {
+                let from = self.source_at(inst, 0)?;
+                self.emit_move(Place::scalar(M0, 1), from);
+            }
+            "REG_SEQUENCE" => {
+                let whole = self.place_at(inst, 0)?;
+                for at in (1..inst.operands.len()).step_by(2) {
+                    let Some(to) = index_at(at + 1).and_then(|it| whole.sub(it)) else { continue };
+                    let from = self.source_at(inst, at)?;
+                    self.emit_move(to, from);
+                }
+            }
+            "INSERT_SUBREG" | "SUBREG_TO_REG" => {
+                let whole = self.place_at(inst, 0)?;
+                let (rest, from) = (self.source_at(inst, 1)?, self.source_at(inst, 2)?);
+                let to = whole.sub(index_at(3)?)?;
+                self.emit_move(whole, rest);
+                self.emit_move(to, from);
+            }
+            "V_READFIRSTLANE_B32" | "V_READLANE_B32" | "SI_RESTORE_S32_FROM_VGPR" => {
+                let (to, from) = (self.place_at(inst, 0)?, self.source_at(inst, 1)?);
+                let named = name != "V_READFIRSTLANE_B32";
+                let lane = if named { Some(self.source_at(inst, 2)?) } else { None };
+                self.emit(Action::ReadLane { to, from, lane });
+            }
+            "V_WRITELANE_B32" | "SI_SPILL_S32_TO_VGPR" => {
+                let (to, from) = (self.place_at(inst, 0)?, self.source_at(inst, 1)?);
+                let (lane, rest) = (self.source_at(inst, 2)?, self.source_at(inst, 3)?);
+                self.emit(Action::Move { to, from: rest, all_lanes: true });
+                self.emit(Action::WriteLane { to, from, lane });
+            }
+            _ if is_move(name) && !inst.has(Flag::Dpp) && !inst.has(Flag::Sdwa) => {
+                let at = inst.opcode?.info().operand_index("src0").unwrap_or(1);
+                let modified = inst.immediate("src0_modifiers").is_some_and(|bits| bits != 0);
+                let mut from = self.source_at(inst, at).filter(|_| !modified)?;
+                // A write to `$sgpr_null` goes nowhere.
+                let Some(mut to) = self.place_at(inst, 0) else { return Some(()) };
+                match (name, from) {
+                    ("S_MOVK_I32", Source::Constant(value)) => {
+                        from = Source::Constant(value as i16 as u64);
+                    }
+                    ("V_MOV_B16", _) if to.half == Half::Both => to.half = Half::Low,
+                    _ => {}
+                }
+                self.emit_move(to, from);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// Whether the opcode only copies its operand. `name` is a [`stem`].
+pub(super) fn is_move(name: &str) -> bool {
+    matches!(name, "COPY" | "WWM_COPY" | "V_ACCVGPR_MOV_B32" | "S_MOVK_I32")
+        || matches!(name, "V_ACCVGPR_READ_B32" | "V_ACCVGPR_WRITE_B32")
+        || ["S_MOV_B", "V_MOV_B", "AV_MOV_B"].iter().any(|prefix| name.starts_with(prefix))
+            && !name.ends_with("_DPP")
+}
+
+/// Whether the opcode only speaks to the compiler.
+pub fn is_inert(name: &str) -> bool {
+    matches!(name, "FAKE_USE" | "BUNDLE" | "CFI_INSTRUCTION" | "SI_MASKED_UNREACHABLE")
+        || matches!(name, "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT")
+        || matches!(name, "LIFETIME_START" | "LIFETIME_END" | "S_CLAUSE" | "S_DELAY_ALU")
+}
+
+/// Whether an instruction can compute a value that its operands do not already hold.
+pub fn computes(inst: &Instruction) -> bool {
+    let name = stem(inst.name());
+    let shuffles =
+        matches!(name, "PHI" | "IMPLICIT_DEF" | "REG_SEQUENCE" | "INSERT_SUBREG" | "KILL");
+    !(inst.is_debug() || shuffles || is_inert(name) || is_move(name) && !inst.has(Flag::Dpp))
+}

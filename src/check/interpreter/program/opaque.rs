@@ -1,0 +1,178 @@
+//! Everything else: uninterpreted functions, and side effects.
+
+use super::control::halts;
+use super::decode::Decoder;
+use super::{Action, EXEC, Place, Source};
+use crate::check::interpreter::hash;
+use crate::isa::Flag;
+use crate::mir::{Instruction, Operand};
+
+/// Whose inputs a result depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Scalar,
+    Lane,
+    Wave,
+}
+
+/// Results that are a hash of the inputs.
+pub struct Opaque {
+    pub key: u64,
+    pub reach: Reach,
+    pub inputs: Vec<Source>,
+    /// Whether the first two inputs may trade places.
+    pub commutes: bool,
+    /// Whether the result is likely to become an index, and so should look like an input.
+    pub integer: bool,
+    pub outputs: Vec<Place>,
+}
+
+/// Something that the outside world sees.
+pub struct Effect {
+    pub operation: Opaque,
+    /// Other waves, or a callee, see the stores so far and may change memory.
+    pub synchronises: bool,
+    /// Scratch memory is seen too.
+    pub shows_private: bool,
+    /// The lanes that are on are seen, even if there are none.
+    pub shows_exec: bool,
+    pub ends: bool,
+}
+
+/// Side effects that keep their order but neither see nor change memory.
+const BLIND: [&str; 10] = [
+    "S_SETPRIO",
+    "S_NOP",
+    "V_NOP",
+    "S_SETREG",
+    "S_GETREG",
+    "S_DENORM_MODE",
+    "S_ROUND_MODE",
+    "ADJCALLSTACK",
+    "SI_KILL",
+    "SI_DEMOTE",
+];
+
+/// Bits of an `INLINEASM`'s second operand: side effects, may load, may store.
+const ASSEMBLY_WITH_EFFECTS: i64 = 1 | 8 | 16;
+
+impl Decoder<'_> {
+    pub fn opaque(&mut self, name: &str, inst: &Instruction) {
+        let operation = self.operation(name, inst);
+        let ends = inst.has(Flag::Return)
+            || name == "S_SETHALT" && inst.block().is_some_and(|it| halts(self.function, it));
+        let calls = inst.has(Flag::Call) || inst.opcode.is_none();
+        let assembly =
+            inst.operands.get(1).and_then(Operand::as_imm).filter(|_| name == "INLINEASM");
+        let has_effects =
+            [Flag::SideEffects, Flag::MayLoad, Flag::MayStore].iter().any(|&it| inst.has(it))
+                || assembly.is_some_and(|bits| bits & ASSEMBLY_WITH_EFFECTS != 0);
+        if ends || calls || has_effects {
+            self.emit(Action::Effect(Box::new(Effect {
+                operation,
+                synchronises: !BLIND.iter().any(|prefix| name.starts_with(prefix)),
+                shows_private: ends || calls || assembly.is_some(),
+                shows_exec: (ends || calls) && !name.starts_with("S_ENDPGM"),
+                ends,
+            })));
+        } else if !operation.outputs.is_empty() {
+            self.emit(Action::Opaque(Box::new(operation)));
+        }
+    }
+
+    pub fn emit_barrier(&mut self, key: u64, ends: bool) {
+        let (inputs, outputs) = (Vec::new(), Vec::new());
+        let operation =
+            Opaque { key, reach: Reach::Scalar, inputs, commutes: false, integer: false, outputs };
+        let effect =
+            Effect { operation, synchronises: true, shows_private: ends, shows_exec: false, ends };
+        self.emit(Action::Effect(Box::new(effect)));
+    }
+
+    pub fn end_without_return(&mut self) {
+        self.emit_barrier(0, true);
+    }
+
+    /// Any instruction as a function of its operands. Encodings of one opcode agree.
+    pub fn operation(&mut self, name: &str, inst: &Instruction) -> Opaque {
+        let described = inst.opcode.map_or(&[][..], |opcode| &opcode.info().operands);
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let (mut settings, mut modifiers) = (0u64, Vec::new());
+        let mut reads_exec = false;
+        for (at, operand) in inst.operands.iter().enumerate() {
+            let role = described.get(at).map_or("", |it| it.name);
+            match operand {
+                Operand::Reg(reg) if reg.is_def => {
+                    outputs.extend(self.slots.place(self.function, reg))
+                }
+                Operand::Imm(value) if role.ends_with("_modifiers") => {
+                    modifiers.resize(inputs.len(), 0);
+                    modifiers.push(*value);
+                }
+                Operand::Imm(0) if is_setting(role) => {}
+                Operand::Imm(value) if is_setting(role) => {
+                    settings = settings.wrapping_add(hash::of((role, value)));
+                }
+                // An `INLINEASM` describes its operands with numbers that allocation changes.
+                Operand::Imm(_) if name == "INLINEASM" && is_before_register(inst, at) => {}
+                _ => {
+                    let source = self.source(operand);
+                    let is_exec = source.place().is_some_and(|it| !it.vector && it.slot == EXEC);
+                    if is_exec && operand.as_reg().is_some_and(|reg| reg.implicit) {
+                        reads_exec = true;
+                    } else {
+                        inputs.push(source);
+                    }
+                }
+            }
+        }
+        modifiers.resize(inputs.len(), 0);
+        let (name, reversed) = canonical(name);
+        if reversed && inputs.len() >= 2 && !inst.has(Flag::Dpp) {
+            inputs.swap(0, 1);
+            modifiers.swap(0, 1);
+        }
+        let shuffles =
+            [Flag::Dpp, Flag::Mfma, Flag::Wmma, Flag::Convergent].iter().any(|&it| inst.has(it));
+        let per_lane = reads_exec && !name.starts_with("V_S_")
+            || inputs.iter().any(|input| input.is_vector())
+            || outputs.iter().any(|output| output.vector);
+        let reach = match (per_lane, shuffles) {
+            (false, _) => Reach::Scalar,
+            (true, false) => Reach::Lane,
+            (true, true) => Reach::Wave,
+        };
+        let symmetric = ["ADD_F", "MUL_F", "FMA_F", "MAD_F", "MIN_F", "MAX_F"];
+        let commutes = symmetric
+            .iter()
+            .any(|it| name.get(2..).is_some_and(|rest| rest.starts_with(it)))
+            && reach != Reach::Wave
+            && !inst.has(Flag::Sdwa)
+            && matches!((&modifiers[..], &inputs[..]), ([a, b, ..], [x, y, ..]) if a == b && x.dwords() == y.dwords());
+        let integer = name.contains("CVT_") && (name.contains("I32_F") || name.contains("U32_F"));
+        let key = hash::of((name, settings, modifiers, reversed && inst.has(Flag::Dpp)));
+        Opaque { key, reach, inputs, commutes, integer, outputs }
+    }
+}
+
+fn is_before_register(inst: &Instruction, at: usize) -> bool {
+    at > 1 && inst.operands.get(at + 1).is_some_and(|next| next.as_reg().is_some())
+}
+
+/// Whether an immediate with this name is an option, which is off when it is zero or absent.
+fn is_setting(role: &str) -> bool {
+    !matches!(role, "" | "imm" | "src0" | "src1" | "src2" | "src3" | "old")
+}
+
+/// The opcode that this one is a special form of, and whether it swaps the first two inputs.
+fn canonical(name: &str) -> (&str, bool) {
+    match name {
+        "V_FMAC_F32" | "V_FMAMK_F32" | "V_FMAAK_F32" => ("V_FMA_F32", false),
+        "V_MAC_F32" | "V_MADMK_F32" | "V_MADAK_F32" => ("V_MAD_F32", false),
+        "S_FMAC_F32" | "S_FMAMK_F32" | "S_FMAAK_F32" => ("S_FMA_F32", false),
+        "V_FMAC_F64" => ("V_FMA_F64", false),
+        "V_SUBREV_F32" => ("V_SUB_F32", true),
+        "V_SUBREV_F16" => ("V_SUB_F16", true),
+        _ => (name, false),
+    }
+}

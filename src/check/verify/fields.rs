@@ -1,0 +1,44 @@
+//! Finds an immediate that does not fit its field. llc would drop the bits that do not fit.
+
+use rustc_hash::FxHashSet;
+
+use super::difference::{Difference, Kind};
+use crate::check::interpreter::program::Program;
+
+/// Such a number in the second function. llc itself prints some numbers with the other sign, so
+/// one is let be if the first function has it too, and the hardware reads it alike there.
+pub fn overflow([before, after]: &[Program; 2]) -> Option<Difference> {
+    let mut misfits = numbers(after).filter(|it| !it.fits).peekable();
+    misfits.peek()?;
+    let known: FxHashSet<_> = numbers(before).map(|it| (it.name, it.written, it.read)).collect();
+    let Number { op, name, written, read, .. } =
+        misfits.find(|it| !known.contains(&(it.name, it.written, it.read)))?;
+    Some(Difference { ops: [None, Some(op)], kind: Kind::Overflow { name, written, read } })
+}
+
+struct Number {
+    op: usize,
+    name: &'static str,
+    written: i64,
+    /// What the hardware makes of it.
+    read: i64,
+    fits: bool,
+}
+
+fn numbers<'a>(program: &'a Program) -> impl Iterator<Item = Number> + 'a {
+    let insts = (0..program.ops.len()).filter_map(|op| Some((op, program.instruction(op)?)));
+    insts.flat_map(move |(op, inst)| {
+        inst.operands.iter().enumerate().filter_map(move |(index, operand)| {
+            let (opcode, written) = (inst.opcode?, operand.as_imm()?);
+            let field = program.function.target().field(opcode, index)?;
+            let name = opcode.info().operands[index].name;
+            Some(Number {
+                op,
+                name,
+                written,
+                read: field.wrap(written),
+                fits: field.holds(written),
+            })
+        })
+    })
+}
