@@ -164,6 +164,7 @@ fn a_test_whose_result_cannot_be_checked_fails() {
                 S_BRANCH %bb.1
             """;
             run oops;
+            expect not "V_ADD";
         }"#;
     let report =
         Folder::with(&[("e.rules", rules)]).wavelog(&["rules", "test", "e.rules"]).exits(1);

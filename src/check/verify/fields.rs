@@ -4,9 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::difference::{Difference, Kind};
 use crate::check::interpreter::program::Program;
+use crate::isa::Flag;
 
-/// Such a number in the second function. llc itself prints some numbers with the other sign, so
-/// one is let be if the first function has it too, and the hardware reads it alike there.
+/// Such a number in the second function. One is let be if the first function has it too, and the
+/// hardware reads it alike there.
 pub fn overflow([before, after]: &[Program; 2]) -> Option<Difference> {
     let mut misfits = numbers(after).filter(|it| !it.fits).peekable();
     misfits.peek()?;
@@ -32,12 +33,20 @@ fn numbers<'a>(program: &'a Program) -> impl Iterator<Item = Number> + 'a {
             let (opcode, written) = (inst.opcode?, operand.as_imm()?);
             let field = program.function.target().field(opcode, index)?;
             let name = opcode.info().operands[index].name;
+            // llc prints a large LDS offset as negative, and a merged negative one as unsigned.
+            let meant = match name {
+                "offset" if inst.has(Flag::Ds) => {
+                    i16::try_from(written).map_or(written, |it| (it as u16).into())
+                }
+                "offset" => u32::try_from(written).map_or(written, |it| (it as i32).into()),
+                _ => written,
+            };
             Some(Number {
                 op,
                 name,
                 written,
                 read: field.wrap(written),
-                fits: field.holds(written),
+                fits: field.holds(written) || field.holds(meant),
             })
         })
     })
