@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::isa::LaneMask;
-use crate::mir::{Function, Inst, Reg, VReg};
+use crate::mir::{Access, Function, Inst, Reg, VReg};
 
 pub struct Version {
     pub reg: VReg,
@@ -35,28 +35,22 @@ impl Version {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Access {
-    Read,
-    /// An `undef` write of another part ends this one.
-    Discard,
-    Write,
-}
-
 /// What an instruction does to each part, in the order in which it takes effect.
 fn accesses(function: &Function, inst: Inst) -> Vec<(Access, VReg, u32)> {
     let mut found = Vec::new();
-    for operand in function.regs(inst).filter(|operand| operand.reads() || operand.is_def) {
-        let Reg::Virtual(reg) = operand.reg else { continue };
-        let (lanes, whole) = (function.lanes(operand), function[reg].class().lanes());
-        for part in if operand.undef { whole } else { lanes }.parts() {
-            let own = whole & LaneMask::of_dwords(part, 1);
-            if !operand.is_def || !operand.undef && !lanes.contains(own) {
+    for effect in function.effects_on(inst, |reg| reg.as_virtual().is_some()) {
+        let (Reg::Virtual(reg), false) = (effect.reg, effect.access == Access::Mention) else {
+            continue;
+        };
+        for part in effect.lanes.parts() {
+            let is_half = !effect
+                .lanes
+                .contains(function[reg].class().lanes() & LaneMask::of_dwords(part, 1));
+            if is_half && effect.access == Access::Write && !effect.operand.undef {
                 found.push((Access::Read, reg, part));
             }
-            if operand.is_def {
-                let access = if lanes.overlaps(own) { Access::Write } else { Access::Discard };
-                found.push((access, reg, part));
+            if !is_half || effect.access != Access::Discard {
+                found.push((effect.access, reg, part));
             }
         }
     }

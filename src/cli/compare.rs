@@ -1,10 +1,10 @@
 //! `wavelog compare`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use walkdir::WalkDir;
 use wavelog_grammar::Diagnostic;
 
 use super::llvm::{self, LlvmOptions};
@@ -46,20 +46,11 @@ type Files = (String, [Option<PathBuf>; 2]);
 
 /// The kernel files under a folder, relative to it.
 fn kernel_files(root: &Path) -> Result<BTreeSet<PathBuf>> {
-    let (mut files, mut pending) = (BTreeSet::new(), vec![PathBuf::new()]);
-    while let Some(folder) = pending.pop() {
-        let failure = |error| {
-            Failure::message(format!("cannot read {}: {error}", root.join(&folder).display()))
-        };
-        for entry in fs::read_dir(root.join(&folder)).map_err(failure)? {
-            let entry = entry.map_err(failure)?;
-            let path = folder.join(entry.file_name());
-            // Links to folders are not followed, as they can form a cycle.
-            if entry.file_type().map_err(failure)?.is_dir() {
-                pending.push(path);
-            } else if Format::of_extension(&path).is_some() {
-                files.insert(path);
-            }
+    let mut files = BTreeSet::new();
+    for entry in WalkDir::new(root) {
+        let entry = entry.map_err(|error| Failure::message(error.to_string()))?;
+        if !entry.file_type().is_dir() && Format::of_extension(entry.path()).is_some() {
+            files.extend(entry.path().strip_prefix(root).map(Path::to_owned));
         }
     }
     if files.is_empty() {

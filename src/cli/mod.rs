@@ -9,6 +9,7 @@ mod guard;
 mod input;
 mod interrupt;
 mod llvm;
+mod log;
 mod output;
 mod pressure;
 mod query;
@@ -17,6 +18,7 @@ mod run;
 mod verify;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use wavelog_grammar::Diagnostic;
@@ -33,6 +35,9 @@ struct Arguments {
     #[arg(long, short, global = true, value_name = "N", display_order = 900)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    /// Show where the time went, on standard error
+    #[arg(long, global = true, display_order = 901)]
+    timings: bool,
 }
 
 const AFTER_HELP: &str = "\
@@ -127,7 +132,13 @@ pub fn main() -> ExitCode {
             .use_current_thread()
             .build_global();
     }
-    match arguments.command.run() {
+    let started = Instant::now();
+    let outcome = log::start(arguments.timings).and_then(|timings| {
+        let outcome = arguments.command.run();
+        timings.inspect(|timings| output::eprint(&timings.table(started.elapsed())));
+        outcome
+    });
+    match outcome {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(Failure(report)) => {
             output::eprint(&report);

@@ -13,6 +13,7 @@ use crate::analysis::rules::{
 use crate::datalog::{RuleFile, RuleSet};
 use crate::pass::rule_test;
 use crate::report::explain;
+use crate::report::explain::{DEFAULT_DEPTH, Explainer};
 use crate::report::{Sources, printable};
 
 #[derive(clap::Args, Default)]
@@ -161,7 +162,10 @@ fn check(files: &Files) -> Result<Outcome> {
 fn test(files: &Files) -> Result<Outcome> {
     let mut sources = Sources::default();
     let rules = accept(files.load()?, &mut sources)?;
-    let results = rule_test::test(&rules);
+    let results = rule_test::test(&rules, |facts, relation, cells| {
+        let explanation = Explainer::new(facts).fact(relation, cells, DEFAULT_DEPTH);
+        explanation.map_or_else(|error| error, |explanation| explanation.report)
+    });
     let mut rows = Vec::new();
     for result in &results {
         let mut row = json!(result);

@@ -10,6 +10,7 @@ use crate::check::{self, Verdict};
 use crate::mir::{Function, Module, ReadOptions};
 use crate::pass;
 use crate::report::Sources;
+use crate::report::explain::Remarks;
 use crate::rewrite::Objective;
 use crate::schedule::{self, Strategy};
 
@@ -85,7 +86,6 @@ impl PassOptions {
         let may_lengthen = objective == Objective::Occupancy;
         pass::Options {
             objective,
-            remarks: false,
             schedule: schedule::Options { strategy, effort: self.effort, may_lengthen },
         }
     }
@@ -121,9 +121,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         let failure = |error| Failure::new(&sources, &[error]);
         let passes = names.iter().map(|name| pass::find(&rules, name));
         let passes = passes.collect::<std::result::Result<Vec<_>, _>>().map_err(failure)?;
-        let options = pass::Options { remarks: arguments.remarks, ..arguments.options.get() };
+        let options = arguments.options.get();
+        let run = if arguments.remarks { pass::run_observed::<Remarks> } else { pass::run };
         for pass in passes.into_iter().flatten() {
-            let (_, reports) = pass::run(&mut module, &rules, pass, &options).map_err(failure)?;
+            let (_, reports) = run(&mut module, &rules, pass, &options).map_err(failure)?;
             // One at a time, so that none is left out of a long list.
             reports.chunks(1).for_each(|report| output::report(&sources, report));
         }

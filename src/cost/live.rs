@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::isa::{Bank, LaneMask};
-use crate::mir::{Function, Inst, Reg, RegOperand};
+use crate::mir::{Access, Effect, Function, Inst, Reg};
 
 /// Counts of 32-bit registers. `vgpr` includes the `av_*` classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -78,43 +78,34 @@ impl<'a> Meter<'a> {
         set
     }
 
-    /// One entry for each counted register that an instruction or its bundle names. A PHI's
-    /// inputs are read at the end of the blocks that they come from, and so are left out.
+    /// One entry for each counted register that an instruction or its bundle names.
     pub(super) fn touches(&self, inst: Inst) -> Touches {
         let mut touches = Touches::new();
-        let is_phi = self.function[inst].is_phi();
-        let real = |operand: &&RegOperand| operand.is_def || (operand.reads() && !is_phi);
-        for operand in self.function.regs(inst).filter(real) {
-            match operand.reg {
-                Reg::Physical(reg) if self.allocated => {
-                    for (unit, lanes) in reg.units().filter(|(unit, _)| unit.number().is_some()) {
-                        record(&mut touches, operand, unit.into(), lanes);
-                    }
-                }
-                Reg::Virtual(_) => {
-                    record(&mut touches, operand, operand.reg, self.function.lanes(operand));
-                }
-                _ => {}
+        let may_count = |reg: Reg| self.allocated || reg.as_virtual().is_some();
+        for effect in self.function.effects_on(inst, may_count) {
+            if effect.access != Access::Mention && self.counts(effect.reg) {
+                record(&mut touches, effect);
             }
         }
         touches
     }
 }
 
-fn record(touches: &mut Touches, operand: &RegOperand, reg: Reg, lanes: LaneMask) {
+fn record(touches: &mut Touches, Effect { access, reg, lanes, operand }: Effect) {
     let at = touches.iter().position(|touch| touch.reg == reg).unwrap_or_else(|| {
         let none = LaneMask::NONE;
         touches.push(Touch { reg, read: none, written: none, ended: none, early_clobber: false });
         touches.len() - 1
     });
     let touch = &mut touches[at];
-    if operand.is_def {
-        let ends_all = operand.undef && operand.sub.is_some();
-        touch.written |= lanes;
-        touch.ended |= if ends_all { !LaneMask::NONE } else { lanes };
-        touch.early_clobber |= operand.early_clobber;
-    } else {
-        touch.read |= lanes;
+    match access {
+        Access::Read | Access::Mention => touch.read |= lanes,
+        Access::Discard => touch.ended |= lanes,
+        Access::Write => {
+            touch.written |= lanes;
+            touch.ended |= lanes;
+            touch.early_clobber |= operand.early_clobber;
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use petgraph::algo::dominators::simple_fast;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::unionfind::UnionFind;
 use petgraph::visit::{DfsPostOrder, Reversed};
 
 use crate::mir::{Block, Function};
@@ -139,8 +140,8 @@ impl Cfg {
 
     /// Walks back from each header's latches, stepping over inner loops in one go.
     fn find_loops(&mut self) {
-        // A union-find over loops, whose roots are the outermost ones so far.
-        let mut outer: Vec<usize> = Vec::new();
+        // Each nest of loops so far is a set, which knows its outermost loop.
+        let (mut nests, mut outermost) = (UnionFind::<usize>::new_empty(), Vec::new());
         for &header in self.reverse_postorder.iter().rev() {
             let is_inside = |other: &&Block| self.dominators.contains(header, **other);
             let mut pending: Vec<Block> =
@@ -150,18 +151,17 @@ impl Cfg {
             }
             let index = self.loops.len();
             self.loops.push(Loop { header, parent: None, depth: 1 });
-            outer.push(index);
+            outermost.push(nests.new_set());
             self.innermost[header.index()] = Some(index);
             while let Some(mut member) = pending.pop() {
-                if let Some(mut inner) = self.innermost[member.index()] {
-                    while outer[inner] != inner {
-                        outer[inner] = outer[outer[inner]];
-                        inner = outer[inner];
-                    }
+                if let Some(innermost) = self.innermost[member.index()] {
+                    let inner = outermost[nests.find_mut(innermost)];
                     if inner == index {
                         continue;
                     }
-                    (outer[inner], self.loops[inner].parent) = (index, Some(index));
+                    nests.union(inner, index);
+                    outermost[nests.find_mut(index)] = index;
+                    self.loops[inner].parent = Some(index);
                     member = self.loops[inner].header;
                 } else {
                     self.innermost[member.index()] = Some(index);

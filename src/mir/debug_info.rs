@@ -25,6 +25,14 @@ impl Function {
             std::iter::successors(self[inst].debug_location(), |&at| field(ir, at, "inlinedAt"));
         locations.take(MAX_DEPTH).filter_map(|location| frame(ir, location)).collect()
     }
+
+    /// `kernel.cl:12:5`, and the calls that it was inlined through, if there is debug information.
+    pub fn source_place(&self, inst: Inst) -> Option<String> {
+        let frames = self.source_frames(inst).into_iter().filter(|frame| frame.line != 0);
+        let places: Vec<String> =
+            frames.map(|it| format!("{}:{}:{}", it.file, it.line, it.column)).collect();
+        (!places.is_empty()).then(|| places.join(", inlined at "))
+    }
 }
 
 fn frame(ir: &IrModule, location: &str) -> Option<SourceFrame> {

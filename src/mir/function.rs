@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Index;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use wavelog_grammar::Span;
 
-use super::header::Header;
+use super::text::Text;
 use super::{
     Block, BlockData, Inst, Instruction, IrFunction, IrModule, LiveIn, Reg, RegOperand, Successor,
     VReg,
@@ -38,11 +38,11 @@ pub struct Function {
     pub(super) name: String,
     pub(super) target: Target,
     pub(super) cpu_is_named: bool,
-    pub(super) source: Arc<str>,
-    /// Where each line of the file but the first starts. Its functions share this.
-    pub(super) line_starts: Arc<OnceLock<Vec<usize>>>,
     pub(super) ir: Arc<IrModule>,
-    pub(super) header: Header,
+    /// The scalars of the header, and those of its `machineFunctionInfo`.
+    pub(super) properties: Arc<BTreeMap<String, String>>,
+    pub(super) info: Arc<BTreeMap<String, String>>,
+    pub(super) text: Text,
     pub(super) layout: Vec<Block>,
     pub(super) blocks: Vec<BlockData>,
     pub(super) insts: Vec<Instruction>,
@@ -52,13 +52,32 @@ pub struct Function {
 }
 
 impl Function {
+    /// A function with no blocks yet.
+    pub fn new(name: String, target: Target) -> Function {
+        Function {
+            name,
+            target,
+            cpu_is_named: true,
+            ir: Arc::default(),
+            properties: Arc::default(),
+            info: Arc::default(),
+            text: Text::default(),
+            layout: Vec::new(),
+            blocks: Vec::new(),
+            insts: Vec::new(),
+            vregs: Vec::new(),
+            next_vreg_number: 0,
+            next_block_number: 0,
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// The function's name in the input.
     pub fn span(&self) -> Span {
-        self.header.name
+        self.text.name
     }
 
     /// A stand-in unless [`Function::cpu_is_named`].
@@ -73,7 +92,7 @@ impl Function {
 
     /// The text of the whole file, which spans index.
     pub fn source(&self) -> &str {
-        &self.source
+        &self.text.source
     }
 
     /// The embedded IR module; empty if the file has none.
@@ -89,6 +108,21 @@ impl Function {
     /// A string attribute of the IR function, such as `amdgpu-waves-per-eu`.
     pub fn attribute(&self, key: &str) -> Option<&str> {
         self.ir()?.attribute(key)
+    }
+
+    /// A top-level scalar, such as `tracksRegLiveness`.
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.get(key).map(String::as_str)
+    }
+
+    /// A scalar of `machineFunctionInfo`, such as `occupancy`.
+    pub fn info(&self, key: &str) -> Option<&str> {
+        self.info.get(key).map(String::as_str)
+    }
+
+    /// The LDS that is allocated before launch.
+    pub fn lds_bytes(&self) -> u32 {
+        self.info("ldsSize").and_then(|it| it.parse().ok()).unwrap_or(0)
     }
 
     /// The blocks in file order; the first is the entry.
@@ -199,7 +233,7 @@ impl Function {
         for (&reg, &class) in classes {
             self.vregs[reg.index()].class = class;
             if let Some(declaration) = self[reg].declaration {
-                self.header.replace(declaration, class.name().to_owned());
+                self.text.replace(declaration, class.name().to_owned());
             }
         }
         let is_changed = |reg: Reg| reg.as_virtual().is_some_and(|reg| classes.contains_key(&reg));
@@ -247,8 +281,11 @@ impl Function {
         }
     }
 
-    /// Adds an empty block. [`Function::lay_out`] places it.
+    /// Adds an empty block. The first is the entry, and [`Function::lay_out`] places the others.
     pub fn add_block(&mut self) -> Block {
+        if self.blocks.is_empty() {
+            self.layout.push(Block::new(0));
+        }
         self.blocks.push(BlockData { number: self.next_block_number, ..BlockData::default() });
         self.next_block_number += 1;
         Block::new(self.blocks.len() - 1)

@@ -1,4 +1,4 @@
-//! Which lanes of which registers each instruction reads and writes.
+//! Lane groups: the parts of a register that a fact can name.
 //!
 //! A lane mask as a column of a recursive relation would multiply facts, so each register is split
 //! into the disjoint groups of lanes that its operands tell apart, and a fact names one group.
@@ -8,21 +8,10 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::isa::LaneMask;
-use crate::mir::{Function, Reg, RegOperand};
+use crate::mir::{Function, Reg};
 
 pub struct LaneGroups {
     groups: FxHashMap<Reg, SmallVec<[LaneMask; 2]>>,
-}
-
-/// The registers that an operand is made of, each with the lanes that it names.
-pub fn parts(function: &Function, operand: &RegOperand) -> SmallVec<[(Reg, LaneMask); 2]> {
-    match operand.reg {
-        Reg::Virtual(_) => smallvec![(operand.reg, function.lanes(operand))],
-        Reg::Physical(reg) if !reg.is_constant() => {
-            reg.units().map(|(unit, lanes)| (unit.into(), lanes)).collect()
-        }
-        _ => SmallVec::new(),
-    }
 }
 
 impl LaneGroups {
@@ -30,7 +19,7 @@ impl LaneGroups {
         let mut all = LaneGroups { groups: FxHashMap::default() };
         for inst in function.insts().filter(|&inst| !function[inst].is_debug()) {
             for operand in function.regs(inst) {
-                for (reg, lanes) in parts(function, operand) {
+                for (reg, lanes) in function.units(operand) {
                     let whole = whole(function, reg);
                     if lanes != whole {
                         all.split(reg, whole, lanes);

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::Cfg;
-use super::lanes::{LaneGroups, parts};
+use super::lanes::LaneGroups;
 use crate::isa::{Flag, LaneMask, PhysReg};
 use crate::mir::{Function, Inst, Instruction, Operand, Reg, VReg};
 
@@ -137,7 +137,7 @@ impl<'a> Layout<'a> {
             for inst in self.code() {
                 for operand in self.function.regs(inst).filter(|it| it.reg.as_physical().is_some())
                 {
-                    for (unit, lanes) in parts(self.function, operand) {
+                    for (unit, lanes) in self.function.units(operand) {
                         let touches = all.entry(unit).or_default();
                         let keeps_old = operand.reads() || lanes != LaneMask::of_dwords(0, 1);
                         match touches.all.last_mut() {

@@ -1,4 +1,7 @@
-//! Machine IR: the model, and reading and printing it.
+//! Machine IR: the model, an instruction's effects, the CFG and edits. [`text`] reads and prints it.
+//!
+//! A function, its blocks, instructions and operands name each other by ID, so those files import
+//! each other.
 //!
 //! Invariants:
 //! - IDs ([`Inst`], [`Block`], [`VReg`]) index arenas that only grow, so an ID means the same
@@ -10,35 +13,30 @@ mod assembly;
 mod block;
 mod cfg;
 mod debug_info;
+mod effects;
+mod flags;
 mod function;
-mod header;
-mod hints;
 mod ids;
 mod instruction;
 mod ir;
 mod lanes;
 mod layout;
-mod lower;
 mod memory;
-mod module;
 mod operand;
-mod print;
-mod round_trip;
-mod stack;
+mod text;
 
 pub use block::{BlockData, LiveIn, Successor};
 pub use cfg::Cfg;
 pub use debug_info::SourceFrame;
+pub use effects::{Access, Effect};
 pub use function::{Function, VRegData};
 pub use ids::{Block, Inst, VReg};
 pub use instruction::Instruction;
 pub use ir::{IrFunction, IrModule, split_list};
-pub use lanes::parts;
 pub use layout::{Layout, clobbers_registers};
-pub use lower::FLAGS;
 pub use memory::{MemOperand, Pointer};
-pub use module::{DUMP_HEADING, Module, ReadOptions, check_line_ends};
 pub use operand::{Operand, Reg, RegOperand};
+pub use text::{DUMP_HEADING, FLAGS, Module, ReadOptions, check_line_ends};
 
 #[cfg(test)]
 mod tests;

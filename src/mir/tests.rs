@@ -258,3 +258,21 @@ fn an_attribute_is_set_where_the_ir_parser_wants_it_and_wins() {
     let values: Vec<_> = ir.functions().iter().map(|it| it.attribute("k")).collect();
     assert_eq!(values, [Some("f"), Some("a b")]);
 }
+
+#[test]
+fn a_function_needs_no_text_and_an_undef_write_ends_the_other_lanes() {
+    let target = crate::isa::Target::new("gfx900", "").unwrap();
+    let class = target.class_for(crate::isa::Bank::Vgpr, 2).unwrap();
+    let mut function = Function::new("f".to_owned(), target);
+    let (block, reg) = (function.add_block(), function.add_vreg(class));
+    let high = RegOperand::write(reg).with_sub(crate::isa::SubReg::by_name("sub1"));
+    let null = RegOperand::read(crate::isa::PhysReg::by_name("sgpr_null").unwrap());
+    let operands = vec![RegOperand { undef: true, ..high }.into(), null.into()];
+    let inst = function.add_inst(Instruction::new(Opcode::by_name("COPY").unwrap(), operands));
+    function.set_insts(block, vec![inst]);
+
+    assert_eq!(function.insts().collect::<Vec<_>>(), [inst]);
+    assert_eq!(function.inst_text(inst), "undef %0.sub1:vreg_64 = COPY $sgpr_null");
+    let effects: Vec<_> = function.effects(inst).iter().map(|it| (it.access, it.lanes.0)).collect();
+    assert_eq!(effects, [(Access::Write, 0xc), (Access::Discard, 0x3)]);
+}

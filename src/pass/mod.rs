@@ -3,6 +3,7 @@
 //! A pass is the rewrites and lints that the rules put in it. `schedule` is the one pass whose
 //! work is a search in Rust. Whatever a pass does not change is printed as it was read.
 
+mod lint;
 #[cfg(test)]
 mod properties;
 pub mod rule_test;
@@ -14,7 +15,6 @@ use wavelog_grammar::rules::PassId;
 use crate::analysis::Facts;
 use crate::datalog::RuleSet;
 use crate::mir::{Function, Module};
-use crate::report::explain::{Explainer, Remarks};
 use crate::rewrite::{self, Objective, Round};
 use crate::schedule;
 
@@ -26,17 +26,26 @@ pub const SCHEDULE: &str = "schedule";
 pub struct Options {
     pub objective: Objective,
     pub schedule: schedule::Options,
-    /// Adds what fired, and what nearly did, to the reports.
-    pub remarks: bool,
 }
 
+/// Watches a pass over one function, and makes reports of what it saw.
+pub trait Observer: Default {
+    /// Sees each round of rewriting, with every candidate and its verdict.
+    fn observe(&mut self, _: &Round, _: PassId) {}
+
+    fn finish(self) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+}
+
+impl Observer for () {}
+
 /// What a pass did to one function.
-#[derive(Default)]
-pub struct Outcome {
+struct Outcome {
     /// `None` if nothing changed.
-    pub function: Option<Function>,
+    function: Option<Function>,
     /// What the pass's lints found, and its remarks.
-    pub reports: Vec<Diagnostic>,
+    reports: Vec<Diagnostic>,
 }
 
 /// The pass of that name; `None` for `none`.
@@ -52,7 +61,7 @@ pub fn find(rules: &RuleSet, name: &str) -> Result<Option<PassId>, Diagnostic> {
     }
 }
 
-/// Runs a pass on every function, in parallel, and mends what llc could not read back. Returns
+/// Runs a pass on every function, in parallel, and repairs what llc could not read back. Returns
 /// whether anything changed, and the lints' reports. After an error the module is as it was.
 pub fn run(
     module: &mut Module,
@@ -60,7 +69,17 @@ pub fn run(
     pass: PassId,
     options: &Options,
 ) -> Result<(bool, Vec<Diagnostic>), Diagnostic> {
-    let one = |function| run_on(function, rules, pass, options, &mut |_| {});
+    run_observed::<()>(module, rules, pass, options)
+}
+
+/// The same, with an observer's reports after each function's lints.
+pub fn run_observed<O: Observer>(
+    module: &mut Module,
+    rules: &RuleSet,
+    pass: PassId,
+    options: &Options,
+) -> Result<(bool, Vec<Diagnostic>), Diagnostic> {
+    let one = |function| run_on::<O>(function, rules, pass, options);
     let outcomes: Vec<Result<Outcome, Diagnostic>> = match &module.functions[..] {
         [only] => vec![one(only)],
         several => several.par_iter().map(one).collect(),
@@ -77,25 +96,21 @@ pub fn run(
     Ok((changed, reports))
 }
 
-/// `observe` sees each round of rewriting, with every candidate and its verdict.
-pub fn run_on(
+fn run_on<O: Observer>(
     function: &Function,
     rules: &RuleSet,
     pass: PassId,
     options: &Options,
-    observe: &mut dyn FnMut(&Round<'_>),
 ) -> Result<Outcome, Diagnostic> {
+    let _timed = tracing::info_span!("pass", name = rules.program[pass].name).entered();
     let facts = Facts::new(function, rules);
     check_input(&facts, &rules.program[pass].name)?;
-    let mut reports = Explainer::new(&facts).lints(pass)?;
-    let mut remarks = Remarks::default();
+    let mut reports = lint::lints(&facts, pass)?;
+    let mut observer = O::default();
     let mut function = rewrite::rewrite(&facts, pass, options.objective, &mut |round| {
-        if options.remarks {
-            remarks.observe(round, pass);
-        }
-        observe(round);
+        observer.observe(round, pass);
     })?;
-    reports.extend(remarks.finish());
+    reports.extend(observer.finish());
     if rules.program[pass].name == SCHEDULE {
         let rewritten = function.as_ref().map(|function| Facts::new(function, rules));
         let scheduled =

@@ -2,7 +2,7 @@
 
 use super::{count, printable};
 use crate::driver::assembly::Figures;
-use crate::driver::compile::Verdict;
+use crate::driver::compile::Selection;
 use crate::report::advice::Advice;
 
 /// Such as `4 waves, 128 VGPRs, 0 spills`.
@@ -19,8 +19,8 @@ fn time_change(new: Option<f64>, old: Option<f64>) -> String {
 }
 
 /// A line for each function.
-pub fn verdicts(verdicts: &[Verdict]) -> String {
-    let line = |Verdict { name, fallback, result, llc }: &Verdict| {
+pub fn verdicts(verdicts: &[Selection]) -> String {
+    let line = |Selection { name, fallback, result, llc }: &Selection| {
         let (ours, theirs) = (allocation(&result.figures), allocation(&llc.figures));
         match fallback {
             Some(why) => format!("{name}: kept llc's result ({theirs}), as {why}\n"),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::isa::{Flag, Opcode};
-use crate::mir::{Block, Function, Inst, Instruction, Reg, RegOperand, VReg, parts};
+use crate::mir::{Block, Function, Inst, Instruction, Reg, RegOperand, VReg};
 
 /// Whether an instruction may go once nothing reads its results.
 pub(super) fn is_removable(inst: &Instruction) -> bool {
@@ -27,7 +27,7 @@ impl Tidy {
     pub fn moved(&mut self, function: &Function, inst: Inst) {
         self.has_fake_use |= function[inst].name() == "FAKE_USE";
         let uses = function.regs(inst).filter(|operand| !operand.is_def);
-        self.reread.extend(uses.flat_map(|operand| parts(function, operand)).map(|(reg, _)| reg));
+        self.reread.extend(uses.flat_map(|operand| function.units(operand)).map(|(reg, _)| reg));
     }
 
     pub fn removed(&mut self, function: &Function, inst: Inst) {
@@ -46,49 +46,27 @@ impl Tidy {
     pub fn finish(mut self, function: &mut Function, kept: &FxHashSet<Inst>) {
         let mut reads = vec![0u32; function.vreg_count()];
         let mut defs = vec![(0u32, Inst::default()); function.vreg_count()];
-        let (mut debug, mut kills) = (Vec::new(), Vec::new());
-        for inst in function.insts() {
-            if function[inst].is_debug() {
-                debug.push(inst);
-                continue;
-            }
-            for member in std::iter::once(inst).chain(function[inst].bundled.iter().copied()) {
-                for (at, operand) in function[member].regs().enumerate() {
-                    if operand.killed
-                        && parts(function, operand).iter().any(|(reg, _)| self.reread.contains(reg))
-                    {
-                        kills.push((member, at));
+        let (debug, code): (Vec<_>, Vec<_>) =
+            function.insts().partition(|&it| function[it].is_debug());
+        for inst in code {
+            for operand in function.regs(inst) {
+                match operand.reg {
+                    Reg::Virtual(reg) if operand.is_def => {
+                        defs[reg.index()] = (defs[reg.index()].0 + 1, inst)
                     }
-                    match operand.reg {
-                        Reg::Virtual(reg) if operand.is_def => {
-                            defs[reg.index()] = (defs[reg.index()].0 + 1, inst)
-                        }
-                        Reg::Virtual(reg) => reads[reg.index()] += 1,
-                        _ => {}
-                    }
+                    Reg::Virtual(reg) => reads[reg.index()] += 1,
+                    _ => {}
                 }
             }
         }
-        for (inst, at) in kills {
-            function
-                .edit(inst)
-                .regs_mut()
-                .skip(at)
-                .take(1)
-                .for_each(|operand| operand.killed = false);
-        }
+        function.clear_kills(|unit| self.reread.contains(&unit));
         let gone = self.remove_dead(function, kept, &mut reads, &mut defs);
         if self.has_fake_use {
             function.set_property("hasFakeUses", "true");
         }
         for inst in debug {
             let is_gone = |reg: Reg| reg.as_virtual().is_some_and(|reg| gone.contains(&reg));
-            if function[inst].regs().any(|operand| is_gone(operand.reg)) {
-                for operand in function.edit(inst).regs_mut().filter(|operand| is_gone(operand.reg))
-                {
-                    (operand.reg, operand.sub, operand.undef) = (Reg::None, None, false);
-                }
-            }
+            function.forget_debug_value(inst, is_gone);
         }
     }
 

@@ -7,6 +7,7 @@ mod explain;
 mod habits;
 mod hardware;
 mod indirect;
+mod layers;
 mod llvm;
 mod merge;
 mod merge_limits;

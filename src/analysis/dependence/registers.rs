@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Cause, Edge};
 use crate::isa::{Flag, LaneMask, PhysReg};
-use crate::mir::{Function, Inst, Reg, RegOperand, parts};
+use crate::mir::{Access, Effect, Function, Inst, Reg, RegOperand};
 
 /// With more readers than this, an unread write is ordered like any other, to stay linear.
 const MOST_READERS: usize = 8;
@@ -50,20 +50,20 @@ impl<'a> Registers<'a> {
     pub fn visit(&mut self, node: u32, inst: Inst, edges: &mut Vec<Edge>) {
         let function = self.function;
         // An undefined read is ordered too, or a def could move above it and come to life.
-        let is_use = |op: &&RegOperand| !op.is_def && !op.debug_use && !function[inst].is_phi();
-        for operand in function.regs(inst).filter(is_use) {
-            for (reg, lanes) in parts(function, operand) {
-                self.read(node, reg, lanes, edges);
-            }
+        let effects = function.effects(inst);
+        for effect in
+            effects.iter().filter(|it| matches!(it.access, Access::Read | Access::Mention))
+        {
+            self.read(node, effect.reg, effect.lanes, edges);
         }
         if self.hides_exec(inst) {
             for (unit, lanes) in PhysReg::exec().units() {
                 self.read(node, unit.into(), lanes, edges);
             }
         }
-        for operand in function.regs(inst).filter(|op| op.is_def && !function[inst].restores(op)) {
-            let unread = operand.reg == PhysReg::scc().into() && self.unread_scc.contains(&inst);
-            for (reg, lanes) in parts(function, operand) {
+        for Effect { access, reg, lanes, operand } in effects {
+            if access == Access::Write && !function[inst].restores(operand) {
+                let unread = reg == PhysReg::scc().into() && self.unread_scc.contains(&inst);
                 self.write(node, reg, lanes, unread, edges);
             }
         }

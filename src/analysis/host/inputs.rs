@@ -7,7 +7,7 @@ use super::memory::has_effect;
 use super::regions::{special_rows, version_rows};
 use super::words::{block_word, inst_word, opcode_word, reg_word};
 use crate::isa::LaneMask;
-use crate::mir::{Block, Inst, Reg, RegOperand, parts};
+use crate::mir::{Access, Block, Inst, Reg, RegOperand};
 
 /// Returns whether there is such an input.
 pub(super) fn fill(host: &FunctionHost<'_>, name: &str, cells: &mut Vec<Word>) -> bool {
@@ -51,8 +51,7 @@ pub(super) fn fill(host: &FunctionHost<'_>, name: &str, cells: &mut Vec<Word>) -
         "listed_live_in" => {
             for block in blocks() {
                 for live_in in function[block].live_ins() {
-                    let units =
-                        parts(function, &RegOperand::read(live_in.reg)).into_iter().zip(0..);
+                    let units = function.units(&RegOperand::read(live_in.reg)).into_iter().zip(0..);
                     let is_listed =
                         |at| live_in.lanes.is_none_or(|it| it.overlaps(LaneMask::of_dwords(at, 1)));
                     for ((unit, lanes), _) in units.filter(|&(_, at)| is_listed(at)) {
@@ -91,26 +90,24 @@ fn register_rows(
             cells.extend([block_word(block), inst_word(inst), reg_word(reg), group.0]);
         }
     };
-    let mut add_operand = |block, operand: &RegOperand| {
-        parts(function, operand).into_iter().for_each(|(reg, lanes)| add(block, reg, lanes));
-    };
-    let defs = || function.regs(inst).filter(|operand| operand.is_def);
-    match (name, function[inst].is_phi()) {
-        ("reads", false) => {
-            function.regs(inst).filter(|it| it.reads()).for_each(|it| add_operand(block, it));
-        }
-        ("phi_reads", true) => {
-            let inputs = function[inst].phi_inputs().filter(|(operand, _)| operand.reads());
-            inputs.for_each(|(operand, from)| add_operand(from, operand));
-        }
-        ("writes", _) => defs().for_each(|def| add_operand(block, def)),
-        ("discards", _) => {
-            for def in defs().filter(|def| def.undef && def.sub.is_some()) {
-                let own = defs().filter(|other| other.reg == def.reg);
-                let written = own.fold(LaneMask::NONE, |all, other| all | function.lanes(other));
-                add(block, def.reg, !written);
+    let access = match name {
+        "reads" => Access::Read,
+        "writes" => Access::Write,
+        "discards" => Access::Discard,
+        "phi_reads" if function[inst].is_phi() => {
+            for (operand, from) in function[inst].phi_inputs().filter(|input| input.0.reads()) {
+                function.units(operand).into_iter().for_each(|(reg, lanes)| add(from, reg, lanes));
             }
+            return;
         }
-        _ => {}
+        _ => return,
+    };
+    let is_wanted = |reg: Reg| match reg {
+        Reg::Virtual(_) => !host.is_physical_only.get(),
+        _ => access != Access::Discard,
+    };
+    for effect in function.effects_on(inst, is_wanted).into_iter().filter(|it| it.access == access)
+    {
+        add(block, effect.reg, effect.lanes);
     }
 }

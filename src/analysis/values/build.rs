@@ -196,7 +196,7 @@ impl Builder<'_> {
             None if block.is_none() => None,
             None => {
                 let dwords: Dwords =
-                    self.slots(operand).into_iter().map(|slot| self.held(slot)).collect();
+                    self.function.dwords(operand).into_iter().map(|slot| self.held(slot)).collect();
                 Some(self.values.tuple(&dwords))
             }
         };
@@ -230,7 +230,7 @@ impl Builder<'_> {
             && !operand.reg.as_physical().is_some_and(PhysReg::is_constant);
         let dwords =
             value.filter(|_| is_whole).map(|value| self.values.dwords(value)).unwrap_or_default();
-        let slots = self.slots(operand);
+        let slots = self.function.dwords(operand);
         let map = if self.function.bank(operand.reg).is_vector() {
             &mut self.vectors
         } else {
@@ -244,17 +244,6 @@ impl Builder<'_> {
         }
         if operand.reg.is_exec() {
             self.vectors.clear();
-        }
-    }
-
-    fn slots(&self, operand: &RegOperand) -> smallvec::SmallVec<[Slot; 4]> {
-        match operand.reg {
-            Reg::Physical(reg) => reg.units().map(|(unit, _)| (unit.into(), 0)).collect(),
-            reg => {
-                let first = operand.sub.map_or(0, |sub| sub.offset_bits() / 32);
-                let count = self.function.bits(operand).div_ceil(32).max(1);
-                (first..first + count).map(|dword| (reg, dword)).collect()
-            }
         }
     }
 }

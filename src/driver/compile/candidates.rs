@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::pursuit::Pursuit;
+use super::attempts::Attempts;
 use super::{Candidate, Draft, Job};
 use crate::analysis::Facts;
 use crate::driver::llvm::Point;
@@ -15,40 +15,40 @@ use crate::mir::{IrFunction, IrModule, Module};
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     let Some(unscheduled) = job.prepare(start) else { return candidates };
-    if pursue(job, &unscheduled, &mut candidates) == Some(true)
+    if schedule_from(job, &unscheduled, &mut candidates) == Some(true)
         && let Some(scheduled) = job.advance(&unscheduled, Point::Scheduled)
     {
-        pursue(job, &scheduled, &mut candidates);
+        schedule_from(job, &scheduled, &mut candidates);
     }
     candidates
 }
 
 /// Adds the candidates that one start leads to, and says whether another start is wanted.
-fn pursue(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> Option<bool> {
+fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> Option<bool> {
     let (rules, options) = (job.settings.rules, job.settings.options.schedule);
     let facts: Vec<Facts> = start.module.functions.iter().map(|it| Facts::new(it, rules)).collect();
     let is_spare = start.point == Point::Scheduled;
-    let pursuits = facts.iter().map(|facts| Pursuit::new(job, facts, options, is_spare));
-    let mut pursuits = job.keep(pursuits.collect::<Result<Vec<_>, _>>())?;
+    let all_attempts = facts.iter().map(|facts| Attempts::new(job, facts, options, is_spare));
+    let mut all_attempts = job.keep(all_attempts.collect::<Result<Vec<_>, _>>())?;
 
     let mut module = Module::clone(&start.module);
-    while pursuits.iter().any(Pursuit::goes_on) {
-        for (pursuit, function) in pursuits.iter_mut().zip(&mut module.functions) {
-            if let Some(next) = job.keep(pursuit.next())? {
+    while all_attempts.iter().any(Attempts::goes_on) {
+        for (attempts, function) in all_attempts.iter_mut().zip(&mut module.functions) {
+            if let Some(next) = job.keep(attempts.next())? {
                 *function = next;
             }
         }
         let waves: FxHashMap<&str, u32> =
-            pursuits.iter().filter_map(Pursuit::requirement).collect();
+            all_attempts.iter().filter_map(Attempts::requirement).collect();
         let require = |text: String| require_waves(&text, &waves);
         let draft = start.after_editing("schedule", module.clone(), Point::Scheduled, require);
-        let candidate = job.finish(draft, pursuits.iter().any(Pursuit::wants_rescheduling));
-        for pursuit in &mut pursuits {
-            pursuit.learn(job, candidate.as_ref().map(|it| &it.assembly));
+        let candidate = job.finish(draft, all_attempts.iter().any(Attempts::wants_rescheduling));
+        for attempts in &mut all_attempts {
+            attempts.learn(job, candidate.as_ref().map(|it| &it.assembly));
         }
         candidates.extend(candidate);
     }
-    Some(pursuits.iter().any(Pursuit::wants_another_start))
+    Some(all_attempts.iter().any(Attempts::wants_another_start))
 }
 
 /// Holds llc's allocator to the occupancy that each schedule was made for. It takes a fresh

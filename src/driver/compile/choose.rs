@@ -14,12 +14,12 @@ pub(super) const TIME_TOLERANCE: f64 = 1.02;
 
 pub struct Choice {
     pub assembly: Assembly,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<Selection>,
     pub trail: Vec<[String; 3]>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Verdict {
+pub struct Selection {
     pub name: String,
     /// Why llc's own result was kept, if it was.
     pub fallback: Option<String>,
@@ -103,6 +103,7 @@ fn winner(
 ) -> Result<usize, String> {
     let mut reason = None;
     let mut passes = |why: Option<String>| {
+        tracing::debug!(?group, rejected = why, "judged a candidate");
         let is_fine = why.is_none();
         reason = reason.take().or(why);
         is_fine
@@ -121,7 +122,7 @@ fn winner(
         let time = |&index: &usize| time(job, &candidates[index].assembly, group);
         tier.sort_by(|a, b| time(a).total_cmp(&time(b)));
         for index in tier {
-            if let Some(notice) = candidates[index].draft.objection() {
+            if let Some(notice) = candidates[index].draft.verify_failure() {
                 job.note(notice.clone());
             } else if passes(candidates[index].complaint().map(|it| format!("wavelog's {it}"))) {
                 return Ok(index);
@@ -179,7 +180,7 @@ pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagno
         time: job.time(assembly, name),
     };
     let mut verdicts: Vec<_> = chosen()
-        .map(|(name, winner)| Verdict {
+        .map(|(name, winner)| Selection {
             name: name.to_owned(),
             fallback: winner.clone().err(),
             result: measure(source(winner), name),
@@ -198,12 +199,12 @@ pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagno
 fn trail<'a>(won: impl Iterator<Item = (&'a str, &'a Candidate)>) -> Vec<[String; 3]> {
     let mut trail: Vec<[String; 3]> = Vec::new();
     for (name, candidate) in won {
-        for step in &candidate.draft.steps {
-            let Some([_, before, after]) = trail.iter_mut().find(|it| it[0] == step.pass) else {
-                trail.push([step.pass.clone(), step.before.to_string(), step.after.to_string()]);
+        for run in &candidate.draft.runs {
+            let Some([_, before, after]) = trail.iter_mut().find(|it| it[0] == run.pass) else {
+                trail.push([run.pass.clone(), run.before.to_string(), run.after.to_string()]);
                 continue;
             };
-            for (kept, donor) in [(before, &step.before), (after, &step.after)] {
+            for (kept, donor) in [(before, &run.before), (after, &run.after)] {
                 if let Some((old, new)) = document(kept, name).zip(document(donor, name)) {
                     kept.replace_range(old, &donor[new]);
                 }

@@ -10,23 +10,23 @@ use crate::mir::{Module, ReadOptions};
 
 #[derive(Clone, Debug)]
 pub struct Draft {
-    /// Mended, so that llc can read it.
+    /// Repaired, so that llc can read it.
     pub module: Arc<Module>,
     /// The module, printed.
     pub text: Arc<str>,
     pub point: Point,
-    pub(super) steps: Vec<Arc<Step>>,
+    pub(super) runs: Vec<Arc<PassRun>>,
     /// The functions whose fences had to be widened.
     pub(super) widened: Vec<String>,
 }
 
 /// One run of one pass.
 #[derive(Debug)]
-pub(super) struct Step {
+pub(super) struct PassRun {
     pub pass: String,
     pub before: Arc<str>,
     pub after: Arc<str>,
-    objection: OnceLock<Option<Notice>>,
+    verify_failure: OnceLock<Option<Notice>>,
 }
 
 /// A warning or a remark, with the intermediate MIR files that its spans point into.
@@ -55,7 +55,7 @@ impl Draft {
         let mut module = read(text, SourceId::MIR)?;
         module.repair_for_llc();
         let (widened, text) = (module.widen_fences(), module.print().into());
-        Ok(Draft { text, module: Arc::new(module), point, steps: Vec::new(), widened })
+        Ok(Draft { text, module: Arc::new(module), point, runs: Vec::new(), widened })
     }
 
     /// What `pass` made of this draft, which leaves it at `point`.
@@ -74,23 +74,24 @@ impl Draft {
         module.repair_for_llc();
         let text: Arc<str> = edit(module.print()).into();
         let (before, after) = (self.text.clone(), text.clone());
-        let step = Step { pass: pass.to_owned(), before, after, objection: OnceLock::new() };
-        let steps = self.steps.iter().cloned().chain([Arc::new(step)]).collect();
-        Draft { text, module: Arc::new(module), point, steps, widened: self.widened.clone() }
+        let run = PassRun { pass: pass.to_owned(), before, after, verify_failure: OnceLock::new() };
+        let runs = self.runs.iter().cloned().chain([Arc::new(run)]).collect();
+        Draft { text, module: Arc::new(module), point, runs, widened: self.widened.clone() }
     }
 
-    /// Why a pass behind this draft cannot be trusted. Each step is verified once, when asked.
-    pub(super) fn objection(&self) -> Option<&Notice> {
-        self.steps.iter().find_map(|step| step.objection.get_or_init(|| step.verify()).as_ref())
+    /// Why a pass behind this draft cannot be trusted. Each run is verified once, when asked.
+    pub(super) fn verify_failure(&self) -> Option<&Notice> {
+        self.runs.iter().find_map(|run| run.verify_failure.get_or_init(|| run.verify()).as_ref())
     }
 }
 
-impl Step {
+impl PassRun {
     /// Checks the text that llc gets, rather than the pass's own idea of it.
     fn verify(&self) -> Option<Notice> {
         if self.before == self.after {
             return None;
         }
+        let _timed = tracing::info_span!("verify", name = self.pass).entered();
         let check = || {
             let before = read(&self.before, SourceId::MIR)?;
             let after = read(&self.after, SourceId::OTHER_MIR)?;

@@ -77,7 +77,7 @@ impl<'a> Job<'a> {
             return Ok(draft.clone());
         }
         let next = Draft::read(&self.input.llc.run(draft.text.as_bytes(), draft.point, to)?, to)?;
-        Ok(Draft { steps: draft.steps.clone(), widened: draft.widened.clone(), ..next })
+        Ok(Draft { runs: draft.runs.clone(), widened: draft.widened.clone(), ..next })
     }
 
     /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.

@@ -1,11 +1,14 @@
 //! Driving llc around the passes, and choosing among the results.
 //!
+//! A [`Job`] is the state that the other files share, and each adds its own steps to it.
+//!
 //! Invariants:
 //! - Only finished assembly is judged; llc's own result is always among those compared.
 //! - Every pass behind a result has been checked by `verify`.
 //! - A result passes LLVM's machine verifier, unless none does and the complaint is harmless.
 //! - A candidate that goes wrong is dropped with a warning, and never fails the compilation.
 
+mod attempts;
 mod candidates;
 mod choose;
 mod draft;
@@ -13,7 +16,6 @@ mod fallback;
 mod format;
 mod input;
 mod job;
-mod pursuit;
 mod resumption;
 mod stages;
 
@@ -21,7 +23,7 @@ use wavelog_grammar::Diagnostic;
 
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::Point;
-pub use choose::{Choice, Verdict};
+pub use choose::{Choice, Selection};
 pub use draft::{Draft, Notice};
 pub use format::Format;
 pub use input::{Input, no_cpu};
@@ -31,7 +33,7 @@ pub use resumption::STOPS;
 pub struct Compilation {
     pub assembly: Assembly,
     /// One for each function that was judged.
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<Selection>,
     /// The name, input and output of each pass behind the result.
     pub trail: Vec<[String; 3]>,
     pub notices: Vec<Notice>,

@@ -16,7 +16,7 @@ const INDEXED_MOVES: [&str; 2] = ["\tv_movrel", "\ts_set_gpr_idx_on"];
 impl Draft {
     /// Whether no pass is behind this draft that llc could not stand in for.
     pub(super) fn is_only_indirect(&self) -> bool {
-        self.steps.iter().all(|step| step.pass == INDIRECT)
+        self.runs.iter().all(|run| run.pass == INDIRECT)
     }
 }
 
@@ -51,8 +51,8 @@ impl Job<'_> {
             }
             let next =
                 draft.after(name, module, if name == MERGE { Point::Merged } else { draft.point });
-            match next.objection() {
-                Some(objection) => self.note(objection.clone()),
+            match next.verify_failure() {
+                Some(verify_failure) => self.note(verify_failure.clone()),
                 None => draft = next,
             }
         }

@@ -1,12 +1,13 @@
 //! Running a program: no shell, no files, and nothing left running afterwards.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use process_control::{ChildExt, Control, ExitStatus, Output};
 
 /// Each running program leads a process group, so that a wrapper script's children end with it.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
@@ -16,8 +17,7 @@ fn running() -> MutexGuard<'static, Vec<u32>> {
 }
 
 fn kill_group(leader: u32) {
-    // SAFETY: `killpg` takes no pointers. The leader has not been waited for while it is listed
-    // in `RUNNING`, so its ID cannot belong to another process.
+    // SAFETY: `killpg` takes no pointers.
     unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
 }
 
@@ -34,17 +34,6 @@ pub struct Finished {
     pub stderr: String,
 }
 
-fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        // A failed read means that the program died, which its status reports.
-        let _ = pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
-        sender.send(bytes)
-    });
-    receiver
-}
-
 /// Fails with [`io::ErrorKind::TimedOut`] if the program runs for longer than `limit`.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
@@ -54,27 +43,13 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<F
         groups.push(child.id());
         child
     };
-    let (stdin, input) = (child.stdin.take(), input.to_vec());
+    let (leader, stdin, input) = (child.id(), child.stdin.take(), input.to_vec());
     thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-
-    let started = Instant::now();
-    let left = || limit.saturating_sub(started.elapsed());
-    let output = stdout.recv_timeout(left()).ok().zip(stderr.recv_timeout(left()).ok());
-    // The pipes close a moment before the program ends.
-    while output.is_some() && !left().is_zero() {
-        let mut groups = running();
-        if let Some(status) = child.try_wait()? {
-            groups.retain(|&leader| leader != child.id());
-            let (stdout, stderr) = output.unwrap_or_default();
-            let stderr = String::from_utf8_lossy(&stderr).into_owned();
-            return Ok(Finished { status, stdout, stderr });
-        }
-        drop(groups);
-        thread::sleep(Duration::from_micros(300));
-    }
-    kill_group(child.id());
-    running().retain(|&leader| leader != child.id());
-    child.wait()?;
-    Err(io::ErrorKind::TimedOut.into())
+    let output = child.controlled_with_output().time_limit(limit).wait();
+    running().retain(|&other| other != leader);
+    let Some(Output { status, stdout, stderr }) = output? else {
+        kill_group(leader);
+        return Err(io::ErrorKind::TimedOut.into());
+    };
+    Ok(Finished { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })
 }

@@ -1,6 +1,6 @@
 //! The tests that rule files hold.
 
-use wavelog_grammar::rules::{Fact, PassId, Test, TestStep};
+use wavelog_grammar::rules::{Fact, PassId, RelationId, Test, TestStep, Word};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
 use super::{Instance, TestFailure, TestResult};
@@ -9,7 +9,9 @@ use crate::check::Verdict;
 use crate::datalog::RuleSet;
 use crate::mir::Module;
 use crate::pass;
-use crate::report::explain::{DEFAULT_DEPTH, Explainer};
+
+/// Says why a fact with these cells holds, or why none does.
+pub type Explain = fn(&Facts, RelationId, &[Option<Word>]) -> Diagnostic;
 
 /// A test's MIR as a file in which each line has the number that it has in the rule file.
 pub(super) fn instance(rules: &RuleSet, test: &Test) -> Instance {
@@ -32,13 +34,14 @@ pub(super) fn instance(rules: &RuleSet, test: &Test) -> Instance {
     Instance { cpu: cpu.or_else(|| (!names_cpu).then(|| "gfx900".to_string())), text }
 }
 
-pub(super) fn run(rules: &RuleSet, test: &Test) -> TestResult {
+pub(super) fn run(rules: &RuleSet, test: &Test, explain: Explain) -> TestResult {
     let instance = instance(rules, test);
     let mut after = String::new();
     let reports = match instance.read(SourceId::MIR) {
         Ok(module) => {
             let mut run = Run {
                 rules,
+                explain,
                 instance: &instance,
                 input: module.clone(),
                 module,
@@ -57,6 +60,7 @@ pub(super) fn run(rules: &RuleSet, test: &Test) -> TestResult {
 
 struct Run<'a> {
     rules: &'a RuleSet,
+    explain: Explain,
     instance: &'a Instance,
     input: Module,
     module: Module,
@@ -124,13 +128,12 @@ impl Run<'_> {
             if rows.is_empty() != holds {
                 return Ok(());
             }
-            let explanation = Explainer::new(&facts).fact(fact.relation, &cells, DEFAULT_DEPTH);
             let error = Diagnostic::error(if holds {
                 "a fact is missing"
             } else {
                 "a fact holds that should not"
             });
-            let why = explanation.map_or_else(|error| error, |explanation| explanation.report);
+            let why = (self.explain)(&facts, fact.relation, &cells);
             return Err(vec![error.label(span, "expected here"), why]);
         }
         Err(vec![missing.label(span, "in this fact")])

@@ -52,11 +52,11 @@ impl TestFailure {
 }
 
 /// The tests, rewrites and equalities of the files that were given, in the order of their text.
-pub fn test(rules: &RuleSet) -> Vec<TestResult> {
+pub fn test(rules: &RuleSet, explain: inline::Explain) -> Vec<TestResult> {
     let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
     let program = &rules.program;
     let tests = program.tests.par_iter().filter(|test| is_given(test.span));
-    let tests = tests.map(|test| (test.span, inline::run(rules, test)));
+    let tests = tests.map(|test| (test.span, inline::run(rules, test, explain)));
     let rewrites =
         program.rewrites.par_iter().enumerate().filter(|(_, rewrite)| is_given(rewrite.span));
     let rewrites = rewrites.map(|(index, rewrite)| (rewrite.span, soundness::check(rules, index)));

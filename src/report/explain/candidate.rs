@@ -5,7 +5,7 @@ use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::Type;
 
 use super::Explainer;
-use super::place::{label_once, source_place};
+use super::place::label_once;
 use crate::analysis::dependence::Cause;
 use crate::analysis::words::inst_word;
 use crate::cost::Cost;
@@ -220,7 +220,7 @@ impl Explainer<'_> {
         });
         self.label_insts(&mut report, subjects(candidate), if applied { label } else { "matched" });
         self.label_insts(&mut report, obstacle.blamed.as_slice(), "this is in the way");
-        let source = obstacle.blamed.and_then(|inst| source_place(self.function, inst));
+        let source = obstacle.blamed.and_then(|inst| self.function.source_place(inst));
         if let (Some(inst), Some(source)) = (obstacle.blamed, &source) {
             report.notes.push(format!("{} comes from {source}", self.place_text(&[inst])));
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::{Literal, LiteralKind, RelationId, RelationKind, Word};
 
-use super::place::{dot_string, label_once, one_line, rule_place, source_place};
+use super::place::{dot_string, label_once, one_line, rule_place};
 use super::{Explainer, Explanation};
 use crate::datalog::{Bindings, Failure};
 
@@ -130,7 +130,7 @@ impl Explainer<'_> {
     }
 
     fn blamed_source(&self, failure: &Failure) -> Option<String> {
-        source_place(self.function, self.inst(failure.blamed?)?)
+        self.function.source_place(self.inst(failure.blamed?)?)
     }
 
     pub(super) fn failure_json(&self, failure: &Failure) -> Value {

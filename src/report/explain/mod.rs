@@ -7,7 +7,6 @@ mod derivation;
 mod egraph;
 mod failure;
 mod lines;
-mod lint;
 mod listing;
 mod near_miss;
 mod place;

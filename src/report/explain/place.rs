@@ -6,7 +6,7 @@ use wavelog_grammar::{Diagnostic, Label, Span};
 
 use super::Explainer;
 use crate::datalog::RuleFile;
-use crate::mir::{Function, Inst};
+use crate::mir::Inst;
 
 impl Explainer<'_> {
     /// `None` for an instruction that a rewrite has only proposed.
@@ -33,14 +33,6 @@ impl Explainer<'_> {
         let others = others.into_iter().take(usize::from(insts.is_empty()));
         insts.into_iter().chain(others).map(|(_, span)| span).collect()
     }
-}
-
-/// `kernel.cl:12:5`, and the calls that it was inlined through, if there is debug information.
-pub(super) fn source_place(function: &Function, inst: Inst) -> Option<String> {
-    let frames = function.source_frames(inst).into_iter().filter(|frame| frame.line != 0);
-    let places: Vec<String> =
-        frames.map(|it| format!("{}:{}:{}", it.file, it.line, it.column)).collect();
-    (!places.is_empty()).then(|| places.join(", inlined at "))
 }
 
 /// `{"file", "line", "column"}` of a span in a rule file, counted from 1.

@@ -9,8 +9,8 @@ use wavelog_grammar::{Diagnostic, Severity, Span};
 use super::Explainer;
 use super::candidate::subjects;
 use super::failure::reason;
-use super::place::source_place;
 use crate::mir::{Function, Inst};
+use crate::pass::Observer;
 use crate::rewrite::{Round, Verdict};
 
 /// Collects the remarks of one pass.
@@ -31,12 +31,6 @@ fn origins(function: &Function, insts: &[Inst]) -> Vec<Span> {
 }
 
 impl Remarks {
-    pub fn observe(&mut self, round: &Round, pass: PassId) {
-        if let Err(error) = self.collect(round, pass) {
-            self.fired.push(Diagnostic { severity: Severity::Warning, ..error });
-        }
-    }
-
     fn collect(&mut self, round: &Round, pass: PassId) -> Result<(), Diagnostic> {
         let explainer = Explainer::new(round.facts);
         let (function, program) = (explainer.function, explainer.database.program());
@@ -70,7 +64,7 @@ impl Remarks {
                 explainer.label_insts(&mut report, &miss.roots, "nearly matched");
                 explainer.label_insts(&mut report, blamed.as_slice(), "this is in the way");
                 let source = blamed.and_then(|inst| {
-                    Some((explainer.place_text(&[inst]), source_place(function, inst)?))
+                    Some((explainer.place_text(&[inst]), function.source_place(inst)?))
                 });
                 report
                     .notes
@@ -81,10 +75,18 @@ impl Remarks {
         }
         Ok(())
     }
+}
+
+impl Observer for Remarks {
+    fn observe(&mut self, round: &Round, pass: PassId) {
+        if let Err(error) = self.collect(round, pass) {
+            self.fired.push(Diagnostic { severity: Severity::Warning, ..error });
+        }
+    }
 
     /// In the order of the file. A miss counts only if it is the first to name some instruction
     /// that nothing rewrote, so that there are no more misses than instructions.
-    pub fn finish(self) -> Vec<Diagnostic> {
+    fn finish(self) -> Vec<Diagnostic> {
         let Remarks { fired: mut all, rewritten: mut told, missed } = self;
         for (spans, report) in missed {
             let known = told.len();

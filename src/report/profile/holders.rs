@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Profile;
 use crate::isa::LaneMask;
-use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, RegOperand};
+use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg};
 
 /// A value is followed back through at most this many copies.
 const MOST_COPIES: usize = 16;
@@ -55,15 +55,8 @@ fn dwords(lanes: LaneMask) -> impl Iterator<Item = u32> {
     (0..32).filter(move |&dword| lanes.overlaps(LaneMask::of_dwords(dword, 1)))
 }
 
-fn parts(function: &Function, operand: &RegOperand) -> Vec<Part> {
-    match operand.reg {
-        Reg::Physical(reg) => reg.units().map(|(unit, _)| (unit.into(), 0)).collect(),
-        reg => dwords(function.lanes(operand)).map(|dword| (reg, dword)).collect(),
-    }
-}
-
 fn written(function: &Function, inst: Inst) -> impl Iterator<Item = Part> {
-    function.regs(inst).filter(|it| it.is_def).flat_map(|it| parts(function, it))
+    function.regs(inst).filter(|it| it.is_def).flat_map(|it| function.dwords(it))
 }
 
 impl<'a> Holders<'a> {
@@ -104,7 +97,7 @@ impl<'a> Holders<'a> {
     fn copied_from(&self, part: Part, at: usize) -> Option<(Part, usize)> {
         let function = self.profile.function;
         let inst: &Instruction = &function[self.profile.points[at].next?];
-        let offset = parts(function, inst.results().next()?).iter().position(|&it| it == part)?;
+        let offset = function.dwords(inst.results().next()?).iter().position(|&it| it == part)?;
         let (source, offset, at) = match inst.name() {
             "COPY" => (inst.operands.get(1)?.as_reg()?, offset, at),
             // The input from furthest down is the one that comes round a loop.
@@ -119,7 +112,7 @@ impl<'a> Holders<'a> {
             })?,
             _ => return None,
         };
-        Some((*parts(function, source).get(offset)?, at))
+        Some((*function.dwords(source).get(offset)?, at))
     }
 
     /// The write that best explains a part's value at a point: the last one above it in its
@@ -199,7 +192,7 @@ impl<'a> Holders<'a> {
                 let named = tracker.advance().into_iter().flat_map(|(inst, _)| function.regs(inst));
                 changed
                     .extend(named.flat_map(|it| {
-                        parts(function, &it.with_sub(it.sub.filter(|_| !it.undef)))
+                        function.dwords(&it.with_sub(it.sub.filter(|_| !it.undef)))
                     }));
             }
         }

@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 use wavelog_grammar::mir::{Statement, Statements, Word, trivia_to_line_end};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
-use super::block::WrittenBlock;
-use super::instruction::Written;
-use super::module::MAX_ERRORS;
-use super::{Block, BlockData, Function, Inst, Instruction, LiveIn, Successor};
+use super::read::MAX_ERRORS;
 use crate::isa::{Flag, LaneMask, Opcode};
+use crate::mir::block::WrittenBlock;
+use crate::mir::instruction::Written;
+use crate::mir::{Block, BlockData, Function, Inst, Instruction, LiveIn, Successor};
 pub use instruction::FLAGS;
 use registers::Registers;
 
@@ -22,14 +22,14 @@ const BYTES_PER_INSTRUCTION: usize = 64;
 
 /// Fills in the blocks, instructions and registers of a function that has its header.
 pub(super) fn lower_body(function: &mut Function, errors: &mut Vec<Diagnostic>) {
-    let source = function.source.clone();
-    let (id, body) = (function.header.name.source, function.header.body.clone());
+    let source = function.text.source.clone();
+    let (id, body) = (function.text.name.source, function.text.body.clone());
     let known_errors = errors.len();
     function.insts.reserve(body.len() / BYTES_PER_INSTRUCTION);
     let mut lowering = Lowering {
         text: &source,
         source: id,
-        registers: Registers::new(function.header.document.len()),
+        registers: Registers::new(function.text.document.len()),
         opcodes: FxHashMap::default(),
         blocks: FxHashMap::default(),
         first_mention: Vec::new(),
@@ -87,7 +87,7 @@ impl<'a> Lowering<'a> {
 
     /// Past the end of the line, if only a comment follows `at` there.
     fn line_end(&self, at: usize) -> usize {
-        at + trivia_to_line_end(&self.text[at..self.function.header.body.end]).unwrap_or(0)
+        at + trivia_to_line_end(&self.text[at..self.function.text.body.end]).unwrap_or(0)
     }
 
     fn line_start(&self, at: usize) -> usize {
@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
 
     /// Past the blank lines that start at `at`.
     fn skip_blank_lines(&self, at: usize) -> usize {
-        let rest = &self.text[at..self.function.header.body.end];
+        let rest = &self.text[at..self.function.text.body.end];
         let blank = rest.split_inclusive('\n').take_while(|line| line.trim_ascii().is_empty());
         at + blank.map(str::len).sum::<usize>()
     }
@@ -203,7 +203,7 @@ impl<'a> Lowering<'a> {
         }
         let trailer = self.claim(end);
         match self.function.layout.last() {
-            None => self.function.header.body.start = self.claimed,
+            None => self.function.text.body.start = self.claimed,
             Some(block) => {
                 if let Some(written) = &mut self.function.blocks[block.index()].written {
                     written.trailer = trailer;

@@ -51,7 +51,7 @@ impl<'a> Lowering<'a> {
     /// Reads the `registers:` list, in flow or block style.
     pub(super) fn declare_registers(&mut self) -> Result<(), Diagnostic> {
         let text = self.text;
-        let mut fields = self.function.header.fields.iter();
+        let mut fields = self.function.text.fields.iter();
         let Some(list) = fields.find(|entry| text[entry.key.clone()] == *"registers") else {
             return Ok(());
         };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Function, Inst, Module, Reg, VReg};
 use crate::isa::{Bank, PhysReg, Property};
+use crate::mir::{Function, Inst, Module, Reg, VReg};
 
 impl Module {
     pub fn repair_for_llc(&mut self) {

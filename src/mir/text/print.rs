@@ -6,15 +6,15 @@ use std::ops::Range;
 
 use wavelog_grammar::Span;
 
-use super::function::VRegName;
-use super::{Block, Function, Inst, Module, Operand, Reg, RegOperand};
+use crate::mir::function::VRegName;
+use crate::mir::{Block, Function, Inst, Module, Operand, Reg, RegOperand};
 
 impl Module {
     pub fn print(&self) -> String {
         let mut out = String::with_capacity(self.source.len() + self.source.len() / 8);
         let mut printed = 0;
         for function in &self.functions {
-            let document = &function.header.document;
+            let document = &function.text.document;
             out.push_str(self.source.get(printed..document.start).unwrap_or_default());
             function.print(&mut out);
             printed = document.end;
@@ -51,26 +51,27 @@ impl Function {
 
     /// The input line, from 1, that holds a byte.
     pub fn line_at(&self, offset: u32) -> usize {
-        let starts = self.line_starts.get_or_init(|| {
-            self.source.match_indices('\n').map(|(newline, _)| newline + 1).collect()
+        let starts = self.text.line_starts.get_or_init(|| {
+            self.text.source.match_indices('\n').map(|(newline, _)| newline + 1).collect()
         });
         starts.partition_point(|&line| line <= offset as usize) + 1
     }
 
     /// The line end that the file uses.
     pub(super) fn newline(&self) -> &'static str {
-        let line = self.source[self.header.name.end as usize..].split('\n').next();
+        let line = self.text.source[self.text.name.end as usize..].split('\n').next();
         if line.is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" }
     }
 
     /// The white space at the start of the line that holds `offset`.
     pub(super) fn indentation_at(&self, offset: usize) -> &str {
-        let line = &self.source[self.source[..offset].rfind('\n').map_or(0, |at| at + 1)..];
+        let line =
+            &self.text.source[self.text.source[..offset].rfind('\n').map_or(0, |at| at + 1)..];
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
     fn print(&self, out: &mut String) {
-        let (document, body) = (&self.header.document, &self.header.body);
+        let (document, body) = (&self.text.document, &self.text.body);
         self.print_fields(document.start..body.start, out);
         let label = self.layout.first().and_then(|&entry| self[entry].span());
         let label = label.map_or("  ", |span| self.indentation_at(span.start as usize));
@@ -86,14 +87,13 @@ impl Function {
 
     fn print_fields(&self, range: Range<usize>, out: &mut String) {
         let mut printed = range.start;
-        for (&(start, end), text) in
-            self.header.replacements.range((range.start, 0)..(range.end, 0))
+        for (&(start, end), text) in self.text.replacements.range((range.start, 0)..(range.end, 0))
         {
-            out.push_str(&self.source[printed..start]);
+            out.push_str(&self.text.source[printed..start]);
             out.push_str(text);
             printed = end;
         }
-        out.push_str(&self.source[printed..range.end]);
+        out.push_str(&self.text.source[printed..range.end]);
     }
 
     fn print_block(&self, block: Block, style: &Style<'_>, out: &mut String) {
@@ -126,7 +126,7 @@ impl Function {
     }
 
     fn copy(&self, span: Span, style: &Style<'_>, out: &mut String) {
-        out.push_str(&self.source[span.range()]);
+        out.push_str(&self.text.source[span.range()]);
         style.copied.set(span.end);
     }
 
@@ -157,7 +157,9 @@ impl Function {
 
     fn print_line(&self, inst: Inst, style: &Style<'_>, out: &mut String) {
         let written = self[inst].written;
-        out.push_str(written.map_or(style.code, |written| &self.source[written.before.range()]));
+        out.push_str(
+            written.map_or(style.code, |written| &self.text.source[written.before.range()]),
+        );
         self.print_instruction(inst, out);
         match written {
             Some(written) => self.copy(written.after, style, out),
@@ -168,7 +170,7 @@ impl Function {
     fn print_instruction(&self, inst: Inst, out: &mut String) {
         let data = &self[inst];
         if let Some(written) = data.written.filter(|written| !written.edited) {
-            return out.push_str(&self.source[written.text.range()]);
+            return out.push_str(&self.text.source[written.text.range()]);
         }
         let results = data.results().count();
         for (at, result) in data.results().enumerate() {

@@ -1,4 +1,4 @@
-//! A whole MIR file.
+//! Reads a whole MIR file.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use rustc_hash::FxHashSet;
 use wavelog_grammar::mir::{Document, entries, split_documents, unquote};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
-use super::header::Header;
+use super::Text;
 use super::lower::lower_body;
-use super::{Function, IrModule};
 use crate::isa::{Opcode, Target};
+use crate::mir::{Function, IrModule};
 
 /// Larger files are refused. The largest real kernels are a hundredth of this.
 const MAX_BYTES: usize = 1 << 30;
@@ -37,6 +37,7 @@ pub struct Module {
 
 impl Module {
     pub fn read(text: &str, options: &ReadOptions) -> Result<Module, Vec<Diagnostic>> {
+        let _timed = tracing::info_span!("read", name = "MIR").entered();
         if text.len() > MAX_BYTES {
             return Err(vec![Diagnostic::error("this MIR file is larger than the limit of 1 GiB")]);
         }
@@ -129,22 +130,20 @@ impl Module {
         let (name_span, name) =
             (span(&name.value), unquote(&text[name.value.clone()]).into_owned());
         let (target, cpu_is_named) = self.choose_target(ir, &name, name_span, options)?;
-        let replacements = Default::default();
-        Ok(Function {
-            name,
-            target,
-            cpu_is_named,
+        let mut function = Function::new(name, target);
+        (function.cpu_is_named, function.ir) = (cpu_is_named, ir.clone());
+        let line_starts = self.functions.first().map(|first| first.text.line_starts.clone());
+        function.text = Text {
             source: self.source.clone(),
-            line_starts: self.functions.first().map(|f| f.line_starts.clone()).unwrap_or_default(),
-            ir: ir.clone(),
-            header: Header { document, name: name_span, fields, body, replacements },
-            layout: Vec::new(),
-            blocks: Vec::new(),
-            insts: Vec::new(),
-            vregs: Vec::new(),
-            next_vreg_number: 0,
-            next_block_number: 0,
-        })
+            line_starts: line_starts.unwrap_or_default(),
+            document,
+            name: name_span,
+            fields,
+            body,
+            ..Text::default()
+        };
+        function.read_scalars();
+        Ok(function)
     }
 
     fn choose_target(

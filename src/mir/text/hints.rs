@@ -1,18 +1,18 @@
 //! Suggestions to llc's register allocator, in the `registers:` list.
 
-use super::function::VRegName;
-use super::{Function, VReg};
 use crate::isa::PhysReg;
+use crate::mir::function::VRegName;
+use crate::mir::{Function, VReg};
 
 const KEY: &str = "preferred-register: '";
 
 impl Function {
     /// Sets `preferred-register`. Does nothing unless the list is written as llc writes it.
     pub fn prefer(&mut self, hints: &[(VReg, PhysReg)]) {
-        let source = self.source.clone();
+        let source = self.text.source.clone();
         let line_end =
             |at: usize| source[at..].find(['\r', '\n']).map_or(source.len(), |end| at + end);
-        let value = |data: &super::VRegData| {
+        let value = |data: &crate::mir::VRegData| {
             let class = data.declaration?.end as usize;
             let start = class + source[class..line_end(class)].find(KEY)? + KEY.len();
             Some((start, start + source[start..line_end(start)].find('\'')?))
@@ -23,7 +23,7 @@ impl Function {
         for &(reg, hint) in hints {
             let (data, hint) = (&self.vregs[reg.index()], format!("${}", hint.name()));
             match (value(data), &data.name) {
-                (Some(span), _) => _ = self.header.replacements.insert(span, hint),
+                (Some(span), _) => _ = self.text.replacements.insert(span, hint),
                 (None, VRegName::Number(id)) if data.declaration.is_none() => {
                     let class = data.class.name();
                     added += &format!("{line_start}- {{ id: {id}, class: {class}, {KEY}{hint}' }}");
@@ -33,7 +33,7 @@ impl Function {
         }
         // A long entry goes on in the next line.
         let end = source[last..].find('}').map_or(last, |brace| line_end(last + brace));
-        self.header.replacements.insert((end, end), added);
+        self.text.replacements.insert((end, end), added);
     }
 }
 

@@ -6,7 +6,7 @@
 
 use wavelog_grammar::mir::lines;
 
-use super::Function;
+use crate::mir::Function;
 
 struct Object {
     bytes: u64,
@@ -29,10 +29,11 @@ impl Function {
     fn placed_objects(&self) -> Vec<Object> {
         let Some(section) = self.section_range("stack") else { return Vec::new() };
         let is_entry = |(_, line): &(usize, &str)| line.trim_start().starts_with("- ");
-        let starts = lines(&self.source, section.clone()).filter(is_entry).map(|(start, _)| start);
+        let starts =
+            lines(&self.text.source, section.clone()).filter(is_entry).map(|(start, _)| start);
         let bounds: Vec<usize> = starts.chain([section.end]).collect();
         let object = |bounds: &[usize]| {
-            let entry = &self.source[bounds[0]..bounds[1]];
+            let entry = &self.text.source[bounds[0]..bounds[1]];
             let (alignment, at, digits) = field(entry, "alignment:")?;
             Some(Object {
                 bytes: field(entry, "size:").map_or(0, |it| it.0),
@@ -48,7 +49,7 @@ impl Function {
         let objects = self.placed_objects();
         let most = objects.iter().map(|object| object.alignment).max();
         if let Some((first, most)) = objects.first().zip(most).filter(|it| it.0.alignment < it.1) {
-            self.header.replacements.insert(first.alignment_at, most.to_string());
+            self.text.replacements.insert(first.alignment_at, most.to_string());
         }
     }
 

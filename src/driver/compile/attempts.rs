@@ -21,7 +21,7 @@ const PLANS: u32 = 2;
 /// A result up to this much slower than llc's is finished again, with llc's second scheduler.
 const NEAR_MISS: f64 = 1.06;
 
-pub(super) struct Pursuit<'a> {
+pub(super) struct Attempts<'a> {
     function: &'a Function,
     planner: Planner<'a, 'a>,
     /// What llc reached by itself.
@@ -53,14 +53,14 @@ enum State {
     Done,
 }
 
-impl<'a> Pursuit<'a> {
+impl<'a> Attempts<'a> {
     /// `is_spare` says that this start is only tried because another has not won.
     pub fn new(
         job: &Job,
         facts: &'a Facts<'a>,
         options: Options,
         is_spare: bool,
-    ) -> Result<Pursuit<'a>, Diagnostic> {
+    ) -> Result<Attempts<'a>, Diagnostic> {
         let (function, planner) = (facts.function(), Planner::new(facts, options)?);
         let reference =
             job.reference.find(function.name()).map(|it| it.figures).unwrap_or_default();
@@ -68,7 +68,7 @@ impl<'a> Pursuit<'a> {
         let is_limited = reference.spills > 0 || (1..waves).contains(&reference.occupancy);
         let effort = usize::from(options.effort).min(ATTEMPTS.len() - 1);
         let attempts_left = ATTEMPTS[effort][usize::from(is_limited && !is_spare)];
-        Ok(Pursuit {
+        Ok(Attempts {
             function,
             planner,
             reference,
