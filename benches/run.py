@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import checks
+import editor
 import growth
 import quality
 import speed
@@ -27,6 +28,7 @@ SECTIONS = {
         quality.merging,
         speed.speed,
         growth.growth,
+        editor.editor,
         checks.roundtrip,
         checks.pressure,
         checks.passes,

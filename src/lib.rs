@@ -40,6 +40,7 @@ mod cost;
 mod datalog;
 mod driver;
 mod isa;
+mod lsp;
 mod mir;
 mod pass;
 mod report;

@@ -7,7 +7,7 @@ use crate::isa::LaneMask;
 use crate::mir::{Block, Reg};
 
 /// Each list is sorted and names a register once. Physical registers come as 32-bit units.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Liveness {
     live_in: Vec<Vec<(Reg, LaneMask)>>,
     live_out: Vec<Vec<(Reg, LaneMask)>>,

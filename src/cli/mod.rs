@@ -64,6 +64,11 @@ enum Command {
     Compare(compare::Arguments),
     /// Check, test, format or list rule files
     Rules(rules::Arguments),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    #[command(
+        after_help = "Example, for Helix:\n  wavelog = { command = \"wavelog\", args = [\"lsp\"] }"
+    )]
+    Lsp,
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(wavelog completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -80,6 +85,13 @@ impl Command {
             Command::Pressure(arguments) => pressure::run(arguments),
             Command::Compare(arguments) => compare::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
+            Command::Lsp => match crate::lsp::serve() {
+                Ok(true) => Ok(Outcome::Fine),
+                Ok(false) => Ok(Outcome::Finding),
+                Err(error) => {
+                    Err(Failure::message(format!("the language server stopped: {error}")))
+                }
+            },
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "wavelog", &mut script);
@@ -127,10 +139,10 @@ pub fn main() -> ExitCode {
 
     if let Some(jobs) = arguments.jobs {
         // Fails only if threads cannot be started; rayon then reports that on first use.
-        let _ = rayon::ThreadPoolBuilder::new()
-            .num_threads(jobs.into())
-            .use_current_thread()
-            .build_global();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.into());
+        // The server's own thread waits for the editor, and would never take up any work.
+        let is_server = matches!(arguments.command, Command::Lsp);
+        let _ = if is_server { pool } else { pool.use_current_thread() }.build_global();
     }
     let started = Instant::now();
     let outcome = log::start(arguments.timings).and_then(|timings| {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use wavelog_grammar::rules::Pass;
-use wavelog_grammar::{Diagnostic, SourceId, rules};
+use wavelog_grammar::{Diagnostic, SourceId, Span, rules};
 
 use super::{Failure, Outcome, Result, input, output};
 use crate::analysis::rules::{
@@ -13,7 +13,6 @@ use crate::analysis::rules::{
 use crate::datalog::{RuleFile, RuleSet};
 use crate::pass::rule_test;
 use crate::report::explain;
-use crate::report::explain::{DEFAULT_DEPTH, Explainer};
 use crate::report::{Sources, printable};
 
 #[derive(clap::Args, Default)]
@@ -162,10 +161,8 @@ fn check(files: &Files) -> Result<Outcome> {
 fn test(files: &Files) -> Result<Outcome> {
     let mut sources = Sources::default();
     let rules = accept(files.load()?, &mut sources)?;
-    let results = rule_test::test(&rules, |facts, relation, cells| {
-        let explanation = Explainer::new(facts).fact(relation, cells, DEFAULT_DEPTH);
-        explanation.map_or_else(|error| error, |explanation| explanation.report)
-    });
+    let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
+    let results = rule_test::test(&rules, &is_given, explain::fact_report);
     let mut rows = Vec::new();
     for result in &results {
         let mut row = json!(result);

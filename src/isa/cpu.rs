@@ -209,6 +209,10 @@ impl Target {
         feature_index(name).is_some_and(|at| self.features[at])
     }
 
+    pub fn cpu_names() -> impl Iterator<Item = &'static str> {
+        CPUS.names()
+    }
+
     pub fn feature_names() -> impl Iterator<Item = &'static str> {
         FEATURES.names()
     }

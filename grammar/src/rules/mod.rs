@@ -4,6 +4,7 @@ mod ast;
 mod check;
 mod format;
 mod lexer;
+mod outline;
 mod parse;
 mod plan;
 mod program;
@@ -12,8 +13,11 @@ mod tests;
 
 lalrpop_util::lalrpop_mod!(grammar, "/rules/grammar.rs");
 
-pub use check::{Options, Vocabulary, check, check_fact, parse_number, suggest};
+pub use check::{
+    Checked, FUNCTIONS, Options, Vocabulary, check, check_all, check_fact, parse_number, suggest,
+};
 pub use format::format;
+pub use outline::{Lexeme, Mention, Role, Section, is_name, lexemes, outline};
 pub use parse::{File, parse};
 pub use plan::{DeltaRule, delta_rules};
 pub use program::*;

@@ -15,8 +15,9 @@ use std::path::{Path, PathBuf};
 
 pub use emits::unbuildable_emits;
 use vocabulary::Targets;
-pub use warnings::warnings;
-use wavelog_grammar::rules::{self, Options};
+pub use vocabulary::operand_names;
+pub use warnings::{known_names, warnings};
+use wavelog_grammar::rules::{self, Checked, Options, Type};
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
 use crate::datalog::{RuleFile, RuleSet};
@@ -32,14 +33,23 @@ pub struct LoadError {
 
 /// The standard rules and these files, without the `disabled` rules.
 pub fn load(paths: &[PathBuf], disabled: &[String]) -> Result<RuleSet, LoadError> {
-    let mut loader = Loader::new();
-    for path in paths {
-        match read(path) {
-            Ok(text) => loader.add(path, text, true),
-            Err(error) => loader.errors.push(error),
-        }
-    }
-    loader.finish(disabled)
+    Loader::of(paths, &read_file).finish(disabled)
+}
+
+/// What an editor needs of files that may have errors.
+pub struct Analysis {
+    /// Without the items that have errors.
+    pub rules: RuleSet,
+    pub errors: Vec<Diagnostic>,
+    /// Where each variable is first named, with its type.
+    pub variables: Vec<(Span, Type)>,
+}
+
+/// As [`load`], with every file read through `read`, and going on after an error.
+pub fn analyze(paths: &[PathBuf], read: Reader) -> Analysis {
+    let mut loader = Loader::of(paths, read);
+    loader.add_imports();
+    loader.check(&[])
 }
 
 /// As [`load`], for files that have been read. Their paths still anchor imports.
@@ -47,19 +57,22 @@ pub fn from_texts(
     files: Vec<(PathBuf, String)>,
     disabled: &[String],
 ) -> Result<RuleSet, LoadError> {
-    let mut loader = Loader::new();
+    let mut loader = Loader::of(&[], &read_file);
     files.into_iter().for_each(|(path, text)| loader.add(&path, text, true));
     loader.finish(disabled)
 }
 
 /// The standard rules, as if they were a user's: with every check, and with their tests.
 pub fn standard_with_tests(disabled: &[String]) -> Result<RuleSet, LoadError> {
-    let mut loader = Loader::new();
+    let mut loader = Loader::of(&[], &read_file);
     loader.sources.iter_mut().for_each(|file| file.given = true);
     loader.finish(disabled)
 }
 
-struct Loader {
+type Reader<'r> = &'r dyn Fn(&Path) -> io::Result<String>;
+
+struct Loader<'r> {
+    read: Reader<'r>,
     sources: Vec<RuleFile>,
     /// The files that have been added, by their real paths.
     seen: Vec<PathBuf>,
@@ -67,14 +80,28 @@ struct Loader {
     errors: Vec<Diagnostic>,
 }
 
-impl Loader {
-    fn new() -> Loader {
-        let sources = RuleFile::standard();
-        Loader { sources, seen: Vec::new(), imports: Vec::new(), errors: Vec::new() }
+impl<'r> Loader<'r> {
+    fn of(paths: &[PathBuf], read: Reader<'r>) -> Loader<'r> {
+        let (seen, imports, errors) = Default::default();
+        let mut loader = Loader { read, sources: RuleFile::standard(), seen, imports, errors };
+        paths.iter().for_each(|path| loader.add_path(path, None));
+        loader
+    }
+
+    /// `import` is where another file names it, unless the caller did.
+    fn add_path(&mut self, path: &Path, import: Option<Span>) {
+        match (self.read)(path) {
+            Ok(text) => self.add(path, text, import.is_none()),
+            Err(error) => {
+                let error = Diagnostic::error(format!("cannot read {}: {error}", path.display()));
+                self.errors
+                    .push(import.into_iter().fold(error, |it, at| it.label(at, "imported here")));
+            }
+        }
     }
 
     fn add(&mut self, path: &Path, text: String, given: bool) {
-        let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let real = real_path(path);
         if self.seen.contains(&real) {
             return;
         }
@@ -122,34 +149,47 @@ impl Loader {
         Err(error.label(span, "this file would take its place"))
     }
 
-    fn finish(mut self, disabled: &[String]) -> Result<RuleSet, LoadError> {
+    fn add_imports(&mut self) {
         while !self.imports.is_empty() {
             for (path, span) in std::mem::take(&mut self.imports) {
-                match read(&path) {
-                    Ok(text) => self.add(&path, text, false),
-                    Err(error) => self.errors.push(error.label(span, "imported here")),
-                }
+                self.add_path(&path, Some(span));
             }
         }
-        let Loader { sources, errors, .. } = self;
-        if !errors.is_empty() {
-            return Err(LoadError { sources, diagnostics: errors });
+    }
+
+    fn finish(mut self, disabled: &[String]) -> Result<RuleSet, LoadError> {
+        self.add_imports();
+        // Without one of its files, most errors of a program would only follow from that.
+        if !self.errors.is_empty() {
+            return Err(LoadError { sources: self.sources, diagnostics: self.errors });
         }
+        match self.check(disabled) {
+            Analysis { rules, errors, .. } if errors.is_empty() => Ok(rules),
+            Analysis { rules, errors, .. } => {
+                Err(LoadError { sources: rules.sources, diagnostics: errors })
+            }
+        }
+    }
+
+    fn check(self, disabled: &[String]) -> Analysis {
+        let Loader { sources, errors: unread, .. } = self;
         let standard = wavelog_rules::FILES.len();
         let trusted = sources[..standard].iter().take_while(|file| !file.given).count();
         if trusted == sources.len() && disabled.is_empty() {
-            return Ok(RuleSet::compile(wavelog_rules::program(), sources));
+            let rules = RuleSet::compile(wavelog_rules::program(), sources);
+            return Analysis { rules, errors: unread, variables: Vec::new() };
         }
         let files: Vec<_> = sources.iter().map(|file| rules::parse(file.id, &file.text)).collect();
         let disabled: Vec<_> =
             disabled.iter().flat_map(|name| rules_named(name, &sources, &files)).collect();
         let options =
             Options { standard, trusted, vocabulary: Some(&Targets), disabled: &disabled };
-        let checked = rules::check(&files, options);
+        let Checked { program, errors, variables } = rules::check_all(&files, options);
         drop(files);
-        match checked {
-            Ok(program) => Ok(RuleSet::compile(program, sources)),
-            Err(diagnostics) => Err(LoadError { sources, diagnostics }),
+        Analysis {
+            rules: RuleSet::compile(program, sources),
+            errors: [unread, errors].concat(),
+            variables,
         }
     }
 }
@@ -164,7 +204,13 @@ fn rules_named(name: &str, sources: &[RuleFile], files: &[rules::File]) -> Vec<S
     if names.is_empty() || is_rule() { vec![name.to_string()] } else { names }
 }
 
-fn read(path: &Path) -> Result<String, Diagnostic> {
-    let text = fs::File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_FILE)));
-    text.map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", path.display())))
+pub fn read_file(path: &Path) -> io::Result<String> {
+    io::read_to_string(fs::File::open(path)?.take(LARGEST_FILE))
+}
+
+/// The same for every path to one file, even before that is saved.
+pub fn real_path(path: &Path) -> PathBuf {
+    fs::canonicalize(path)
+        .or_else(|_| std::path::absolute(path))
+        .unwrap_or_else(|_| path.to_owned())
 }

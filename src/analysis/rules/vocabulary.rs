@@ -9,7 +9,7 @@ use crate::isa::{Opcode, PhysReg, Target};
 
 pub struct Targets;
 
-fn operand_names(opcode: Opcode) -> impl Iterator<Item = &'static str> {
+pub fn operand_names(opcode: Opcode) -> impl Iterator<Item = &'static str> {
     opcode.info().operands.iter().map(|operand| operand.name).filter(|name| !name.is_empty())
 }
 

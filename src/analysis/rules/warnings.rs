@@ -56,6 +56,24 @@ fn unmarked_copy(rules: &RuleSet, file: &RuleFile) -> Option<Diagnostic> {
     Some(warning.label(span, "the standard rules keep their own item of this name").help(help))
 }
 
+fn takes_operand(builtin: &str) -> bool {
+    matches!(builtin, "operand" | "immediate" | "has_operand" | "operand_register")
+}
+
+/// What a builtin's quoted name stands for, and the names that it knows.
+pub fn known_names(builtin: &str) -> Option<(&'static str, Vec<&'static str>)> {
+    Some(match builtin {
+        "is" => ("property", Flag::NAMES.to_vec()),
+        "has_flag" => ("flag", FLAGS.to_vec()),
+        "has_feature" => ("feature", Target::feature_names().collect()),
+        "bank" => ("bank", BANKS.to_vec()),
+        "cpu" => ("CPU", Vec::new()),
+        "memory_flag" => ("memory flag", MEMORY_FLAGS.to_vec()),
+        _ if takes_operand(builtin) => ("operand", ALL_OPERANDS.iter().copied().collect()),
+        _ => return None,
+    })
+}
+
 struct Reader<'a> {
     program: &'a Program,
     variables: &'a [Variable],
@@ -107,20 +125,15 @@ impl Reader<'_> {
     fn name(&mut self, builtin: &str, name: Option<&Expr>, span: Span) {
         let Some(Expr::Symbol(symbol)) = name else { return };
         let name = &*self.program.symbols.texts()[symbol.index()];
-        let (what, known): (&str, Vec<&str>) = match builtin {
-            "is" => ("property", Flag::NAMES.to_vec()),
-            "has_flag" => ("flag", FLAGS.to_vec()),
-            "has_feature" => ("feature", Target::feature_names().collect()),
-            "bank" => ("bank", BANKS.to_vec()),
-            "cpu" if !Target::new(name, "").is_ok_and(|it| it.cpu() == name) => ("CPU", Vec::new()),
-            "memory_flag" if !name.starts_with("amdgpu-") => ("memory flag", MEMORY_FLAGS.to_vec()),
-            "operand" | "immediate" | "has_operand" | "operand_register"
-                if name.parse::<u32>().is_err() && PhysReg::by_name(name).is_none() =>
-            {
-                ("operand", ALL_OPERANDS.iter().copied().collect())
+        let is_free = match builtin {
+            "cpu" => Target::new(name, "").is_ok_and(|it| it.cpu() == name),
+            "memory_flag" => name.starts_with("amdgpu-"),
+            _ => {
+                takes_operand(builtin)
+                    && (name.parse::<u32>().is_ok() || PhysReg::by_name(name).is_some())
             }
-            _ => return,
         };
+        let Some((what, known)) = known_names(builtin).filter(|_| !is_free) else { return };
         if !known.contains(&name) {
             let mut warning = Diagnostic::warning(format!("unknown {what} `{name}`"))
                 .label(span, "nothing has that name");

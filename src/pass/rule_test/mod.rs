@@ -51,9 +51,12 @@ impl TestFailure {
     }
 }
 
-/// The tests, rewrites and equalities of the files that were given, in the order of their text.
-pub fn test(rules: &RuleSet, explain: inline::Explain) -> Vec<TestResult> {
-    let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
+/// The tests, rewrites and equalities whose names stand where `is_given`, in the order of their text.
+pub fn test(
+    rules: &RuleSet,
+    is_given: &(dyn Fn(Span) -> bool + Sync),
+    explain: inline::Explain,
+) -> Vec<TestResult> {
     let program = &rules.program;
     let tests = program.tests.par_iter().filter(|test| is_given(test.span));
     let tests = tests.map(|test| (test.span, inline::run(rules, test, explain)));

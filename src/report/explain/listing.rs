@@ -8,18 +8,21 @@ use wavelog_grammar::Span;
 use wavelog_grammar::rules::{PassId, RelationKind, Returns, signature};
 
 use super::place::rule_place;
-use crate::datalog::{RuleFile, RuleSet};
+use crate::datalog::RuleSet;
 
 #[derive(Serialize)]
 pub struct Entry<'a> {
-    kind: &'static str,
-    name: &'a str,
+    pub kind: &'static str,
+    pub name: &'a str,
     /// What follows the keyword in its file.
-    signature: String,
-    doc: &'a str,
+    pub signature: String,
+    pub doc: &'a str,
     place: Value,
     #[serde(skip)]
-    span: Span,
+    pub span: Span,
+    /// Whether it is marked `pub`, or is in no standard file.
+    #[serde(skip)]
+    pub is_public: bool,
 }
 
 #[derive(Serialize)]
@@ -29,21 +32,22 @@ pub struct Listing<'a>(Vec<Entry<'a>>);
 /// The items of the files that were given, in the order of their text. Of a standard file, those
 /// that are `pub`, or else `all`.
 pub fn list(rules: &RuleSet, all: bool) -> Listing<'_> {
+    let mut entries = entries(rules);
+    entries.retain(|it| {
+        (all || it.is_public) && rules.file(it.span.source).is_some_and(|file| file.given)
+    });
+    Listing(entries)
+}
+
+/// The items of every file.
+pub fn entries(rules: &RuleSet) -> Vec<Entry<'_>> {
     let program = &rules.program;
     let mut entries = Vec::new();
     let mut add = |kind, name, signature, doc, span: Span| {
-        let is_shown =
-            |file: &RuleFile| all || !file.is_standard() || program.public.contains(&span);
-        if rules.file(span.source).is_some_and(|file| file.given && is_shown(file)) {
-            entries.push(Entry {
-                kind,
-                name,
-                signature,
-                doc,
-                place: rule_place(&rules.sources, span),
-                span,
-            });
-        }
+        let is_own = rules.file(span.source).is_some_and(|file| !file.is_standard());
+        let (place, is_public) =
+            (rule_place(&rules.sources, span), is_own || program.public.contains(&span));
+        entries.push(Entry { kind, name, signature, doc, place, span, is_public });
     };
     let in_pass = |name: &str, pass: PassId| format!("{name} in {}", program[pass].name);
     for it in &program.relations {
@@ -83,7 +87,7 @@ pub fn list(rules: &RuleSet, all: bool) -> Listing<'_> {
         add("lint", &it.name, in_pass(&it.name, it.pass), &it.doc, it.span);
     }
     entries.sort_by_key(|entry| entry.span);
-    Listing(entries)
+    entries
 }
 
 impl Listing<'_> {

@@ -20,7 +20,7 @@ use crate::analysis::Facts;
 use crate::datalog::Database;
 use crate::mir::Function;
 pub use ask::{ask, ask_lines};
-pub use listing::list;
+pub use listing::{Entry, entries, list};
 pub use place::diagnostic_json;
 pub use remarks::Remarks;
 
@@ -32,6 +32,12 @@ pub struct Explanation {
     pub report: Diagnostic,
     pub json: Value,
     pub dot: String,
+}
+
+/// Why a fact holds or does not, for a test that expected otherwise.
+pub fn fact_report(facts: &Facts, relation: RelationId, cells: &[Option<Word>]) -> Diagnostic {
+    let explanation = Explainer::new(facts).fact(relation, cells, DEFAULT_DEPTH);
+    explanation.map_or_else(|error| error, |explanation| explanation.report)
 }
 
 /// A function, and the relations of that function.

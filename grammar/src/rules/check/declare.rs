@@ -8,7 +8,8 @@ use crate::{Diagnostic, Span};
 /// An index's key is a bit set of columns.
 const MAX_COLUMNS: usize = 32;
 
-pub(super) const FUNCTIONS: [&str; 4] = ["abs", "popcount", "min", "max"];
+/// They are part of the language, and no item may take their names.
+pub const FUNCTIONS: [&str; 4] = ["abs", "popcount", "min", "max"];
 
 pub(super) fn find_type(name: &str) -> Option<Type> {
     Type::ALL.into_iter().find(|ty| ty.name() == name)
@@ -155,6 +156,7 @@ impl<'a> Checker<'a> {
                 let help = format!("declare it with `pass {};`", name.text);
                 self.report(if error.help.is_some() { error } else { error.help(help) });
             }
+            self.faulty.insert(self.scope.item);
             PassId(0)
         })
     }
@@ -166,6 +168,9 @@ impl<'a> Checker<'a> {
 
     /// Reports a name that is unknown.
     pub(super) fn callee(&mut self, what: &str, name: Name) -> Callee {
+        if matches!(self.lookup(name), Some(Callee::Broken)) {
+            self.faulty.insert(self.scope.item);
+        }
         self.lookup(name).unwrap_or_else(|| {
             self.report(self.unknown(
                 what,

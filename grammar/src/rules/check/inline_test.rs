@@ -120,7 +120,10 @@ impl<'a> Checker<'a> {
             ExprKind::Text(text) => {
                 Some(TestStep::Text { text: unquote(text), count: (!holds).then_some(0) })
             }
-            ExprKind::Call(name, _) if matches!(self.lookup(*name), Some(Callee::Broken)) => None,
+            ExprKind::Call(name, _) if matches!(self.lookup(*name), Some(Callee::Broken)) => {
+                self.faulty.insert(self.scope.item);
+                None
+            }
             _ => {
                 let fact = fact(&self.program, expected, self.is_users(expected.span))
                     .map_err(|error| self.report(error));

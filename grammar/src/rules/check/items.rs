@@ -100,6 +100,7 @@ impl<'a> Checker<'a> {
                 self.report(wrong_arity(Name { span, ..name }, columns, row.len()));
                 continue;
             }
+            let (errors, start) = (self.errors, self.program[id].cells.len());
             for (at, cell) in row.iter().enumerate() {
                 let value = self.typed(cell, Some(self.program[id].columns[at].ty));
                 let mut constant = true;
@@ -111,7 +112,11 @@ impl<'a> Checker<'a> {
                 self.program.relations[id.index()].cells.push(value);
             }
             self.scope.literals = 0;
-            self.program.relations[id.index()].row_spans.push(span);
+            let relation = &mut self.program.relations[id.index()];
+            match self.errors == errors && !self.faulty.contains(&name.span) {
+                true => relation.row_spans.push(span),
+                false => relation.cells.truncate(start),
+            }
         }
     }
 

@@ -22,6 +22,7 @@ use super::ast::{self, Item, ItemKind};
 use super::parse::File;
 use super::program::*;
 use crate::{Diagnostic, SourceId, Span};
+pub use declare::FUNCTIONS;
 pub use expr::parse_number;
 pub use inline_test::check_fact;
 
@@ -68,8 +69,9 @@ struct Checker<'a> {
     reported: FxHashSet<(Span, String)>,
     /// Counts also the errors that were reported before.
     errors: usize,
-    /// The names of the items that had errors.
+    /// The names of the items that had errors, or that use a name whose declaration had one.
     faulty: FxHashSet<Span>,
+    variables: Vec<(Span, Type)>,
     standard: Vec<SourceId>,
     /// By whether a user's file defines it, and its name. Users' names shadow the standard ones,
     /// so that a new standard name breaks no user's file.
@@ -82,8 +84,22 @@ struct Checker<'a> {
     scope: scope::Scope<'a>,
 }
 
-/// Errors come in the order of their places.
+/// What could be checked, whatever errors there are.
+pub struct Checked {
+    /// Without the items and rows that have errors, so it is safe to run.
+    pub program: Program,
+    /// In the order of their places.
+    pub errors: Vec<Diagnostic>,
+    /// Where each variable is first named, with its type. Trusted files have none.
+    pub variables: Vec<(Span, Type)>,
+}
+
 pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program, Vec<Diagnostic>> {
+    let Checked { program, errors, .. } = check_all(files, options);
+    if errors.is_empty() { Ok(program) } else { Err(errors) }
+}
+
+pub fn check_all<'a>(files: &'a [File<'a>], options: Options<'a>) -> Checked {
     let mut checker = Checker {
         options,
         thorough: false,
@@ -92,6 +108,7 @@ pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program,
         reported: FxHashSet::default(),
         errors: 0,
         faulty: FxHashSet::default(),
+        variables: Vec::new(),
         standard: files.iter().take(options.standard).map(|file| file.source).collect(),
         callees: FxHashMap::default(),
         passes: FxHashMap::default(),
@@ -125,9 +142,11 @@ pub fn check<'a>(files: &'a [File<'a>], options: Options<'a>) -> Result<Program,
     }
     checker.disable();
     checker.stratify();
-    let Checker { program, mut diagnostics, .. } = checker;
+    // The components stay as they are: with fewer rules, their order still holds.
+    checker.program.remove(|name| checker.faulty.contains(&name));
+    let Checker { program, mut diagnostics, variables, .. } = checker;
     diagnostics.sort_by_key(|it| it.labels.first().map(|label| label.span));
-    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics) }
+    Checked { program, errors: diagnostics, variables }
 }
 
 impl<'a> Checker<'a> {
@@ -184,14 +203,7 @@ impl<'a> Checker<'a> {
         let span = |name| [true, false].iter().find_map(|user| self.rule_names.get(&(*user, name)));
         let disabled: Vec<Span> =
             disabled.iter().filter_map(|name| span(name.as_str()).copied()).collect();
-        let program = &mut self.program;
-        program.rules.retain(|it| !disabled.contains(&it.span));
-        program.rewrites.retain(|it| !disabled.contains(&it.span));
-        program.equalities.retain(|it| !disabled.contains(&it.span));
-        program.lints.retain(|it| !disabled.contains(&it.span));
-        for (id, rule) in program.rules.iter().enumerate() {
-            program.relations[rule.head.relation.index()].rules.push(RuleId(id as u32));
-        }
+        self.program.remove(|name| disabled.contains(&name));
     }
 
     /// Checks a condition apart from its uses, with every parameter given.
@@ -200,6 +212,7 @@ impl<'a> Checker<'a> {
             self.scope = scope::Scope::new(item.name.span);
             for parameter in parameters {
                 let var = self.fresh(declare::find_type(parameter.ty.text));
+                self.variables.extend(self.scope.ty(var).map(|ty| (parameter.name.span, ty)));
                 self.alias(parameter.name.text, var);
             }
             self.body(body);

@@ -117,6 +117,7 @@ impl<'a> Checker<'a> {
             self.report(error.help(format!("write `{}{bare}`", if is_value { "" } else { "%" })));
             ty = None;
         }
+        self.variables.extend(ty.filter(|_| self.thorough).map(|ty| (name.span, ty)));
         let var = self.fresh(ty);
         self.scope.slots[var.index()] = Slot { name: name.text, ty, bound: false, result_of: None };
         self.alias(name.text, var);

@@ -19,7 +19,13 @@ impl Checker<'_> {
             rule.each_atom(&mut |atom, span, monotone| {
                 reads.add_edge(rule.head.relation.0.into(), atom.relation.0.into(), ());
                 if !monotone {
-                    strict.push((rule.head.relation, rule.head_span, atom.relation, span));
+                    strict.push((
+                        rule.span,
+                        rule.head.relation,
+                        rule.head_span,
+                        atom.relation,
+                        span,
+                    ));
                 }
             });
         }
@@ -31,8 +37,12 @@ impl Checker<'_> {
             let relations = members.iter().map(|it| RelationId(it.index() as u32)).collect();
             program.components.push(Component { relations, recursive });
         }
-        for (head, head_span, read, span) in strict {
-            if self.program[head].component == self.program[read].component && self.errors < 100 {
+        for (rule, head, head_span, read, span) in strict {
+            if self.program[head].component != self.program[read].component {
+                continue;
+            }
+            self.faulty.insert(rule);
+            if self.errors < 100 {
                 let cycle = self.cycle(&reads, head, read);
                 let (head, read) = (&self.program[head].name, &self.program[read].name);
                 let error = Diagnostic::error("negation or aggregation in a cycle")
@@ -57,7 +67,10 @@ impl Checker<'_> {
     /// Equalities shape the values that relations are computed from.
     fn check_equalities(&mut self) {
         let mut errors = Vec::new();
-        for literal in self.program.equalities.iter().flat_map(|it| &it.body) {
+        let equalities = self.program.equalities.iter();
+        for (name, literal) in
+            equalities.flat_map(|it| it.body.iter().map(|literal| (it.span, literal)))
+        {
             literal.each_atom(true, &mut |atom, span, _| {
                 let Some(relation) = self.program.relations.get(atom.relation.index()) else {
                     return;
@@ -65,6 +78,7 @@ impl Checker<'_> {
                 if !relation.rules.is_empty() {
                     let error = Diagnostic::error("an equality cannot read a derived relation");
                     let label = format!("`{}` is computed after the equalities", relation.name);
+                    self.faulty.insert(name);
                     errors.push(error.label(span, label).help("use a condition or a table"));
                 }
             });

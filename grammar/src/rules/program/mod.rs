@@ -128,6 +128,19 @@ impl Program {
         named.clone().rfind(has_work).or(named.min())
     }
 
+    /// Removes each rule, rewrite, equality, lint and test for whose name's place `goes` holds.
+    pub(super) fn remove(&mut self, goes: impl Fn(Span) -> bool) {
+        self.rules.retain(|it| !goes(it.span));
+        self.rewrites.retain(|it| !goes(it.span));
+        self.equalities.retain(|it| !goes(it.span));
+        self.lints.retain(|it| !goes(it.span));
+        self.tests.retain(|it| !goes(it.span));
+        self.relations.iter_mut().for_each(|relation| relation.rules.clear());
+        for (id, rule) in self.rules.iter().enumerate() {
+            self.relations[rule.head.relation.index()].rules.push(RuleId(id as u32));
+        }
+    }
+
     /// Each item's name, and where that stands.
     pub fn names(&self) -> impl Iterator<Item = (&str, Span)> {
         (self.relations.iter().map(|it| (&*it.name, it.span)))
