@@ -206,22 +206,6 @@ static string describeProperties(StringRef Name, const string &Path) {
   return list(Found);
 }
 
-static string describeTiming(const TargetSubtargetInfo &Target, unsigned Class) {
-  const MCSchedModel &Model = Target.getSchedModel();
-  if (!Model.hasInstrSchedModel())
-    return "1:1";
-  const MCSchedClassDesc *Desc = Model.getSchedClassDesc(Class);
-  // A variant class depends on the operands; those are copies and moves.
-  if (!Desc->isValid() || Desc->isVariant())
-    return "1:1";
-  string Text = to_string(MCSchedModel::computeInstrLatency(Target, *Desc)) + ":" +
-                to_string(Desc->NumMicroOps);
-  for (auto *Use = Target.getWriteProcResBegin(Desc); Use != Target.getWriteProcResEnd(Desc); ++Use)
-    Text += string(":") + Model.getProcResource(Use->ProcResourceIdx)->Name + "=" +
-            to_string(Use->ReleaseAtCycle);
-  return Text;
-}
-
 /// Encodings that have no pseudo, and so appear in MIR.
 static bool isEncodingInMir(StringRef Name) {
   return Name.starts_with("IMAGE_") || Name.starts_with("V_DUAL_") || Name.ends_with("_IMM_ci");
@@ -288,7 +272,7 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
       Spelled.push_back(StringRef(Cpus[0]->getRegisterInfo()->getName(R)).lower());
     return list(Spelled);
   };
-  Table Opcodes, Shapes, Operands, Support, TimingClasses, Timings;
+  Table Opcodes, Shapes, Operands, Support;
   std::map<string, unsigned> Sorted;
   for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode)
     Sorted[Info.getName(Opcode).str()] = Opcode;
@@ -301,33 +285,24 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
   for (auto [Opcode, Supported] : zip(Kept, Digits)) {
     const MCInstrDesc &Desc = Info.get(Opcode);
     string Name = Info.getName(Opcode).str();
-    Row Explicit, Timing;
+    Row Explicit;
     for (unsigned I = 0; I < Desc.getNumOperands(); ++I) {
       unsigned Id = AMDGPU::getOperandIdxName(Opcode, I);
       if (Names.emplace(Id, "").second)
         errs() << "no witness names operand " << I << " of " << Name << " (" << Id << ")\n";
       Explicit.push_back(Operands.share({describeOperand(Desc, I, Names[Id])}));
     }
-    for (auto *Cpu : Cpus)
-      Timing.push_back(describeTiming(*Cpu, Desc.getSchedClass()));
     Opcodes.add({Name,
                  Shapes.share({utohexstr(describeFlags(Desc, Name)), utohexstr(Desc.TSFlags),
                                to_string(Desc.getNumDefs()), list(Explicit),
                                Registers(Desc.implicit_defs()), Registers(Desc.implicit_uses()),
                                describeProperties(Name, Inputs + "/opcode-properties.txt")}),
-                 Support.share({Supported}), TimingClasses.share(Timing)});
-  }
-  for (size_t Cpu = 0; Cpu < Cpus.size(); ++Cpu) {
-    Row Column;
-    for (StringRef Line : TimingClasses.Lines)
-      Column.push_back(to_vector(split(Line, " "))[Cpu].str());
-    Timings.add(Column);
+                 Support.share({Supported})});
   }
   Opcodes.write(Folder + "/opcodes.txt");
   Shapes.write(Folder + "/shapes.txt");
   Operands.write(Folder + "/operands.txt");
   Support.write(Folder + "/support.txt");
-  Timings.write(Folder + "/timings.txt");
 }
 
 /// What depends on the wave size as well as on the CPU.

@@ -109,7 +109,7 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
     let content = input::read_bytes(path)?;
     let assembly = if Format::of(path, &content) == Format::Assembly {
         let text = input::into_text(path, content)?;
-        Assembly::read_saved(&text)
+        Assembly::read_saved(&text).map(|it| it.launched(&Default::default(), options.dynamic_lds))
     } else {
         let input = options.prepare(path, content, tools.clone(), &[])?;
         llvm::warn_of_built_ins(&input);
@@ -121,8 +121,7 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
             let error = format!("cannot read the registers or the occupancy of {}", function.name);
             return Err(named(Diagnostic::error(error)).into());
         }
-        let time = Some(assembly.time(function, tools).map_err(named)?);
-        Ok((function.name.clone(), Measure { figures: function.figures, time }))
+        Ok((function.name.clone(), assembly.measure(function)))
     });
     let measured = measured.collect::<Result<Vec<_>>>()?;
     if measured.is_empty() {

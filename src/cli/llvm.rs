@@ -25,6 +25,9 @@ pub struct LlvmOptions {
     /// For MIR, the pass before which llc was stopped
     #[arg(long, value_name = "PASS", value_parser = stop_parser())]
     pub stopped_before: Option<Point>,
+    /// LDS that is sized at launch, for each work group
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub dynamic_lds: u32,
     /// LLVM 22's llc [default: llc-22, then llc]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
@@ -104,13 +107,14 @@ impl LlvmOptions {
                 let text = input::into_text(path, content)?;
                 let module =
                     input::parse_mir(path, text, cpu, SourceId::MIR, &mut Sources::default())?;
-                return Ok(Input::of_mir(&name, &module, self.stopped_before, cpu, tools)?);
+                return Ok(Input::of_mir(&name, &module, self.stopped_before, cpu, tools)?
+                    .with_dynamic_lds(self.dynamic_lds));
             }
             Format::Assembly => {
                 return Err(Failure::message(format!("{name} is already assembly")));
             }
         };
-        Ok(Input::of_ir(&name, &ir, cpu, tools)?)
+        Ok(Input::of_ir(&name, &ir, cpu, tools)?.with_dynamic_lds(self.dynamic_lds))
     }
 }
 

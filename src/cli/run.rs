@@ -37,6 +37,9 @@ pub struct Arguments {
     /// The CPU, such as gfx942 or gfx90a:xnack+ [default: the file's target-cpu]
     #[arg(long)]
     cpu: Option<String>,
+    /// LDS that is sized at launch, for each work group
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_lds: u32,
     #[command(flatten)]
     rules: RuleOptions,
     #[command(flatten)]
@@ -59,7 +62,7 @@ pub struct PassOptions {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Aim {
-    /// Decline what costs a wave or a spill
+    /// The least time, at the waves that can be resident
     Occupancy,
     /// Take every legal merge
     Instructions,
@@ -95,6 +98,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let mut sources = Sources::default();
     let cpu = arguments.cpu.as_deref();
     let mut module = input::read_mir(&arguments.input, cpu, SourceId::MIR, &mut sources)?;
+    module.set_dynamic_lds(arguments.dynamic_lds);
     let mut names: Vec<&str> = arguments.passes.iter().map(|name| name.trim()).collect();
     if names.is_empty() {
         names.push(if module.functions.iter().all(Function::is_ssa) {

@@ -1,48 +1,44 @@
 //! The waves and registers that a function may have.
 
-use super::Pressure;
+use smallvec::SmallVec;
+
+use super::residency::range;
+use super::{Launch, Pressure, Rates};
 use crate::isa::Target;
 use crate::mir::Function;
 
 /// The vector registers that one operand field can name.
 const ADDRESSABLE_VGPRS: u32 = 256;
-const DEFAULT_WORK_GROUP: (u32, u32) = (1, 1024);
 
 #[derive(Clone, Debug)]
 pub struct Limits {
     target: Target,
-    /// The most waves that LDS and attributes allow.
+    pub rates: Rates,
+    pub launch: Launch,
+    /// The most waves that can be resident, whatever the registers.
     pub ceiling: u32,
     /// The fewest waves that attributes allow; the allocator spills rather than go below.
     pub floor: u32,
-    /// The smallest and largest work group that the function may run in.
-    pub work_group: (u32, u32),
+    /// The waves that are resident if registers allow one wave, two and so on, up to llc's most.
+    resident: SmallVec<[u32; 20]>,
     /// The allocator's budget of vector registers, as [`Target::vgpr_total`] counts them.
     vgprs: u32,
     /// Likewise for SGPRs, without the extra ones.
     sgprs: u32,
-}
-
-/// An attribute of the form `"A"` or `"A,B"`.
-fn pair(function: &Function, key: &str) -> Option<(u32, Option<u32>)> {
-    let mut parts = function.attribute(key)?.split(',').map(|part| part.trim().parse().ok());
-    Some((parts.next()??, parts.next().flatten()))
+    /// The AGPRs that `amdgpu-agpr-alloc` sets aside.
+    agprs: Option<u32>,
 }
 
 impl Limits {
     pub fn new(function: &Function) -> Limits {
-        let target = function.target().clone();
+        let (target, launch) = (function.target().clone(), Launch::of(function));
+        let pair = |key| function.attribute(key).and_then(range);
 
-        let group = match pair(function, "amdgpu-flat-work-group-size") {
-            Some((low, Some(high))) if 1 <= low && low <= high && high <= DEFAULT_WORK_GROUP.1 => {
-                (low, high)
-            }
-            _ => DEFAULT_WORK_GROUP,
-        };
-        let by_lds = target.waves_for_lds(function.lds_bytes(), group);
-        let by_group = group.1.div_ceil(target.wave_size()).div_ceil(target.simds()).min(by_lds);
+        let by_lds = target.waves_for_lds(launch.static_lds, launch.work_group);
+        let in_group = launch.work_group.1.div_ceil(target.wave_size());
+        let by_group = in_group.div_ceil(target.simds()).min(by_lds);
         // Like llc, ignore a request that cannot be met.
-        let (floor, most) = match pair(function, "amdgpu-waves-per-eu") {
+        let (floor, most) = match pair("amdgpu-waves-per-eu") {
             Some((low, high)) if (by_group..=high.unwrap_or(by_lds)).contains(&low) => {
                 (low, high.unwrap_or(by_lds).min(by_lds))
             }
@@ -50,10 +46,11 @@ impl Limits {
         };
         let stated =
             function.info("occupancy").and_then(|it| it.parse().ok()).filter(|&waves| waves > 0);
-        let ceiling = stated.unwrap_or(most).clamp(1, target.max_waves());
-        let floor = floor.clamp(1, ceiling);
+        // llc's scheduler may state fewer waves than its allocator will then hold the function to.
+        let most = stated.unwrap_or(most).max(floor).clamp(1, target.max_waves());
+        let floor = floor.clamp(1, most);
 
-        let request = |key| pair(function, key).map(|(count, _)| count).filter(|&count| count > 0);
+        let request = |key| pair(key).map(|(count, _)| count).filter(|&count| count > 0);
         let mut vgprs = target.max_vgprs(floor);
         if let Some(count) = request("amdgpu-num-vgpr") {
             vgprs = vgprs.min(count.saturating_mul(1 + u32::from(target.unified_vgprs())));
@@ -62,8 +59,33 @@ impl Limits {
             vgprs = vgprs.min(ADDRESSABLE_VGPRS);
         }
         let sgprs = target.sgpr_budget(floor).min(request("amdgpu-num-sgpr").unwrap_or(u32::MAX));
-        let sgprs = sgprs.saturating_sub(target.extra_sgprs());
-        Limits { target, ceiling, floor, work_group: group, vgprs, sgprs }
+        let ceiling = launch.resident_waves(&target, most);
+        Limits {
+            rates: Rates::new(&target),
+            launch,
+            ceiling,
+            floor: floor.min(ceiling),
+            resident: (1..=most).map(|allowed| launch.resident_waves(&target, allowed)).collect(),
+            vgprs,
+            sgprs: sgprs.saturating_sub(target.extra_sgprs()),
+            agprs: pair("amdgpu-agpr-alloc").map(|(fewest, _)| fewest),
+            target,
+        }
+    }
+
+    /// The limits of an allocator that spills rather than go below so many waves.
+    pub fn held_to(&self, waves: u32) -> Limits {
+        let (vgprs, sgprs) = (self.vgprs_for(waves), self.sgprs_for(waves));
+        Limits { floor: self.floor.max(waves), vgprs, sgprs, ..self.clone() }
+    }
+
+    /// The counts of resident waves that are worth aiming for, the most first. Each allows more
+    /// registers than the one before.
+    pub fn levels(&self) -> Vec<u32> {
+        let mut levels = self.resident[self.floor as usize - 1..].to_vec();
+        levels.reverse();
+        levels.dedup_by_key(|&mut waves| (self.vgprs_for(waves), self.sgprs_for(waves)));
+        levels
     }
 
     /// The most vector registers, AGPRs included, that allow so many waves without a spill.
@@ -71,9 +93,22 @@ impl Limits {
         self.target.max_vgprs(waves).min(self.vgprs)
     }
 
+    /// How llc's allocator divides those into VGPRs and AGPRs.
+    pub fn vector_files(&self, waves: u32) -> (u32, u32) {
+        let total = self.vgprs_for(waves);
+        if !self.target.unified_vgprs() {
+            return (total, if self.target.has_feature("mai-insts") { total } else { 0 });
+        }
+        let agprs =
+            self.agprs.map_or(total / 2, |it| it.min(ADDRESSABLE_VGPRS).next_multiple_of(4));
+        let vgprs = total.saturating_sub(agprs).min(ADDRESSABLE_VGPRS);
+        (vgprs, total - vgprs)
+    }
+
     /// The most SGPRs that values may fill at so many waves without a spill.
     pub fn sgprs_for(&self, waves: u32) -> u32 {
-        self.target.max_sgprs(waves).saturating_sub(self.target.extra_sgprs()).min(self.sgprs)
+        let all = self.launch.max_sgprs(&self.target, waves);
+        all.saturating_sub(self.target.extra_sgprs()).min(self.sgprs)
     }
 
     /// The vector registers that a peak needs, with those whose lanes hold spilled SGPRs.
@@ -82,10 +117,21 @@ impl Limits {
         self.target.vgpr_total(peak.vgpr + for_sgprs, peak.agpr)
     }
 
+    /// The waves that can be resident.
     pub fn occupancy(&self, peak: Pressure) -> u32 {
+        let by_sgprs = self.launch.waves_for_sgprs(&self.target, self.allocated_sgprs(peak));
+        self.resident[self.llc_occupancy(peak).min(by_sgprs).max(1) as usize - 1]
+    }
+
+    /// The figure that llc would print, which can be higher.
+    pub fn llc_occupancy(&self, peak: Pressure) -> u32 {
         let by_vgprs = self.target.waves_for_vgprs(self.vgpr_total(peak).min(self.vgprs));
-        let sgprs = peak.sgpr.min(self.sgprs) + self.target.extra_sgprs();
-        by_vgprs.min(self.target.waves_for_sgprs(sgprs)).clamp(1, self.ceiling)
+        let by_sgprs = self.target.waves_for_sgprs(self.allocated_sgprs(peak));
+        by_vgprs.min(by_sgprs).clamp(1, self.resident.len() as u32)
+    }
+
+    fn allocated_sgprs(&self, peak: Pressure) -> u32 {
+        peak.sgpr.min(self.sgprs) + self.target.extra_sgprs()
     }
 
     /// The vector registers of a peak that do not fit.

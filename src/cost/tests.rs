@@ -1,5 +1,5 @@
 use super::*;
-use crate::isa::{LaneMask, PhysReg};
+use crate::isa::{LaneMask, PhysReg, Target};
 use crate::mir::{Function, Module, Reg};
 
 fn function(cpu: &str, body: &str) -> Function {
@@ -98,19 +98,60 @@ fn physical_registers_count_once_a_function_is_allocated() {
     assert_eq!(vgprs(&walk(&function, 0, &live_in, &[]).0), [1, 2, 0]);
 }
 
+fn cost(limits: &Limits, vgpr: u32, vector: f64, alone: f64) -> Cost {
+    let alone = Time { hit: alone, miss: alone };
+    let mut work = Work { alone, issued: 100.0, length: 100.0, ..Work::default() };
+    work.busy[Unit::Vector as usize] = vector;
+    Cost::estimate(limits, Pressure { vgpr, ..Pressure::default() }, &[work])
+}
+
 #[test]
-fn spills_outrank_occupancy_which_outranks_time() {
+fn a_wave_is_worth_the_time_that_it_saves_and_a_spill_the_time_that_it_costs() {
     let limits = Limits::new(&function("gfx900", "bb.0:\n  S_ENDPGM 0"));
-    let cost = |vgpr, issued| {
-        let peak = Pressure { vgpr, ..Pressure::default() };
-        Cost::new(&limits, peak, Work { issued, stalls: 40, length: 1 })
+    let cost = |vgpr, vector, alone| cost(&limits, vgpr, vector, alone);
+    assert_eq!((cost(24, 1.0, 1.0).occupancy, cost(25, 1.0, 1.0).occupancy), (10, 9));
+    assert_eq!((cost(70, 1.0, 1.0).spills, cost(70, 1.0, 1.0).occupancy), (6, 4));
+    // 2% more vector work pays for a wave only while the waves mostly wait.
+    assert!(cost(24, 408.0, 20_000.0) < cost(25, 400.0, 20_000.0));
+    assert!(cost(24, 408.0, 500.0) > cost(25, 400.0, 500.0));
+    assert!(cost(64, 4000.0, 8000.0) < cost(65, 4000.0, 8000.0));
+    assert!(cost(65, 4000.0, 8000.0) < cost(64, 4400.0, 8000.0));
+}
+
+#[test]
+fn a_replacement_is_no_slower_at_either_latency_and_spills_no_more() {
+    let cost = |hit, miss, spills| Cost { time: Time { hit, miss }, spills, occupancy: 4 };
+    let old = cost(100.0, 200.0, 1);
+    assert!(Cost { occupancy: 3, ..cost(100.0, 199.0, 1) }.may_replace(&old));
+    for new in [cost(101.0, 100.0, 0), cost(50.0, 201.0, 0), cost(50.0, 100.0, 2)] {
+        assert!(!new.may_replace(&old), "{new:?}");
+    }
+}
+
+#[test]
+fn resident_waves_count_whole_groups_and_granules() {
+    let target = |cpu| Target::new(cpu, "").unwrap();
+    let launch = |work_group, static_lds, dynamic_lds| Launch {
+        work_group,
+        static_lds,
+        dynamic_lds,
+        has_trap_handler: true,
     };
-    assert_eq!((cost(24, 1).occupancy, cost(25, 1).occupancy), (10, 9));
-    assert_eq!((cost(70, 1).spills, cost(70, 1).occupancy), (6, 4));
-    assert_eq!(cost(24, 1).time, 5.0);
-    assert!(cost(24, 10) < cost(24, 11));
-    assert!(cost(24, 1000) < cost(25, 1));
-    assert!(cost(65, 1000) < cost(66, 1));
+    for (cpu, launch, allowed, resident) in [
+        ("gfx942", launch((1024, 1024), 0, 0), 7, 4),
+        ("gfx942", launch((512, 512), 0, 0), 7, 6),
+        ("gfx942", launch((1, 1024), 0, 0), 7, 7),
+        ("gfx942", launch((256, 256), 21_800, 0), 8, 2),
+        ("gfx950", launch((256, 256), 32_768, 0), 8, 4),
+        ("gfx950", launch((256, 256), 32_000, 0), 8, 5),
+        ("gfx942", launch((1, 512), 0, 16_384), 5, 4),
+        ("gfx1100", launch((1, 128), 1024, 32_768), 16, 3),
+    ] {
+        assert_eq!(launch.resident_waves(&target(cpu), allowed), resident, "{cpu} {launch:?}");
+    }
+    let kernel = launch((1, 256), 0, 0);
+    let shader = Launch { has_trap_handler: false, ..kernel };
+    assert_eq!([kernel, shader].map(|it| it.waves_for_sgprs(&target("gfx942"), 92)), [7, 8]);
 }
 
 #[test]
@@ -124,7 +165,7 @@ fn budgets_follow_the_waves_that_a_kernel_demands() {
     };
     // A work group of 1,024 spreads over four SIMDs there, though it stays in one compute unit.
     assert_eq!(limits("gfx1250", "").vgprs_for(1), 128);
-    // llc stops at 80 for eight waves, where the hardware allows 100. Two of them are vcc.
+    // llc stops at 80 for eight waves, as the trap handler takes 16. Two of them are vcc.
     assert_eq!(limits("gfx803", r#""amdgpu-waves-per-eu"="8""#).sgprs_for(8), 78);
-    assert_eq!(limits("gfx803", "").sgprs_for(8), 98);
+    assert_eq!(limits("gfx803", "").sgprs_for(7), 94);
 }

@@ -7,13 +7,12 @@ use std::fmt;
 
 #[derive(Clone)]
 pub struct Target {
-    /// The row of `cpus.txt` and `timings.txt`, and the column of `support.txt`.
+    /// The row of `cpus.txt`, and the column of `support.txt`.
     index: usize,
     features: Vec<bool>,
     /// Whether the features say `-xnack`, as opposed to leaving it open.
     xnack_off: bool,
     pub(super) mode: &'static Mode,
-    timings: &'static [Timing],
 }
 
 struct Cpu {
@@ -37,16 +36,6 @@ pub(super) struct Mode {
     operand_classes: Vec<Option<RegClass>>,
     /// By bank, then by width.
     value_classes: [Vec<Option<RegClass>>; 4],
-}
-
-/// An opcode's entry in LLVM's scheduling model, which llvm-mca uses too. Every model is in
-/// order, and issues one micro-operation a cycle.
-#[derive(Debug)]
-pub struct Timing {
-    pub latency: u32,
-    pub micro_ops: u32,
-    /// The units that it occupies, and for how many cycles each.
-    pub resources: Vec<(&'static str, u32)>,
 }
 
 static CPUS: Table<Cpu> = Table::new(include_str!("tables/cpus.txt"), |row| {
@@ -76,17 +65,6 @@ static FEATURES: Table<Vec<usize>> = Table::new(include_str!("tables/features.tx
 });
 
 static SUPPORT: Table<&[u8]> = Table::new(include_str!("tables/support.txt"), str::as_bytes);
-
-/// For each CPU, the timings that [`Opcode::timing`] indexes.
-static TIMINGS: Table<Vec<Timing>> = Table::new(include_str!("tables/timings.txt"), |row| {
-    let timing = |text: &'static str| {
-        let [latency, micro_ops] = fields(text, ':').map(number);
-        let resources = text.split(':').skip(2).map(|used| fields(used, '='));
-        let resources = resources.map(|[unit, cycles]| (unit, number(cycles))).collect();
-        Timing { latency, micro_ops, resources }
-    };
-    row.split(' ').map(timing).collect()
-});
 
 fn feature_index(name: &str) -> Option<usize> {
     static NAMES: std::sync::LazyLock<Vec<&str>> =
@@ -154,8 +132,7 @@ impl Target {
             }
         }
         let mode = MODES.get(row.wave32.filter(|_| wave32).unwrap_or(row.wave64));
-        let timings = TIMINGS.get(index);
-        Ok(Target { index, features, xnack_off, mode, timings })
+        Ok(Target { index, features, xnack_off, mode })
     }
 
     /// The features with which code that was made for one CPU means the same on another: what the
@@ -234,20 +211,6 @@ impl Target {
         SUPPORT.get(opcode.support as usize)[self.index] == b'1'
             && encodings.iter().all(|&(flag, feature)| !info.has(flag) || self.has_feature(feature))
             && info.needs.iter().all(|feature| self.has_feature(feature))
-    }
-
-    pub fn timing(&self, opcode: Opcode) -> &'static Timing {
-        &self.timings[opcode.timing as usize]
-    }
-
-    pub fn latency(&self, opcode: Opcode) -> u32 {
-        self.timing(opcode).latency
-    }
-
-    /// Cycles until another instruction of the same kind can issue.
-    pub fn issue_cycles(&self, opcode: Opcode) -> u32 {
-        let timing = self.timing(opcode);
-        timing.resources.iter().map(|used| used.1).fold(timing.micro_ops, u32::max)
     }
 
     /// The class that an explicit operand's register must be in.

@@ -203,11 +203,10 @@ mod tests {
             Opcode::all().filter(|it| !pseudos.iter().any(|word| it.name().contains(word)))
         {
             for (index, operand) in opcode.info().operands.iter().enumerate() {
-                let is_number = operand.accepts_immediate && !operand.name.is_empty();
-                let is_source = target.operand_class(opcode, index).is_some();
+                let is_number = operand.is_number() && !operand.name.is_empty();
                 let is_wide = opcode.name().contains("_F64") && operand.name.starts_with("imm");
                 let has_field = target.field(opcode, index).is_some();
-                assert!(!is_number || is_source || is_wide || has_field, "{opcode:?} {operand:?}");
+                assert!(!is_number || is_wide || has_field, "{opcode:?} {operand:?}");
             }
         }
     }

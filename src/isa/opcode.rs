@@ -4,7 +4,7 @@ use super::table::{Table, fields, hex, list, number};
 use super::{PhysReg, Property};
 use std::fmt;
 
-/// Rows of `name shape support timing`, sorted by name and searched in place.
+/// Rows of `name shape support`, sorted by name and searched in place.
 const OPCODES: &str = include_str!("tables/opcodes.txt");
 
 /// Opcodes order as their names do.
@@ -14,7 +14,6 @@ pub struct Opcode {
     offset: u32,
     shape: u16,
     pub(super) support: u8,
-    pub(super) timing: u8,
 }
 
 #[derive(Debug)]
@@ -113,10 +112,9 @@ impl Opcode {
     }
 
     fn at(offset: usize) -> Opcode {
-        let [_, shape, support, timing] =
-            fields(OPCODES[offset..].lines().next().unwrap_or(""), ' ');
-        let (shape, support, timing) = (number(shape), number(support), number(timing));
-        Opcode { offset: offset as u32, shape, support, timing }
+        let [_, shape, support] = fields(OPCODES[offset..].lines().next().unwrap_or(""), ' ');
+        let (shape, support) = (number(shape), number(support));
+        Opcode { offset: offset as u32, shape, support }
     }
 
     pub fn name(self) -> &'static str {
@@ -127,13 +125,13 @@ impl Opcode {
     /// All of this opcode in one word, which sorts as the opcode does and is quick to turn back.
     pub fn to_bits(self) -> u64 {
         let (shape, support) = (u64::from(self.shape), u64::from(self.support));
-        u64::from(self.offset) << 32 | shape << 16 | support << 8 | u64::from(self.timing)
+        u64::from(self.offset) << 32 | shape << 16 | support
     }
 
     /// The reverse of [`Opcode::to_bits`].
     pub fn from_bits(bits: u64) -> Option<Opcode> {
         let (offset, shape) = ((bits >> 32) as u32, (bits >> 16) as u16);
-        let opcode = Opcode { offset, shape, support: (bits >> 8) as u8, timing: bits as u8 };
+        let opcode = Opcode { offset, shape, support: bits as u8 };
         ((offset as usize) < OPCODES.len()).then_some(opcode)
     }
 

@@ -114,7 +114,6 @@ fn features_and_target_ids_are_read() {
     assert!(target("gfx90a", "").xnack_possible());
     assert!(!target("gfx90a:xnack-", "").xnack_possible());
     assert!(!target("gfx1030", "+xnack").xnack_possible());
-    assert_eq!(target("gfx900", "").latency(opcode("GLOBAL_LOAD_DWORD")), 80);
     let error = Target::new("gfx9420", "").unwrap_err();
     assert_eq!(error, "unknown CPU `gfx9420`; did you mean `gfx942`?");
 }

@@ -38,6 +38,8 @@ pub struct Function {
     pub(super) name: String,
     pub(super) target: Target,
     pub(super) cpu_is_named: bool,
+    /// The bytes of LDS that its launch adds. No file says that, so it is set after reading.
+    pub dynamic_lds: u32,
     pub(super) ir: Arc<IrModule>,
     /// The scalars of the header, and those of its `machineFunctionInfo`.
     pub(super) properties: Arc<BTreeMap<String, String>>,
@@ -58,6 +60,7 @@ impl Function {
             name,
             target,
             cpu_is_named: true,
+            dynamic_lds: 0,
             ir: Arc::default(),
             properties: Arc::default(),
             info: Arc::default(),

@@ -23,7 +23,7 @@ pub struct Totals {
     occupancy: [u32; 2],
     spills: [u32; 2],
     memory: [u32; 2],
-    /// The geometric mean of B's estimated time over A's.
+    /// The geometric mean of B's simulated time over A's.
     time_ratio: Option<f64>,
 }
 
@@ -36,7 +36,7 @@ fn counts(measure: &Measure) -> [u32; 5] {
 }
 
 fn time_ratio(pair: &Pair) -> Option<f64> {
-    Some(pair.b?.time? / pair.a?.time?).filter(|ratio| ratio.is_normal())
+    Some(pair.b?.time / pair.a?.time).filter(|ratio| ratio.is_normal())
 }
 
 impl Totals {
@@ -62,7 +62,7 @@ pub fn comparison(pairs: &[Pair]) -> String {
         ratio.map_or("-".to_owned(), |it| format!("{:+.1}%", (it - 1.0) * 100.0))
     };
     let mut rows = vec![
-        ["kernel", "VGPRs", "SGPRs", "waves", "spills", "memory", "est. time"]
+        ["kernel", "VGPRs", "SGPRs", "waves", "spills", "memory", "time"]
             .map(String::from)
             .to_vec(),
     ];

@@ -3,6 +3,7 @@
 pub mod advice;
 mod comparison;
 pub mod explain;
+mod hot_loop;
 pub mod html;
 mod places;
 mod pressure;

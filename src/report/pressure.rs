@@ -7,13 +7,13 @@ use ariadne::{Color, Fmt};
 
 use super::places::{Place, Places};
 use super::{count, printable};
-use crate::cost::Pressure;
+use crate::cost::{DEFAULT_WORK_GROUP, Pressure};
 use crate::isa::Bank;
 use crate::mir::Reg;
 use crate::report::profile::{Headroom, Holder, Holders, Profile, Resource, Role};
 
 /// With the headings and advice, this fills a terminal of 24 lines.
-const MOST_ROWS: usize = 9;
+const MOST_ROWS: usize = 8;
 const WIDTH: usize = 100;
 
 fn resource_name(resource: Resource) -> &'static str {
@@ -55,7 +55,7 @@ pub(super) fn headline(profile: &Profile, headroom: &Headroom) -> String {
 pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static str, String)> {
     let figures = headroom.figures;
     let unless_zero = |number: u32, text: String| if number > 0 { text } else { String::new() };
-    let registers = format!(
+    let mut registers = format!(
         "{}{}, {}, {}{}{}{}",
         count(figures.vgprs, "VGPR"),
         unless_zero(figures.agprs, format!(" (with {})", count(figures.agprs, "AGPR"))),
@@ -68,6 +68,9 @@ pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static s
         unless_zero(figures.lds_bytes, format!(", {} B of LDS", figures.lds_bytes)),
         unless_zero(figures.scratch_bytes, format!(", {} B of scratch", figures.scratch_bytes)),
     );
+    if figures.llc_occupancy > figures.occupancy {
+        registers += &format!("; llc reports {}", count(figures.llc_occupancy, "wave"));
+    }
     let mut lines = vec![(if headroom.estimated { "estimated" } else { "allocated" }, registers)];
 
     let vector = profile.highest(false).map_or(0, |point| profile.registers(point, false));
@@ -85,6 +88,11 @@ pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static s
     if figures.occupancy > 0 {
         lines.push(("next step", next_step(headroom, vector)));
     }
+    if let Some(cap) = headroom.default_group_cap {
+        let cause = format!("the default work-group size of {}", DEFAULT_WORK_GROUP.1);
+        lines.push(("", format!("or state a smaller size: {cause} caps VGPRs at {cap}")));
+    }
+    lines.extend(super::hot_loop::lines(headroom));
     lines
 }
 

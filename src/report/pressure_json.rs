@@ -4,6 +4,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::cost::Pressure;
+use crate::cost::simulator::HotLoop;
 use crate::isa::LaneMask;
 use crate::mir::{Block, Reg};
 use crate::report::profile::{Headroom, Profile};
@@ -15,6 +16,8 @@ pub struct FunctionPressure<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     lower_bound: Option<Counts>,
     allocation: &'a Headroom,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hot_loop: Option<&'a HotLoop>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     advice: &'a [String],
     blocks: Vec<BlockPressure<'a>>,
@@ -76,6 +79,7 @@ impl<'a> FunctionPressure<'a> {
             peak: profile.peak().into(),
             lower_bound: bound.map(Counts::from),
             allocation: headroom,
+            hot_loop: headroom.hot_loop.as_ref(),
             advice,
             blocks: profile.function.layout().iter().map(block).collect(),
         }

@@ -12,15 +12,14 @@ fn allocation(figures: &Figures) -> String {
     waves.into_iter().chain(rest).collect::<Vec<_>>().join(", ")
 }
 
-/// Such as `, estimated time -3.2%`; nothing where either time is unknown.
-fn time_change(new: Option<f64>, old: Option<f64>) -> String {
-    let ratio = new.zip(old.filter(|&old| old > 0.0)).map(|(new, old)| new / old);
-    ratio.map_or(String::new(), |it| format!(", estimated time {:+.1}%", (it - 1.0) * 100.0))
+/// Such as `, time -3.2%`.
+fn time_change(new: f64, old: f64) -> String {
+    if old > 0.0 { format!(", time {:+.1}%", (new / old - 1.0) * 100.0) } else { String::new() }
 }
 
 /// A line for each function.
 pub fn verdicts(verdicts: &[Selection]) -> String {
-    let line = |Selection { name, fallback, result, llc }: &Selection| {
+    let line = |Selection { name, fallback, result, llc, .. }: &Selection| {
         let (ours, theirs) = (allocation(&result.figures), allocation(&llc.figures));
         match fallback {
             Some(why) => format!("{name}: kept llc's result ({theirs}), as {why}\n"),
@@ -34,13 +33,14 @@ pub fn verdicts(verdicts: &[Selection]) -> String {
 
 pub fn advice(advice: &Advice) -> String {
     match advice {
-        Advice::Schedule { figures, time, llc_time } => {
-            format!("wavelog compile: {}{}", allocation(figures), time_change(*time, *llc_time))
+        Advice::Schedule { result, llc_time } => {
+            let change = time_change(result.time, *llc_time);
+            format!("wavelog compile: {}{change}", allocation(&result.figures))
         }
         Advice::NoBetterSchedule(why) => format!("wavelog compile: keeps llc's result, as {why}"),
-        Advice::WavesPerEu { waves, figures, time, llc_time } => {
-            let change = time_change(*time, *llc_time);
-            format!("amdgpu-waves-per-eu={waves}: {}{change}", allocation(figures))
+        Advice::Attribute { key, value, result, llc_time } => {
+            let change = time_change(result.time, *llc_time);
+            format!("{key}={value}: {}{change}", allocation(&result.figures))
         }
         Advice::Restrict { arguments, figures, llc_memory } => format!(
             "restrict on {}: {} in place of {llc_memory}, {}",

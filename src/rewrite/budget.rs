@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use wavelog_grammar::Diagnostic;
 
 use crate::analysis::Facts;
-use crate::cost::{Cost, Limits, Meter, Pressure, UpwardTracker, Work};
+use crate::cost::{Cost, Limits, Meter, Pressure, UpwardTracker};
 use crate::mir::{Block, Function, Inst};
 
 /// Rewrites keep their results' registers, so the input's liveness serves every round.
@@ -29,7 +29,8 @@ impl<'b> Budget<'b> {
     }
 
     fn cost(&self, peak: Pressure) -> Cost {
-        Cost::new(&self.limits, peak, Work::default())
+        // With no work, spills and then waves decide.
+        Cost::estimate(&self.limits, peak, &[])
     }
 
     /// The registers needed at each instruction of a block; nothing for a block that the input

@@ -6,8 +6,8 @@ use super::candidate::loops;
 use super::tidy::is_removable;
 use super::{Candidate, Objective};
 use crate::analysis::Facts;
-use crate::cost::{Cost, Limits, Pressure, Work, issue_time, loop_weight};
-use crate::isa::{Bank, Flag};
+use crate::cost::{Cost, Limits, Pressure, Work, loop_weight};
+use crate::isa::{Bank, Flag, Operation, VectorKind};
 use crate::mir::{Function, Inst, Instruction, Reg, VReg};
 
 /// Beyond its issue slot, a memory instruction sends its addresses and is waited for.
@@ -63,7 +63,6 @@ impl Scale<'_> {
     }
 
     fn time(&self, inst: &Instruction, bank: impl Fn(Reg) -> Bank) -> f64 {
-        let target = self.facts.function().target();
         // The coalescer removes a copy within the scalar or the vector registers.
         let mut kinds = inst.regs().filter(|it| !it.implicit).map(|it| bank(it.reg) == Bank::Sgpr);
         let first = kinds.next();
@@ -73,10 +72,14 @@ impl Scale<'_> {
         {
             return 0.0;
         }
-        let issued = issue_time(target, inst) + if is_memory(inst) { MEMORY_SLOTS } else { 0 };
-        let stalls = inst.opcode.map_or(0, |opcode| target.latency(opcode).saturating_sub(1));
-        let work = Work { issued: issued.into(), stalls: stalls.into(), length: 1 };
-        Cost::new(self.limits, Pressure::default(), work).time
+        let operation = inst
+            .opcode
+            .filter(|_| !is_copy(inst))
+            .map_or(Operation::Vector(VectorKind::Plain), Operation::of_opcode);
+        let work = Work::unscheduled(&self.limits.rates, operation);
+        let time = Cost::estimate(self.limits, Pressure::default(), &[work]).time.hit;
+        time / f64::from(self.limits.rates.turn())
+            + f64::from(if is_memory(inst) { MEMORY_SLOTS } else { 0 })
     }
 
     /// The roots' share of the work that made their operands, where the new code has no use for it.

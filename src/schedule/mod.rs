@@ -1,8 +1,8 @@
-//! Ordering instructions for the fewest spills, the most waves and the least time.
+//! Ordering instructions for the least time, at the waves that their pressure allows.
 //!
 //! Invariants:
 //! - Instructions move only inside their region, and in an order that respects its dependences.
-//!   Recomputing a value elsewhere needs the consent of `rules/schedule.rules`.
+//!   Recomputing a value or hoisting a load needs the consent of `rules/schedule.rules`.
 //! - Budgets count steps, and regions are searched independently with their own seeds, so the
 //!   result is the same on every run and for any number of threads.
 //! - Counts of consumers and estimates of time only guide; a wrong one cannot break a program.
@@ -10,7 +10,8 @@
 mod apply;
 mod assign;
 mod bound;
-mod dual;
+mod estimate;
+mod hoist;
 mod order;
 mod plan;
 mod region;
@@ -18,7 +19,6 @@ mod remat;
 mod rules;
 mod search;
 mod solve;
-mod timing;
 
 pub use plan::{Aim, Plan, Planner};
 
@@ -68,15 +68,21 @@ impl Options {
     }
 }
 
+/// The function with scalar loads moved into earlier regions, which comes before planning. `None`
+/// if nothing moved.
+pub fn hoisted(facts: &Facts<'_>, options: &Options) -> Result<Option<Function>, Diagnostic> {
+    if options.steps() == 0 { Ok(None) } else { hoist::hoist_loads(facts) }
+}
+
 /// The function of `facts`, scheduled.
 pub fn schedule(facts: &Facts<'_>, options: &Options) -> Result<Function, Diagnostic> {
-    let planner = Planner::new(facts, *options)?;
+    let hoisted = hoisted(facts, options)?;
+    let own = hoisted.as_ref().map(|function| Facts::new(function, facts.rules()));
+    let planner = Planner::new(own.as_ref().unwrap_or(facts), *options)?;
     let mut best: Option<Plan> = None;
-    let (floor, ceiling) = (planner.limits.floor, planner.limits.ceiling);
-    let aims = (floor + 1..=ceiling).rev().filter_map(|waves| planner.reach(waves, 0));
-    for aim in aims.chain(std::iter::once_with(|| planner.aim_for(floor, 0))) {
-        let plan = planner.plan(aim, false)?;
-        let is_reached = plan.cost.occupancy >= aim.waves;
+    for (waves, _) in planner.forecasts() {
+        let plan = planner.plan(planner.aim_for(waves, 0), false)?;
+        let is_reached = plan.cost.occupancy >= waves;
         best = best.into_iter().chain([plan]).min_by_key(|plan| plan.cost);
         if is_reached {
             break;

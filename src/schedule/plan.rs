@@ -1,22 +1,26 @@
-//! Scheduling a whole function: choosing the occupancy to aim for, and the orders that reach it.
+//! Scheduling a whole function: choosing the waves to aim for, and the orders that reach them.
+//!
+//! Each count of resident waves allows so many registers. Fewer waves leave more of them for hiding
+//! latency, and more may need values to be recomputed. [`Planner::forecasts`] prices each count from a
+//! quick list schedule, and [`Planner::plan`] then searches at the one that was chosen.
 
 use std::cell::OnceCell;
 
 use tracing::debug;
 use wavelog_grammar::Diagnostic;
 
-use super::assign::assign;
+use super::assign::{Files, assign};
 use super::order::{Goal, peak};
 use super::region::{MemoryOrder, Region, Regions};
 use super::remat::{Rematerialized, TradeOff, rematerialize};
 use super::rules::{self, Legality};
 use super::solve::{for_pressure, for_time, order_by};
-use super::timing::Machine;
-use super::{Options, apply};
+use super::{Options, apply, estimate};
 use crate::analysis::Facts;
 use crate::cost::RegCount;
+use crate::cost::pipeline::Pipeline;
 use crate::cost::{Cost, Limits, Pressure, Work};
-use crate::isa::PhysReg;
+use crate::isa::{Operation, PhysReg, VectorKind};
 use crate::mir::{Function, VReg};
 
 /// One vector register in this many is left for the gaps between tuples.
@@ -27,9 +31,8 @@ const WIDEST_MARGIN: u32 = 4;
 const SPARE_SGPRS: u32 = 4;
 /// Steps of packing for each instruction.
 const PACKING_STEPS: u64 = 500;
-/// Recomputing may add one instruction in this many for waves, or in this many against spills.
-const SHARE_FOR_WAVES: u64 = 25;
-const SHARE_FOR_SPILLS: u64 = 6;
+/// Recomputing is explored until it has added one instruction in this many.
+const MOST_RECOMPUTED: f64 = 6.0;
 
 /// The occupancy that a schedule is made for, and the vector registers that it may fill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +65,8 @@ pub struct Planner<'a, 'f> {
     min_reg: Vec<Vec<u32>>,
     /// The peak of vector registers in those orders.
     lowest_peak: u32,
+    /// That of the whole function in those orders.
+    work: Work,
     legality: OnceCell<Result<Legality, Diagnostic>>,
     trade_offs: OnceCell<Vec<TradeOff>>,
 }
@@ -80,38 +85,116 @@ impl<'a, 'f> Planner<'a, 'f> {
         let memory = rules::memory_order(facts)?;
         let regions = Regions::new(facts, &memory)?;
         let limits = Limits::new(facts.function());
-        let mut planner = Planner {
+        let budget = limits.vgprs_for(limits.ceiling);
+        let limit = RegCount {
+            vector: (budget - budget / MARGIN) as i32,
+            scalar: limits.sgprs_for(limits.ceiling) as i32,
+        };
+        let min_reg = for_pressure(&regions, Region::input_order, limit, options);
+        let planner = Planner {
             facts,
             options,
-            lowest_peak: 0,
-            legality: OnceCell::new(),
+            lowest_peak: highest(&regions, &min_reg).vector as u32,
+            work: estimate::work(&regions, &min_reg, &limits.rates).into_iter().sum(),
             limits,
             memory,
-            min_reg: Vec::new(),
+            regions,
+            min_reg,
+            legality: OnceCell::new(),
             trade_offs: OnceCell::new(),
-            regions: Regions::default(),
         };
-        let limit = planner.limit(planner.aim_for(planner.limits.ceiling, 0));
-        planner.min_reg = for_pressure(&regions, Region::input_order, limit, options);
-        planner.lowest_peak = highest(&regions, &planner.min_reg).vector as u32;
-        planner.regions = regions;
         Ok(planner)
     }
 
     /// So many waves, with `margin` registers or a usual few left for the gaps between tuples.
     pub fn aim_for(&self, waves: u32, margin: u32) -> Aim {
-        let budget = self.limits.vgprs_for(waves);
-        let vgprs = budget.saturating_sub(margin.max(budget / MARGIN));
-        let waves = (waves..self.limits.ceiling)
-            .find(|&it| self.is_level(it))
-            .unwrap_or(self.limits.ceiling);
+        // Only some instructions can name an AGPR, so no order is made to need more of them.
+        let (vgpr_file, _) = self.limits.vector_files(waves);
+        let budget = self
+            .limits
+            .vgprs_for(waves)
+            .min((vgpr_file + self.regions.agprs).max(self.lowest_peak));
+        let mut vgprs = budget.saturating_sub(margin.max(budget / MARGIN));
+        // The usual few are not worth a wave.
+        if vgprs < self.lowest_peak && self.can_reach(waves, margin) {
+            vgprs = vgprs.max(self.lowest_reachable());
+        }
         Aim { waves, vgprs, keeps_tuples: margin > 0 }
     }
 
-    /// Whether these are the most waves that their registers allow.
-    pub fn is_level(&self, waves: u32) -> bool {
-        waves == self.limits.ceiling
-            || self.limits.vgprs_for(waves + 1) < self.limits.vgprs_for(waves)
+    /// The lowest peak that recomputing was seen to give.
+    fn lowest_reachable(&self) -> u32 {
+        self.trade_offs().last().map_or(self.lowest_peak, |it| it.peak as u32)
+    }
+
+    /// Whether the peak can be brought `margin` registers under the limit of so many waves.
+    pub fn can_reach(&self, waves: u32, margin: u32) -> bool {
+        let fits = |peak: u32| peak + margin <= self.limits.vgprs_for(waves);
+        fits(self.lowest_peak) || fits(self.lowest_reachable())
+    }
+
+    /// Each count of waves that is worth a plan, with what it seems to cost, the cheapest first.
+    pub fn forecasts(&self) -> Vec<(u32, Cost)> {
+        let levels = self.limits.levels();
+        let listed = |waves: u32, vgprs: u32| {
+            let goal = self.goal(Aim { waves, vgprs, keeps_tuples: false });
+            let quick = Options { effort: 0, ..self.options };
+            let orders = for_time(&self.regions, &self.min_reg, &goal, false, quick);
+            (
+                highest(&self.regions, &orders),
+                estimate::work(&self.regions, &orders, &self.limits.rates),
+            )
+        };
+        let tight =
+            levels.partition_point(|&waves| self.limits.vgprs_for(waves) < self.lowest_peak);
+        let mut found: Vec<(u32, Cost)> = Vec::new();
+        for &waves in &levels[tight..] {
+            let vgprs = self.aim_for(waves, 0).vgprs.max(self.lowest_peak);
+            let (peak, work) = listed(waves, vgprs);
+            let cost = self.cost(waves, peak, &work);
+            let is_past_the_best = found.iter().filter(|it| it.1 < cost).count() >= 2;
+            found.push((waves, cost));
+            // More registers would go unused.
+            let has_room = peak.vector + 4 <= vgprs as i32 && cost.occupancy >= waves;
+            if has_room || is_past_the_best {
+                break;
+            }
+        }
+        let tightest = OnceCell::new();
+        for &waves in &levels[..tight] {
+            let (peak, work) = tightest.get_or_init(|| listed(waves, self.lowest_peak));
+            let budget = self.limits.vgprs_for(waves) as i32;
+            let at = |vector, added| {
+                self.cost(waves, RegCount { vector, ..*peak }, &self.with_copies(work, added))
+            };
+            let is_hopeless = found.iter().any(|it| it.1 < at(budget, 0));
+            let is_last_resort = levels.last() == Some(&waves);
+            if is_hopeless && !is_last_resort {
+                continue;
+            }
+            let mut trade_offs = self.trade_offs().iter();
+            let reached = trade_offs.clone().find(|it| it.peak <= budget);
+            if let Some(it) = reached.or(trade_offs.next_back().filter(|_| is_last_resort)) {
+                found.push((waves, at(it.peak, it.added)));
+            }
+        }
+        found.sort_by_key(|it| it.1);
+        debug!(function = self.facts.function().name(), self.lowest_peak, ?found, "forecast");
+        found
+    }
+
+    /// The work with so many more vector instructions, by weight, spread evenly.
+    fn with_copies(&self, parts: &[Work], added: i64) -> Vec<Work> {
+        let one = Work::issuing(&self.limits.rates, Operation::Vector(VectorKind::Plain));
+        let share = added as f64 / self.work.issued.max(1.0);
+        parts.iter().map(|&work| work + one * (share * work.issued)).collect()
+    }
+
+    /// The cost of a peak, if the allocator is held to so many waves or else left alone.
+    fn cost(&self, waves: u32, peak: RegCount, work: &[Work]) -> Cost {
+        let free = Cost::estimate(&self.limits, peak.pressure(), work);
+        let held = Cost::estimate(&self.limits.held_to(waves), peak.pressure(), work);
+        if held.spills <= free.spills { free.min(held) } else { free }
     }
 
     /// Whether the author directs the order of some region.
@@ -124,21 +207,18 @@ impl<'a, 'f> Planner<'a, 'f> {
     }
 
     fn goal(&self, aim: Aim) -> Goal {
-        Goal {
-            limit: self.limit(aim),
-            machine: Machine::new(self.facts.function().target(), aim.waves),
-        }
-    }
-
-    /// The weighted instructions of the function as it is.
-    fn issued(&self) -> u64 {
-        let own = self.regions.all.iter().map(|region| region.weight * region.len() as u64);
-        self.regions.fixed_work.issued + own.sum::<u64>()
+        let pipeline = Pipeline::among(&self.limits.rates, &self.work, aim.waves);
+        Goal { limit: self.limit(aim), pipeline }
     }
 
     fn trade_offs(&self) -> &[TradeOff] {
         self.trade_offs.get_or_init(|| {
-            let limit = self.limit(self.aim_for(self.limits.ceiling, WIDEST_MARGIN));
+            let waves = self.limits.ceiling;
+            let vgprs = self
+                .limits
+                .vgprs_for(waves)
+                .saturating_sub(WIDEST_MARGIN.max(self.limits.vgprs_for(waves) / MARGIN));
+            let limit = self.limit(Aim { waves, vgprs, keeps_tuples: false });
             let start = || vec![TradeOff { peak: self.lowest_peak as i32, added: 0 }];
             // A failure of the rules is reported by `plan`.
             let remat = self.options.recomputes().then(|| self.rematerialized(limit));
@@ -148,7 +228,7 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     fn rematerialized(&self, limit: RegCount) -> Result<Rematerialized, Diagnostic> {
         let legality = self.legality.get_or_init(|| Legality::new(self.facts));
-        let budget = (self.issued() / SHARE_FOR_SPILLS) as i64;
+        let budget = (self.work.issued / MOST_RECOMPUTED) as i64;
         Ok(rematerialize(
             self.facts,
             legality.as_ref().map_err(Clone::clone)?,
@@ -156,20 +236,6 @@ impl<'a, 'f> Planner<'a, 'f> {
             limit,
             budget,
         ))
-    }
-
-    /// The aim for so many waves, if it seems within reach at a fair price.
-    pub fn reach(&self, waves: u32, margin: u32) -> Option<Aim> {
-        let mut aim = self.aim_for(waves, margin);
-        if self.lowest_peak <= aim.vgprs {
-            return self.is_level(waves).then_some(aim);
-        }
-        let avoids_spills =
-            self.limits.vgprs_for(waves) == self.limits.vgprs_for(self.limits.floor);
-        let most = self.issued() / if avoids_spills { SHARE_FOR_SPILLS } else { SHARE_FOR_WAVES };
-        let affordable = self.trade_offs().iter().filter(|it| it.added <= most as i64);
-        aim.vgprs = aim.vgprs.max(affordable.map(|it| it.peak as u32).min()?);
-        (self.is_level(waves) && aim.vgprs + margin <= self.limits.vgprs_for(waves)).then_some(aim)
     }
 
     /// Schedules the function for an aim. `packs` also suggests a VGPR for each value.
@@ -190,13 +256,18 @@ impl<'a, 'f> Planner<'a, 'f> {
         }
         let finish = |facts: &Facts<'_>, regions: &Regions, guides: &[Vec<u32>], was_edited| {
             let orders = for_time(regions, guides, &goal, aim.keeps_tuples, for_speed);
-            let (peak, cost) = self.judge(regions, &orders);
+            let (peak, work) =
+                (highest(regions, &orders), estimate::work(regions, &orders, &self.limits.rates));
+            let (cost, peak) = (self.cost(aim.waves, peak, &work), peak.pressure());
             debug!(function = facts.function().name(), ?aim, ?peak, ?cost, was_edited, "planned");
             let function = apply::reorder(facts, regions, &orders, was_edited)?;
             let mut plan =
                 Plan { function, cost, vgprs: peak.vgpr, hints: Vec::new(), unplaced: 0 };
             if plan.function.info("occupancy").is_some() {
-                plan.function.set_info("occupancy", &cost.occupancy.to_string());
+                plan.function.set_info(
+                    "occupancy",
+                    &self.limits.llc_occupancy(peak).max(cost.occupancy).to_string(),
+                );
             }
             if packs {
                 self.pack(facts, &mut plan, peak, aim)?;
@@ -223,19 +294,6 @@ impl<'a, 'f> Planner<'a, 'f> {
         }
     }
 
-    fn judge(&self, regions: &Regions, orders: &[Vec<u32>]) -> (Pressure, Cost) {
-        let peak = highest(regions, orders).pressure();
-        let machine = Machine::new(self.facts.function().target(), self.limits.occupancy(peak));
-        let works =
-            regions.all.iter().zip(orders).map(|(region, order)| machine.work(region, order));
-        let work = works.fold(regions.fixed_work, |sum, work| Work {
-            issued: sum.issued + work.issued,
-            stalls: sum.stalls + work.stalls,
-            length: sum.length + work.length,
-        });
-        (peak, Cost::new(&self.limits, peak, work))
-    }
-
     fn pack(
         &self,
         facts: &Facts<'_>,
@@ -249,12 +307,17 @@ impl<'a, 'f> Planner<'a, 'f> {
         plan.unplaced = peak.vgpr.saturating_sub(registers);
         // Far under the limit, a loose packing would only make the kernel look hungrier.
         let tidy = registers.min(peak.vgpr + peak.vgpr / 8 + 4);
+        let (vgprs, agprs) = self.limits.vector_files(aim.waves);
+        let files = Files { vgprs: tidy.min(vgprs.saturating_sub(for_sgprs)), agprs };
+        let steps = PACKING_STEPS * self.work.length as u64;
         if plan.unplaced == 0
-            && let Some(packed) =
-                assign(facts, &plan.function, tidy, PACKING_STEPS * plan.cost.length)?
+            && let Some(packed) = assign(facts, &plan.function, files, steps)?
         {
-            (plan.hints, plan.unplaced) =
-                (packed.hints, packed.missing.saturating_sub(registers - tidy));
+            plan.unplaced = packed.missing.saturating_sub(registers - files.vgprs);
+            // What is left over is for llc to park in AGPRs, and its choice of that is its own.
+            if packed.missing == 0 || files.vgprs == tidy {
+                plan.hints = packed.hints;
+            }
         }
         Ok(())
     }

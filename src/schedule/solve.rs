@@ -90,14 +90,14 @@ pub fn for_time(
 fn fastest(region: &Region, guide: &[u32], goal: &Goal, steps: u64) -> Vec<u32> {
     let input = region.input_order();
     let mut starts = vec![input.clone(), list::order(region, guide, goal, Lead::FULL)];
-    if steps > 0 && region.len() > exact::LARGEST {
+    if region.len() > exact::LARGEST {
         if guide != input {
             starts.push(guide.to_vec());
             if peak(region, &input).vector <= goal.limit.vector {
                 starts.push(list::order(region, &input, goal, Lead::FULL));
             }
         }
-        if region.ops.iter().any(|op| op.is_load()) {
+        if steps > 0 && region.ops.iter().any(|op| op.is_load()) {
             starts.push(list::order(region, guide, goal, Lead::SHORT));
             starts.push(blocks::order(region, guide, goal).0);
         }

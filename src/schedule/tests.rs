@@ -4,10 +4,10 @@ use expect_test::expect;
 
 use super::order::{Goal, blocks, exact, list, min_reg, peak, pressures};
 use super::region::{Region, Regions};
-use super::timing::Machine;
 use super::*;
 use crate::cost::RegCount;
-use crate::cost::{Meter, Pressure, UpwardTracker};
+use crate::cost::pipeline::Pipeline;
+use crate::cost::{Meter, Pressure, Rates, UpwardTracker, Work};
 use crate::datalog::RuleSet;
 use crate::isa::LaneMask;
 use crate::mir::{Module, Reg};
@@ -43,7 +43,10 @@ fn regions(facts: &Facts<'_>) -> Regions {
 }
 
 fn goal(function: &Function, vector: i32) -> Goal {
-    Goal { limit: RegCount { vector, scalar: 100 }, machine: Machine::new(function.target(), 4) }
+    Goal {
+        limit: RegCount { vector, scalar: 100 },
+        pipeline: Pipeline::among(&Rates::new(function.target()), &Work::default(), 4),
+    }
 }
 
 const START: &str = "bb.0:
@@ -422,7 +425,11 @@ fn packing_keeps_tuples_aligned_and_live_ranges_apart() {
         ),
     );
     let facts = Facts::new(&function, RuleSet::standard());
-    let packed = |registers| assign::assign(&facts, &function, registers, 10_000).unwrap().unwrap();
+    let packed = |registers| {
+        assign::assign(&facts, &function, assign::Files { vgprs: registers, agprs: 0 }, 10_000)
+            .unwrap()
+            .unwrap()
+    };
     let first = |name: &str, hints: &[(crate::mir::VReg, crate::isa::PhysReg)]| {
         hints.iter().find(|it| function.reg_name(it.0.into()) == name).unwrap().1.number().unwrap()
     };
@@ -446,4 +453,89 @@ fn independent_float_operations_become_neighbours_for_dual_issue() {
         let after = run(&read(cpu, &body), Options::default());
         assert_eq!(place(&after, "V_MUL").abs_diff(place(&after, "V_ADD")), distance, "{cpu}");
     }
+}
+
+#[test]
+fn packing_gives_agprs_a_file_of_their_own() {
+    let body = format!(
+        "{START}  %sum:areg_128_align2 = IMPLICIT_DEF
+  %one:agpr_32 = COPY %s0
+  S_ENDPGM 0, implicit %sum, implicit %one, implicit %p, implicit %s0"
+    );
+    let function = read("gfx942", &body);
+    let facts = Facts::new(&function, RuleSet::standard());
+    let pack = |agprs| {
+        assign::assign(&facts, &function, assign::Files { vgprs: 3, agprs }, 10_000)
+            .unwrap()
+            .unwrap()
+    };
+    let hints = pack(5).hints.into_iter().map(|(_, hint)| hint.name().to_string());
+    assert_eq!(
+        hints.collect::<Vec<_>>(),
+        ["vgpr0_vgpr1", "vgpr2", "agpr0_agpr1_agpr2_agpr3", "agpr4"]
+    );
+    assert!(pack(4).missing > 0);
+}
+
+#[test]
+fn the_default_effort_frees_values_by_the_relation_consumers() {
+    let function = sum_of_loads(60, true);
+    let rules = crate::analysis::rules::load(&[], &["count_consumers".to_owned()]).ok().unwrap();
+    let blind = schedule(&Facts::new(&function, &rules), &Options::default()).unwrap();
+    assert!(highest(&blind).vgpr > highest(&run(&function, Options::default())).vgpr);
+}
+
+#[test]
+fn a_load_crosses_a_barrier_only_if_the_mask_names_its_kind() {
+    for (mask, crosses) in [(0x10, true), (0x20, true), (0x40, false), (0x84, false), (0, false)] {
+        let barrier = format!("  SCHED_BARRIER {mask}\n");
+        let parts = [load("a", 0), add(0, "a"), barrier, load("b", 4), add(1, "b")];
+        let function =
+            read("gfx900", &format!("{START}{}  S_ENDPGM 0, implicit %s2", parts.concat()));
+        let after = run(&function, Options::default());
+        let barrier = place(&after, "SCHED_BARRIER");
+        assert_eq!(place(&after, "%b:") < barrier, crosses, "{mask}");
+        assert!(place(&after, "%s1:") < barrier && barrier < place(&after, "%s2:"), "{mask}");
+    }
+}
+
+#[test]
+fn nothing_is_recomputed_across_a_barrier_that_stops_arithmetic() {
+    for (mask, sinks) in [(0, false), (0x10, false), (0x12, true)] {
+        let after =
+            run(&offsets_across_a_loop(&format!("SCHED_BARRIER {mask}")), Options::default());
+        assert_eq!(highest(&after).vgpr <= 24, sinks, "{mask}");
+    }
+}
+
+#[test]
+fn a_scalar_load_rises_above_a_branch_only_if_it_cannot_fault() {
+    let load = |name: &str, flags: &str| {
+        format!(
+            "%{name}:sreg_32_xm0_xexec = S_LOAD_DWORD_IMM %arguments, 0, 0 :: ({flags} load (s32), addrspace 1)"
+        )
+    };
+    let body = format!(
+        "bb.0:
+  liveins: $sgpr4_sgpr5
+  %arguments:sgpr_64 = COPY $sgpr4_sgpr5
+  S_CMP_EQ_U32 %arguments.sub0, 0, implicit-def $scc
+  S_CBRANCH_SCC1 %bb.2, implicit $scc
+bb.1:
+  {}
+  {}
+  S_NOP 0, implicit %safe, implicit %guarded
+bb.2:
+  {}
+  {}
+  S_ENDPGM 0, implicit %certain, implicit %changing",
+        load("safe", "dereferenceable invariant"),
+        load("guarded", "invariant"),
+        load("certain", "invariant"),
+        load("changing", "dereferenceable"),
+    );
+    let after = run(&read("gfx1030", &body), Options::default());
+    let rose = ["%safe:", "%guarded:", "%certain:", "%changing:"]
+        .map(|it| place(&after, it) < place(&after, "S_CBRANCH"));
+    assert_eq!(rose, [true, false, true, false]);
 }

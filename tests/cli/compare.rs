@@ -29,13 +29,13 @@ fn folders() -> Folder {
 #[ignore = "needs LLVM 22"]
 fn folders_are_paired_by_path_and_kernel() {
     expect![[r#"
-        kernel        VGPRs  SGPRs    waves  spills  memory  est. time
-        deep/two:x   24 → -  4 → -   10 → -   0 → -   0 → -          -
-        deep/two:y  24 → 32      4   10 → 8       0       0      +0.0%
-        deep/two:z   - → 24  - → 4   - → 10   - → 0   - → 0          -
-        gone          8 → -  4 → -   10 → -   0 → -   0 → -          -
-        one         64 → 65      4    4 → 3       0       0      +0.0%
-        total of 2  88 → 97      8  14 → 11       0       0      +0.0%
+        kernel        VGPRs  SGPRs    waves  spills  memory    time
+        deep/two:x   24 → -  4 → -   10 → -   0 → -   0 → -       -
+        deep/two:y  24 → 32      4   10 → 8       0       0  +25.0%
+        deep/two:z   - → 24  - → 4   - → 10   - → 0   - → 0       -
+        gone          8 → -  4 → -   10 → -   0 → -   0 → -       -
+        one         64 → 65      4    4 → 3       0       0  +33.3%
+        total of 2  88 → 97      8  14 → 11       0       0  +29.1%
     "#]]
     .assert_eq(&folders().wavelog(&["compare", "a", "b"]).exits(0));
 }

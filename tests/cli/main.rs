@@ -2,6 +2,7 @@
 
 mod compare;
 mod compile;
+mod cost;
 mod docs;
 mod explain;
 mod habits;

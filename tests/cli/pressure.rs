@@ -115,8 +115,8 @@ fn each_limit_is_named_with_its_next_step() {
           next step  shed 6 VGPRs: 64 gets you 4 waves
         agprs: 3 waves of 10 on gfx908, limited by AGPRs
           next step  shed 6 AGPRs: 64 gets you 4 waves
-        sgprs: 8 waves of 10 on gfx908, limited by SGPRs
-          next step  shed 7 SGPRs: 88 gets you 9 waves
+        sgprs: 7 waves of 10 on gfx908, limited by SGPRs
+          next step  shed 15 SGPRs: 80 gets you 8 waves
         lds: 3 waves of 10 on gfx908, limited by LDS
           next step  shed 3616 B of LDS: 16384 gets you 4 waves
         both: 3 waves of 10 on gfx908, limited by VGPRs and LDS
@@ -128,7 +128,7 @@ fn each_limit_is_named_with_its_next_step() {
         free: 10 waves of 10 on gfx908
           next step  none: no more waves fit
         free: 4 waves of 10 on gfx908, limited by LDS
-          next step  shed 3277 B of LDS: 13107 gets you 5 waves
+          next step  shed 3584 B of LDS: 12800 gets you 5 waves
     "#]]
     .assert_eq(&(report(&[]) + &report(&["--kernel=free", "--dynamic-lds=16384"])));
 }

@@ -1,5 +1,6 @@
 //! The instructions that nothing moves over.
 
+use super::crossing_mask;
 use crate::isa::{Flag, PhysReg, Property};
 use crate::mir::{Function, Inst, RegOperand};
 
@@ -9,7 +10,7 @@ pub fn is_barrier(function: &Function, inst: Inst) -> bool {
         member.opcode.is_none()
             || member.is_phi()
             || [Flag::Terminator, Flag::Call].into_iter().any(|flag| member.has(flag))
-            || member.is(Property::SchedulingBoundary)
+            || member.is(Property::SchedulingBoundary) && crossing_mask(member).is_none()
             || member.is(Property::InlineAssembly) && member.has(Flag::SideEffects)
     })
 }

@@ -9,6 +9,7 @@
 //! - Debug instructions have no edges.
 
 mod barriers;
+mod masks;
 mod registers;
 
 use rustc_hash::FxHashMap;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::isa::Flag;
 use crate::mir::{Function, Inst, Reg};
 pub use barriers::{is_barrier, region_ends};
+pub use masks::crossing_mask;
 use registers::Registers;
 
 /// Why one instruction must stay before another. Physical registers are named by 32-bit unit.
@@ -31,7 +33,7 @@ pub enum Cause {
     Halves(Reg),
     /// The memory rules order them.
     Memory,
-    /// Nothing moves over one of the two.
+    /// One is a barrier that the other may not cross.
     Barrier,
     /// One has side effects, and the other has too or may raise an exception.
     Effects,
@@ -72,6 +74,7 @@ impl Dependences {
                 since_barrier.push(to);
             }
         }
+        masks::order(function, insts, &mut edges);
         order_effects(function, insts, &mut edges);
         let position: FxHashMap<Inst, u32> = insts.iter().copied().zip(0..).collect();
         for (first, second) in memory {

@@ -13,7 +13,9 @@ use crate::mir::{Function, Inst, Instruction, IrModule, MemOperand, Pointer};
 
 /// Whether an instruction may touch memory, or do anything else that operands do not show.
 pub(super) fn has_effect(function: &Function, inst: Inst) -> bool {
-    function.bundle(inst).any(|it| it.has_effect() || super::waits::is_counted_assembly(it))
+    // Its mask alone says which accesses may cross a `sched_barrier` that has one.
+    crate::analysis::dependence::crossing_mask(&function[inst]).is_none()
+        && function.bundle(inst).any(|it| it.has_effect() || super::waits::is_counted_assembly(it))
 }
 
 /// What all of an instruction's memory operands have in common, if it has any.

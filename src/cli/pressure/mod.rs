@@ -31,12 +31,9 @@ const LARGEST_SOURCE_FILE: u64 = 64 << 20;
 pub struct Arguments {
     /// The kernels: .mir, .ll, .bc or .cl, or - for standard input
     input: PathBuf,
-    /// Try wavelog's schedule, amdgpu-waves-per-eu and restrict, and report what each brings
+    /// Try wavelog's schedule, amdgpu-waves-per-eu, a smaller work group and restrict, and report what each brings
     #[arg(long)]
     advise: bool,
-    /// LDS that is sized at launch, for each work group
-    #[arg(long, value_name = "BYTES", default_value_t = 0)]
-    dynamic_lds: u32,
     /// Report on this function only (repeats)
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
@@ -84,18 +81,20 @@ impl Arguments {
     }
 
     fn headroom(&self, subject: &Subject, profile: &Profile) -> Headroom {
-        let allocated = subject.compiled.as_ref().and_then(|it| it.1.find(profile.function.name()));
-        Headroom::new(
-            profile.function,
-            profile.peak(),
-            allocated.map(|it| it.figures),
-            self.dynamic_lds,
-        )
+        let (function, assembly) = (profile.function, subject.compiled.as_ref().map(|it| &it.1));
+        let compiled = assembly.and_then(|it| Some((it, it.find(function.name())?)));
+        let mut headroom = Headroom::new(function, profile.peak(), compiled.map(|it| it.1.figures));
+        let others = match self.html {
+            Some(_) => headroom.possible_waves.clone(),
+            None => Vec::from_iter(headroom.next_occupancy),
+        };
+        headroom.hot_loop = compiled.and_then(|(assembly, it)| assembly.hot_loop(it, &others));
+        headroom
     }
 
     fn excess_lds(&self, function: &Function) -> Option<Diagnostic> {
         let (needed, target) =
-            (function.lds_bytes().saturating_add(self.dynamic_lds), function.target());
+            (function.lds_bytes().saturating_add(function.dynamic_lds), function.target());
         let (name, cpu, most) = (function.name(), target.cpu(), target.addressable_lds());
         (needed > most).then(|| {
             Diagnostic::warning(format!(
@@ -112,12 +111,7 @@ impl Arguments {
         let _spinner = llvm::progress("trying changes".to_owned(), None);
         let wanted = subject.stages[0].module.functions.iter().filter_map(|function| {
             let figures = reference.find(function.name())?.figures;
-            let headroom =
-                Headroom::new(function, Default::default(), Some(figures), self.dynamic_lds);
-            Some((
-                function.name(),
-                headroom.next_occupancy.filter(|_| headroom.only_registers_limit())?,
-            ))
+            Some((function.name(), Headroom::new(function, Default::default(), Some(figures))))
         });
         let settings = Settings { rules, options: Default::default(), fallback: true };
         let advice = advise(input, &settings, reference, &wanted.collect())?;
@@ -186,7 +180,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         subject.stages.extend(scheduled_by_wavelog(&subject.stages[0], &rules));
     }
     let chosen = arguments.chosen(&subject)?;
-    for &index in chosen.iter().filter(|_| arguments.dynamic_lds > 0) {
+    for &index in chosen.iter().filter(|_| arguments.llvm.dynamic_lds > 0) {
         output::report(
             &sources,
             arguments.excess_lds(&subject.stages[0].module.functions[index]).as_slice(),

@@ -38,10 +38,14 @@ impl Arguments {
     /// MIR is reported as it is, with or without llc.
     fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
         let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
-        let module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
+        let mut module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
+        module.set_dynamic_lds(self.llvm.dynamic_lds);
         let insists = self.advise || self.llvm.llc.is_some() || self.llvm.stopped_before.is_some();
         let stopped = self.llvm.stopped_before;
-        let prepare = || Input::of_mir(&name, &module, stopped, cpu, self.llvm.toolchain()?);
+        let prepare = || {
+            let input = Input::of_mir(&name, &module, stopped, cpu, self.llvm.toolchain()?);
+            input.map(|it| it.with_dynamic_lds(self.llvm.dynamic_lds))
+        };
         let compiled = match (insists || !self.json).then(prepare) {
             Some(Err(error)) if insists => return Err(error.into()),
             Some(Ok(input)) => match input.compile_plainly() {

@@ -1,15 +1,13 @@
-//! Registers, occupancy, spills and estimated time, exactly as `benches/yardstick.py` has them.
+//! Registers, spills, resident waves and simulated time of finished functions.
 
 use serde::Serialize;
-use wavelog_grammar::Diagnostic;
 
 use super::symbols::Symbols;
 use super::{Assembly, Compiled, value};
-use crate::cost::LOOP_WEIGHT;
-use crate::driver::llvm::Toolchain;
-
-const MEMORY_PREFIXES: &str =
-    "ds_ global_ flat_ buffer_ tbuffer_ image_ scratch_ s_load s_buffer_load";
+use crate::cost::simulator::{HotLoop, Simulator, Waves};
+use crate::cost::{Cost, DEFAULT_WORK_GROUP, Launch, Time};
+use crate::isa::{Operation, Target};
+use crate::mir::IrModule;
 
 /// What llc reported for a function, and what its instructions add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -18,12 +16,15 @@ pub struct Figures {
     pub vgprs: u32,
     pub agprs: u32,
     pub sgprs: u32,
-    /// Zero for a function that is not an entry point.
+    /// The waves that can be resident on a SIMD. Zero for a function that is not an entry point.
     pub occupancy: u32,
+    /// What llc prints as the occupancy, which can be more.
+    pub llc_occupancy: u32,
     /// Spilled VGPRs.
     pub spills: u32,
     pub sgpr_spills: u32,
     pub scratch_bytes: u32,
+    /// With those that the launch adds.
     pub lds_bytes: u32,
     pub instructions: u32,
     pub memory: u32,
@@ -33,8 +34,16 @@ pub struct Figures {
 pub struct Measure {
     #[serde(flatten)]
     pub figures: Figures,
-    /// `None` if llvm-mca could not estimate it.
-    pub time: Option<f64>,
+    /// Simulated clocks of a SIMD for each wave: the geometric mean of the next two.
+    pub time: f64,
+    pub time_hit: f64,
+    pub time_miss: f64,
+}
+
+impl Measure {
+    pub fn new(figures: Figures, time: Time) -> Measure {
+        Measure { figures, time: time.mean(), time_hit: time.hit, time_miss: time.miss }
+    }
 }
 
 /// The instruction on a line, without its comment.
@@ -44,20 +53,9 @@ pub(super) fn instruction(line: &str) -> Option<&str> {
     (rest.starts_with('_') && rest.len() < code.len()).then(|| code.trim())
 }
 
-/// Each instruction that runs, with the loop depth of its block.
-pub(super) fn instructions(body: &str) -> impl Iterator<Item = (&str, i32)> {
-    let mut depth = 0;
-    body.lines().filter_map(move |line| {
-        let comment = line.split_once(';').map_or("", |it| it.1);
-        if line.starts_with(".LBB") || line.starts_with("; %bb.") {
-            depth = 0;
-        }
-        if comment.contains("in Loop:") || comment.contains(" Loop Header:") {
-            depth = comment.rsplit_once("Depth=").and_then(|it| leading(it.1)).unwrap_or(depth);
-        }
-        let code = instruction(line).filter(|code| !code.starts_with("s_code_end"))?;
-        Some((code, depth as i32))
-    })
+/// Each instruction that runs.
+pub(super) fn instructions(body: &str) -> impl Iterator<Item = &str> {
+    body.lines().filter_map(instruction).filter(|code| !code.starts_with("s_code_end"))
 }
 
 fn leading(text: &str) -> Option<u32> {
@@ -85,7 +83,7 @@ impl Figures {
             vgprs: vgprs.unwrap_or(0),
             agprs: listed(".agpr_count:").or(noted("; NumAgprs:")).unwrap_or(0),
             sgprs: sgprs.unwrap_or(0),
-            occupancy: occupancy.unwrap_or(0),
+            llc_occupancy: occupancy.unwrap_or(0),
             spills: listed(".vgpr_spill_count:").unwrap_or_else(folded_spills),
             sgpr_spills: listed(".sgpr_spill_count:").unwrap_or(0),
             scratch_bytes: listed(".private_segment_fixed_size:")
@@ -94,40 +92,88 @@ impl Figures {
             lds_bytes: noted("; LDSByteSize:").unwrap_or(0),
             ..Figures::default()
         };
-        for (code, _) in instructions(body) {
+        for code in instructions(body) {
             figures.instructions += 1;
-            figures.memory += u32::from(MEMORY_PREFIXES.split(' ').any(|it| code.starts_with(it)));
+            let operation = Operation::of_mnemonic(code.split(' ').next().unwrap_or(code), "");
+            figures.memory += u32::from(matches!(operation, Operation::Memory(_)));
         }
         let is_entry = body.contains("\n; Kernel info:");
         (figures, vgprs.is_some() && sgprs.is_some() && (occupancy.is_some() || !is_entry))
     }
 }
 
-/// The sum over instructions of 8^(loop depth) × (1 + stall cycles / occupancy), to one decimal.
-pub(super) fn estimate(depths: &[i32], issued: &[u64], occupancy: u32) -> f64 {
-    let before = std::iter::once(&0).chain(issued);
-    let stalls = before.zip(issued).map(|(before, now)| now.saturating_sub(before + 1) as f64);
-    let cost =
-        |(depth, stall)| (LOOP_WEIGHT as f64).powi(depth) * (1.0 + stall / f64::from(occupancy));
-    let time: f64 = depths.iter().copied().zip(stalls).map(cost).sum();
-    // Printing rounds as the yardstick does: exactly, and a tie to even.
-    format!("{time:.1}").parse().unwrap_or(time)
+/// The CPU with the wave size and the mode of one kernel, where its descriptor gives them.
+pub(super) fn own_target(body: &str, target_id: &str, default: &Target) -> Target {
+    let wave64 =
+        value(body, ".amdhsa_wavefront_size32").map_or(default.wave_size() == 64, |it| it == "0");
+    let cu_mode = value(body, ".amdhsa_workgroup_processor_mode") == Some("0");
+    let features = [(wave64, "+wavefrontsize64"), (cu_mode, "+cumode")];
+    let features: Vec<&str> = features.iter().filter(|it| it.0).map(|it| it.1).collect();
+    Target::new(target_id, &features.join(",")).unwrap_or_else(|_| default.clone())
+}
+
+/// What assembly says of a launch. It has the smallest size of a group only if there is one size.
+pub(super) fn own_launch(body: &str, metadata: &str, figures: &Figures) -> Launch {
+    let has_trap_handler = body.contains("\t.amdhsa_kernel ");
+    let largest = value(metadata, ".max_flat_workgroup_size:")
+        .and_then(leading)
+        .unwrap_or(DEFAULT_WORK_GROUP.1);
+    let smallest = if metadata.contains(".reqd_workgroup_size:") { largest } else { 1 };
+    let work_group = (smallest, largest);
+    Launch { work_group, static_lds: figures.lds_bytes, dynamic_lds: 0, has_trap_handler }
+}
+
+impl Compiled {
+    pub(super) fn set_launch(&mut self, launch: Launch) {
+        (self.launch, self.cost) = (launch, Default::default());
+        if self.figures.llc_occupancy > 0 {
+            let by_sgprs = launch.waves_for_sgprs(&self.target, self.figures.sgprs);
+            let allowed = self.figures.llc_occupancy.min(by_sgprs);
+            self.figures.occupancy = launch.resident_waves(&self.target, allowed);
+            self.figures.lds_bytes = launch.lds_bytes();
+        }
+    }
 }
 
 impl Assembly {
-    /// A function's estimated time. The first call for each runs llvm-mca.
-    pub fn time(&self, function: &Compiled, tools: &Toolchain) -> Result<f64, Diagnostic> {
-        let simulate = || {
-            let (code, depths): (Vec<_>, Vec<_>) = instructions(self.body(function)).unzip();
-            if code.is_empty() {
-                return Ok(0.0);
-            }
-            // A function that is called runs at its callers' occupancy, which is at least this.
-            let entries = self.functions.iter().map(|it| it.figures.occupancy).filter(|&it| it > 0);
-            let occupancy = function.figures.occupancy.max(entries.min().unwrap_or(1));
-            Ok(estimate(&depths, &tools.issue_cycles(&self.encoding, &code)?, occupancy))
-        };
-        function.time.get_or_init(simulate).clone()
+    /// Adds what assembly does not say: the sizes of work groups, and the LDS of each launch.
+    pub fn launched(mut self, ir: &IrModule, dynamic_lds: u32) -> Assembly {
+        for function in &mut self.functions {
+            let stated = ir.function(function.name.trim_matches('"'));
+            let launch =
+                stated.map_or(function.launch, |it| Launch::new(&function.target, Some(it)));
+            let static_lds = function.launch.static_lds;
+            function.set_launch(Launch { static_lds, dynamic_lds, ..launch });
+        }
+        self
+    }
+
+    /// A function that is called runs at its callers' occupancy, which is at least the lowest.
+    fn resident_waves(&self, function: &Compiled) -> u32 {
+        let entries = self.functions.iter().map(|it| it.figures.occupancy).filter(|&it| it > 0);
+        match function.figures.occupancy {
+            0 => entries.min().unwrap_or(1),
+            own => own,
+        }
+    }
+
+    /// The first call for each function runs the simulator.
+    pub fn cost(&self, function: &Compiled) -> Cost {
+        let Compiled { target, launch, figures, .. } = function;
+        *function.cost.get_or_init(|| {
+            let waves = self.resident_waves(function);
+            Cost::simulated(self.body(function), target, launch, waves, figures.spills)
+        })
+    }
+
+    pub fn measure(&self, function: &Compiled) -> Measure {
+        Measure::new(function.figures, self.cost(function).time)
+    }
+
+    /// What bounds a function's hottest loop, and what that takes at `others` counts of waves.
+    pub fn hot_loop(&self, function: &Compiled, others: &[u32]) -> Option<HotLoop> {
+        let waves = Waves::new(&function.target, &function.launch, self.resident_waves(function));
+        Simulator::new(self.body(function), &function.target).hot_loop(waves, others)
     }
 
     /// Whether an entry point has the same text here as in `other`, and so the same time.

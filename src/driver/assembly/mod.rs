@@ -16,6 +16,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use wavelog_grammar::Diagnostic;
 
+use crate::cost::{Cost, Launch};
 use crate::driver::llvm::Encoding;
 use crate::isa::Target;
 pub use figures::{Figures, Measure};
@@ -42,7 +43,9 @@ pub struct Compiled {
     body: Range<usize>,
     /// Its entry in the HSA metadata.
     metadata: Option<Range<usize>>,
-    time: OnceLock<Result<f64, Diagnostic>>,
+    target: Target,
+    launch: Launch,
+    cost: OnceLock<Cost>,
 }
 
 /// The lines of part of a text, each with its place. They keep their line ends.
@@ -107,16 +110,22 @@ impl Assembly {
             let code = &text[body.clone()];
             let metadata = code.contains("\t.amdhsa_kernel ").then(|| entries.next()).flatten();
             let listed = metadata.clone().map_or("", |entry| &text[entry]);
+            let target = figures::own_target(code, target_id, &target);
             let (figures, has_figures) = Figures::read(code, listed, &symbols);
-            functions.push(Compiled {
+            let launch = figures::own_launch(code, listed, &figures);
+            let mut function = Compiled {
                 name: name.to_owned(),
                 is_entry: code.contains("\n; Kernel info:"),
                 figures,
                 has_figures,
                 body,
                 metadata,
-                time: OnceLock::new(),
-            });
+                target,
+                launch,
+                cost: OnceLock::new(),
+            };
+            function.set_launch(launch);
+            functions.push(function);
         }
         let by_name = functions.iter().map(|it| it.name.clone()).zip(0..).collect();
         Ok(Assembly { text, encoding, functions, by_name })

@@ -26,7 +26,7 @@ impl Assembly {
             .match_indices(".L")
             .any(|(at, _)| !NUMBERED.iter().any(|label| body[at..].starts_with(label)));
         let jumps = ["s_swappc", "s_swap_pc", "s_setpc", "s_set_pc", "s_call"];
-        let calls = instructions(body).any(|(code, _)| jumps.iter().any(|it| code.starts_with(it)));
+        let calls = instructions(body).any(|code| jumps.iter().any(|it| code.starts_with(it)));
         // llc numbers globals that have no name by their first use.
         let unnamed = body.contains("__unnamed_");
         function.metadata.is_some() && !(foreign_label || calls || unnamed || defines_symbols(body))

@@ -1,7 +1,6 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::figures::{estimate, instructions};
 use super::*;
 use crate::driver::llvm::{Llc, Point, Toolchain};
 
@@ -71,15 +70,6 @@ fn a_kernel_moves_with_its_metadata_and_gets_its_new_number() {
     assert!(!Assembly::read(numbered).unwrap().stands_alone("b"));
 }
 
-#[test]
-fn time_weighs_loops_and_shares_stalls_among_waves() {
-    let body = "\ts_nop 0\n.LBB0_1: ; =>This Inner Loop Header: Depth=1\n\tv_nop ; x\n\
-        ; %bb.2:\n\t.p2align 2\n\ts_endpgm\n\ts_code_end\n";
-    let (code, depths): (Vec<_>, Vec<_>) = instructions(body).unzip();
-    assert_eq!((code, &depths[..]), (vec!["s_nop 0", "v_nop", "s_endpgm"], &[0, 1, 0][..]));
-    assert_eq!(estimate(&depths, &[0, 5, 6], 2), 1.0 + 8.0 * 3.0 + 1.0);
-}
-
 /// Kernels on both sides of each step in VGPRs, AGPRs, SGPRs and LDS, for several group sizes.
 fn boundary_kernels(target: &Target) -> Vec<(String, u32, (u32, u32))> {
     let mut kernels = Vec::new();
@@ -146,7 +136,7 @@ fn occupancy_equals_llcs_at_every_boundary() {
             let waves =
                 target.waves_for_vgprs(figures.vgprs).min(target.waves_for_sgprs(figures.sgprs));
             let waves = waves.min(target.waves_for_lds(*lds, *group));
-            assert_eq!(waves, figures.occupancy, "{cpu} {features} {kernel:?} {figures:?}");
+            assert_eq!(waves, figures.llc_occupancy, "{cpu} {features} {kernel:?} {figures:?}");
         }
     }
 }

@@ -1,48 +1,52 @@
-//! The attempts at one function: what to aim for next, given how the last one came out.
+//! The attempts at one function: what to finish next, given how the last one came out.
 //!
-//! It starts from the most waves in reach. Registers that do not fit widen the margin under the
-//! limit; a result that is too slow gives up a wave. It ends with the first that beats llc.
+//! Counts of waves are tried in the order of their forecasts. At one count, registers that do not
+//! fit widen the margin under the limit. The next count is tried while its forecast, corrected by
+//! what the simulator made of the last, could still beat the best result.
 
+use std::collections::VecDeque;
+
+use tracing::debug;
 use wavelog_grammar::Diagnostic;
 
 use super::Job;
-use super::choose::TIME_TOLERANCE;
 use crate::analysis::Facts;
-use crate::driver::assembly::{Assembly, Figures};
+use crate::cost::Cost;
+use crate::driver::assembly::Assembly;
 use crate::isa::Flag;
 use crate::mir::Function;
-use crate::schedule::{Aim, Options, Planner};
+use crate::schedule::{Aim, Options, Plan, Planner};
 
-/// How many schedules are finished at most, by effort: for a function that llc gave all the waves
-/// it may have without a spill, and for any other.
-const ATTEMPTS: [[u32; 2]; 4] = [[1, 1], [1, 5], [2, 8], [4, 12]];
-/// How many are made for each that may be finished, since packing rejects some first.
-const PLANS: u32 = 2;
-/// A result up to this much slower than llc's is finished again, with llc's second scheduler.
-const NEAR_MISS: f64 = 1.06;
+/// How many schedules are finished at most, by effort.
+const ATTEMPTS: [u32; 4] = [1, 4, 8, 12];
+/// How often a count of waves is planned again because its registers did not pack.
+const REPLANS: u32 = 2;
+/// A loser that is at most this much slower is finished again, with llc's second scheduler.
+const NEAR_MISS: f64 = 1.03;
+/// How far a corrected forecast may be above the best result and still be tried, by effort.
+const DOUBT: [f64; 4] = [1.0, 1.0, 1.05, 1.2];
 
 pub(super) struct Attempts<'a> {
     function: &'a Function,
     planner: Planner<'a, 'a>,
-    /// What llc reached by itself.
-    reference: Figures,
-    /// The most waves that have not been given up, and the registers to leave free.
-    waves: u32,
+    /// What llc reached by itself, and the best that may replace it.
+    reference: Cost,
+    best: Cost,
+    /// The counts of waves that are left, from the current one on.
+    forecasts: VecDeque<(u32, Cost)>,
+    /// The registers to leave free at the current one.
     margin: u32,
-    /// The aim of the schedule that was handed out last.
-    current: Option<Aim>,
+    /// The aim and the estimate of the schedule that was handed out last.
+    current: Option<(Aim, Cost)>,
     /// That schedule without hints, until one has been tried so.
     unhinted: Option<Function>,
     has_tried_unhinted: bool,
-    /// The first aim whose pressure fitted, but whose registers did not pack.
-    unpacked: Option<Aim>,
     state: State,
-    attempts_left: u32,
-    plans_left: u32,
-    has_won: bool,
+    left: u32,
+    doubt: f64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     WantsPlan,
     /// llc did not follow the hints, and may do better by itself.
@@ -62,26 +66,21 @@ impl<'a> Attempts<'a> {
         is_spare: bool,
     ) -> Result<Attempts<'a>, Diagnostic> {
         let (function, planner) = (facts.function(), Planner::new(facts, options)?);
-        let reference =
-            job.reference.find(function.name()).map(|it| it.figures).unwrap_or_default();
-        let waves = planner.limits.ceiling;
-        let is_limited = reference.spills > 0 || (1..waves).contains(&reference.occupancy);
+        let reference = job.cost(&job.reference, function.name());
         let effort = usize::from(options.effort).min(ATTEMPTS.len() - 1);
-        let attempts_left = ATTEMPTS[effort][usize::from(is_limited && !is_spare)];
         Ok(Attempts {
             function,
+            forecasts: planner.forecasts().into(),
             planner,
             reference,
-            waves,
+            best: reference,
             margin: 0,
             current: None,
             unhinted: None,
             has_tried_unhinted: false,
-            unpacked: None,
             state: State::WantsPlan,
-            attempts_left,
-            plans_left: attempts_left * PLANS + 1,
-            has_won: attempts_left == 1 && !is_spare,
+            left: if is_spare { 1 } else { ATTEMPTS[effort] },
+            doubt: DOUBT[effort],
         })
     }
 
@@ -91,7 +90,7 @@ impl<'a> Attempts<'a> {
 
     /// Whether LLVM's own schedule is worth trying as another start.
     pub fn wants_another_start(&self) -> bool {
-        !self.has_won || self.planner.is_directed()
+        self.best >= self.reference || self.planner.is_directed()
     }
 
     /// Whether llc is to schedule again after allocation. It also follows the author's directions.
@@ -99,35 +98,41 @@ impl<'a> Attempts<'a> {
         self.state == State::Rescheduled || self.planner.is_directed()
     }
 
-    /// The fewest waves that could win.
-    fn lowest(&self) -> u32 {
-        self.reference.occupancy.clamp(self.planner.limits.floor, self.planner.limits.ceiling)
-    }
-
-    fn choose_aim(&mut self) -> Aim {
-        // With little left to spend, gaining one wave is a better bet than gaining many.
-        let lowest = self.lowest();
-        if self.current.is_some() && (self.attempts_left <= 1 || self.plans_left <= 3) {
-            let is_last = self.plans_left <= 1 || self.waves <= lowest;
-            let one_more = (lowest + 1..=self.waves).find(|&waves| self.planner.is_level(waves));
-            self.waves = one_more.filter(|_| !is_last).unwrap_or(lowest);
-        }
-        let higher = (lowest + 1..=self.waves)
-            .rev()
-            .find_map(|waves| self.planner.reach(waves, self.margin));
-        let aim = higher.unwrap_or_else(|| self.planner.aim_for(lowest, self.margin));
-        self.waves = aim.waves;
-        aim
-    }
-
-    /// Whether nothing is left to fall back on but spilling.
-    fn must_spill(&self, aim: Aim, peak: u32) -> bool {
-        aim.waves <= self.lowest() && peak > aim.vgprs
+    /// The function's name, and the fast estimate of the schedule that is being finished.
+    pub fn estimate(&self) -> Option<(String, Cost)> {
+        let (_, estimate) = self.current.filter(|_| self.goes_on())?;
+        Some((self.function.name().to_owned(), estimate))
     }
 
     fn widen(&mut self, aim: Aim, peak: u32, missing: u32) {
         let unused = self.planner.limits.vgprs_for(aim.waves).saturating_sub(peak);
         self.margin = self.margin.max(unused) + missing.div_ceil(2).clamp(1, 8);
+    }
+
+    fn give_up_waves(&mut self) {
+        self.forecasts.pop_front();
+        self.margin = 0;
+    }
+
+    /// A plan for the current count of waves: one whose registers pack, or else the nearest miss.
+    fn plan(&mut self, waves: u32) -> Result<(Aim, Plan), Diagnostic> {
+        let first_aim = self.planner.aim_for(waves, self.margin);
+        let (mut aim, mut plan) = (first_aim, self.planner.plan(first_aim, true)?);
+        for _ in 0..REPLANS {
+            if plan.unplaced == 0 || plan.vgprs > aim.vgprs {
+                return Ok((aim, plan));
+            }
+            self.widen(aim, plan.vgprs, plan.unplaced);
+            aim = self.planner.aim_for(waves, self.margin);
+            plan = self.planner.plan(aim, true)?;
+        }
+        if plan.unplaced > 0 {
+            let listed = self.planner.plan_by_list(first_aim)?;
+            if listed.unplaced == 0 {
+                return Ok((first_aim, listed));
+            }
+        }
+        Ok((aim, plan))
     }
 
     /// The next schedule to finish, if the last one is not to stay.
@@ -137,34 +142,17 @@ impl<'a> Attempts<'a> {
             return Ok(self.unhinted.take());
         }
         while self.state == State::WantsPlan {
-            let aim = self.choose_aim();
-            // Before a wave is given up, an order that is less finely tuned gets a free attempt.
-            if let Some(higher) = self.unpacked.take_if(|it| it.waves > aim.waves) {
-                let mut plan = self.planner.plan_by_list(higher)?;
-                if plan.unplaced == 0 {
-                    (self.current, self.state, self.unhinted) =
-                        (Some(higher), State::InOrder, None);
-                    self.attempts_left += 1;
-                    plan.function.prefer(&plan.hints);
-                    return Ok(Some(plan.function));
-                }
+            let waves = self.forecasts.front().map_or(self.planner.limits.floor, |it| it.0);
+            let (aim, mut plan) = self.plan(waves)?;
+            if plan.unplaced > 0 && self.forecasts.iter().any(|it| it.0 < waves) {
+                self.give_up_waves();
+                continue;
             }
-            let mut plan = self.planner.plan(aim, true)?;
-            self.current = Some(aim);
-            self.plans_left = self.plans_left.saturating_sub(1);
-            if plan.unplaced == 0 || self.plans_left == 0 || self.must_spill(aim, plan.vgprs) {
-                self.state = State::InOrder;
-                let is_worth_keeping = !self.has_tried_unhinted && !plan.hints.is_empty();
-                self.unhinted = is_worth_keeping.then(|| plan.function.clone());
-                plan.function.prefer(&plan.hints);
-                return Ok(Some(plan.function));
-            }
-            if plan.vgprs > aim.vgprs {
-                self.waves = aim.waves - 1;
-            } else {
-                self.unpacked = self.unpacked.or(Some(aim));
-                self.widen(aim, plan.vgprs, plan.unplaced);
-            }
+            (self.current, self.state) = (Some((aim, plan.cost)), State::InOrder);
+            let is_worth_keeping = !self.has_tried_unhinted && !plan.hints.is_empty();
+            self.unhinted = is_worth_keeping.then(|| plan.function.clone());
+            plan.function.prefer(&plan.hints);
+            return Ok(Some(plan.function));
         }
         Ok(None)
     }
@@ -175,54 +163,51 @@ impl<'a> Attempts<'a> {
         let function = self.function;
         let stands_alone = function.info("isEntryFunction") == Some("true")
             && !function.insts().any(|inst| function[inst].has(Flag::Call));
-        let aim =
-            self.current.filter(|aim| stands_alone && aim.waves > self.planner.limits.floor)?;
-        Some((function.name(), aim.waves))
+        let (aim, estimate) = self.current?;
+        let waves = aim.waves.min(estimate.occupancy);
+        (stands_alone && waves > self.planner.limits.floor).then_some((function.name(), waves))
     }
 
     /// Takes note of the finished assembly, or that there is none.
     pub fn learn(&mut self, job: &Job, assembly: Option<&Assembly>) {
         let (name, state) = (self.function.name(), std::mem::replace(&mut self.state, State::Done));
-        let found = assembly.and_then(|assembly| Some((assembly, assembly.find(name)?.figures)));
-        let Some(((assembly, figures), aim)) =
-            found.zip(self.current).filter(|_| state != State::Done)
-        else {
-            return;
-        };
-        self.attempts_left = self.attempts_left.saturating_sub(1);
-        if self.attempts_left == 0 && self.has_won {
+        let Some((assembly, (aim, estimate))) = assembly.zip(self.current) else { return };
+        if state == State::Done {
             return;
         }
-        let is_lowest = aim.waves <= self.lowest();
-        let fits = figures.spills == 0 || is_lowest && figures.spills <= self.reference.spills;
-        let times = || job.time(assembly, name).zip(job.time(&job.reference, name));
-        let ratio =
-            fits.then(times).flatten().map_or(f64::INFINITY, |(ours, theirs)| ours / theirs);
-        let gains =
-            figures.occupancy > self.reference.occupancy || figures.spills < self.reference.spills;
-        let wins = ratio <= if gains { TIME_TOLERANCE } else { 1.0 };
-        self.has_won |= wins;
-        let has_room = self.planner.reach(aim.waves, self.margin + 1).is_some();
-        self.state = if figures.spills > 0 && self.unhinted.is_some() {
+        let cost = job.cost(assembly, name);
+        let wins = cost.may_replace(&self.reference);
+        if wins {
+            self.best = self.best.min(cost);
+        }
+        debug!(function = name, ?aim, ?state, ?estimate, ?cost, wins, "finished");
+        self.left -= 1;
+        if self.left == 0 {
+            return;
+        }
+        let is_near = cost.time.mean() <= self.best.time.mean() * NEAR_MISS;
+        self.state = if cost.spills > 0 && self.unhinted.is_some() {
             State::WantsNoHints
-        } else if figures.spills > 0 && (has_room || !is_lowest) {
-            self.widen(aim, aim.vgprs, figures.spills);
+        } else if cost.spills > 0 && self.planner.can_reach(aim.waves, self.margin + 1) {
+            self.widen(aim, aim.vgprs, cost.spills);
             State::WantsPlan
-        } else if figures.spills > 0 && state == State::InOrder {
-            // Only llc's second scheduler sees the reloads, and can hide them.
+        } else if state == State::InOrder && (cost.spills > 0 || is_near && !wins) {
+            // Only llc's second scheduler sees the reloads, and what allocation has tied together.
             State::Rescheduled
-        } else if wins {
-            State::Done
-        } else if state == State::InOrder && ratio <= NEAR_MISS {
-            State::Rescheduled
-        } else if is_lowest {
-            State::Done
         } else {
-            self.waves = aim.waves - 1;
-            State::WantsPlan
+            let forecast = self.forecasts.front().map_or(estimate, |it| it.1);
+            self.give_up_waves();
+            let correction =
+                cost.time.mean().min(self.reference.time.mean()) / forecast.time.mean();
+            let may_win = |next: &Cost| {
+                self.best >= self.reference
+                    || next.time.mean() * correction <= self.best.time.mean() * self.doubt
+            };
+            if self.forecasts.front().is_some_and(|it| may_win(&it.1)) {
+                State::WantsPlan
+            } else {
+                State::Done
+            }
         };
-        if self.attempts_left == 0 {
-            self.state = State::Done;
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Which schedules are worth finishing with llc.
 //!
-//! Pressure is not allocation, and the scheduler's time is not llvm-mca's. So each round finishes
+//! Pressure is not allocation, and the scheduler's time is an estimate. So each round finishes
 //! one schedule of every function, and what comes out decides what is tried next.
 
 use rustc_hash::FxHashMap;
@@ -10,6 +10,7 @@ use super::{Candidate, Draft, Job};
 use crate::analysis::Facts;
 use crate::driver::llvm::Point;
 use crate::mir::{IrFunction, IrModule, Module};
+use crate::schedule;
 
 /// Finished candidates for the input, the preferred one first among equals.
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
@@ -26,8 +27,13 @@ pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
 /// Adds the candidates that one start leads to, and says whether another start is wanted.
 fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> Option<bool> {
     let (rules, options) = (job.settings.rules, job.settings.options.schedule);
-    let facts: Vec<Facts> = start.module.functions.iter().map(|it| Facts::new(it, rules)).collect();
     let is_spare = start.point == Point::Scheduled;
+    let mut functions = start.module.functions.clone();
+    for function in functions.iter_mut().filter(|_| !is_spare) {
+        let hoisted = job.keep(schedule::hoisted(&Facts::new(function, rules), &options))?;
+        hoisted.into_iter().for_each(|new| *function = new);
+    }
+    let facts: Vec<Facts> = functions.iter().map(|it| Facts::new(it, rules)).collect();
     let all_attempts = facts.iter().map(|facts| Attempts::new(job, facts, options, is_spare));
     let mut all_attempts = job.keep(all_attempts.collect::<Result<Vec<_>, _>>())?;
 
@@ -42,7 +48,11 @@ fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> O
             all_attempts.iter().filter_map(Attempts::requirement).collect();
         let require = |text: String| require_waves(&text, &waves);
         let draft = start.after_editing("schedule", module.clone(), Point::Scheduled, require);
-        let candidate = job.finish(draft, all_attempts.iter().any(Attempts::wants_rescheduling));
+        let mut candidate =
+            job.finish(draft, all_attempts.iter().any(Attempts::wants_rescheduling));
+        if let Some(candidate) = &mut candidate {
+            candidate.estimates = all_attempts.iter().filter_map(Attempts::estimate).collect();
+        }
         for attempts in &mut all_attempts {
             attempts.learn(job, candidate.as_ref().map(|it| &it.assembly));
         }

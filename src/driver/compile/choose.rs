@@ -1,16 +1,11 @@
 //! The last gate: which finished candidate, if any, takes the place of llc's own result.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 use wavelog_grammar::Diagnostic;
 
 use super::fallback::Fallback;
 use super::{Candidate, Job};
 use crate::driver::assembly::{Assembly, Figures, Measure};
-
-/// How much estimated time a candidate may give up for fewer spills or more waves.
-pub(super) const TIME_TOLERANCE: f64 = 1.02;
 
 pub struct Choice {
     pub assembly: Assembly,
@@ -25,6 +20,16 @@ pub struct Selection {
     pub fallback: Option<String>,
     pub result: Measure,
     pub llc: Measure,
+    /// Every schedule that was finished, in order.
+    pub candidates: Vec<Tried>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tried {
+    /// The time that the scheduler expected.
+    estimate: f64,
+    #[serde(flatten)]
+    measure: Measure,
 }
 
 /// Functions that must all come from one compilation.
@@ -34,63 +39,43 @@ fn figures(assembly: &Assembly, name: &str) -> Figures {
     assembly.find(name).map(|function| function.figures).unwrap_or_default()
 }
 
-/// Spills, then waves given up: the part of a result's rank that is known without llvm-mca.
-fn allocation(assembly: &Assembly, group: &Group) -> (u32, i64) {
-    let all = group.iter().map(|name| figures(assembly, name));
-    all.fold((0, 0), |(spills, waves), it| (spills + it.spills, waves - i64::from(it.occupancy)))
+/// Lower is better: the product of the functions' times as a logarithm, then spills, then VGPRs.
+fn rank(job: &Job, assembly: &Assembly, group: &Group) -> (f64, u32, u32) {
+    group.iter().fold((0.0, 0, 0), |(time, spills, vgprs), name| {
+        let cost = job.cost(assembly, name);
+        (
+            time + cost.time.mean().ln_1p(),
+            spills + cost.spills,
+            vgprs + figures(assembly, name).vgprs,
+        )
+    })
 }
 
-/// The product of the functions' times, as a logarithm.
-fn time(job: &Job, assembly: &Assembly, group: &Group) -> f64 {
-    group.iter().map(|name| job.time(assembly, name).map_or(f64::INFINITY, f64::ln_1p)).sum()
-}
-
-/// Why a candidate is no improvement on llc.
+/// Why a candidate may not replace llc's result.
 fn shortfall(job: &Job, candidate: &Candidate, group: &Group) -> Option<String> {
     let (ours, theirs) = (&candidate.assembly, &job.reference);
-    let whose = |name: &str| if group.len() > 1 { format!(" in {name}") } else { String::new() };
-    let worse_allocation = |name: &&str| {
-        let (new, old) = (figures(ours, name), figures(theirs, name));
+    let of_function = |name: &&str| {
+        let (new, old) = (job.cost(ours, name), job.cost(theirs, name));
         let why = match ours.launch_difference(name, theirs) {
             Some(difference) => format!("has {difference}"),
-            // What a wider fence costs in cache traffic does not show in the estimate.
+            // What a wider fence costs in cache traffic does not show in the simulation.
             None if candidate.draft.widened.iter().any(|it| it == name) => {
                 "has wider fences, since llc cannot read `mmra` in MIR".to_owned()
             }
-            None if new.occupancy < old.occupancy => format!("has occupancy {}", new.occupancy),
+            None if new.may_replace(&old) => return None,
             None if new.spills > old.spills => format!("spills {}", new.spills),
-            None => return None,
-        };
-        Some(why + &whose(name))
-    };
-    let slower = |tolerance: f64| {
-        group.iter().find_map(|name| match job.time(ours, name).zip(job.time(theirs, name)) {
-            Some((new, old)) if new <= old * tolerance => None,
-            Some((new, old)) => {
-                let percent = ((new / old - 1.0) * 1000.0).ceil() / 10.0;
-                Some(format!("is an estimated {percent}% slower{}", whose(name)))
+            None => {
+                let percent = ((new.time.worst_ratio(old.time) - 1.0) * 1000.0).ceil() / 10.0;
+                format!("is up to {percent}% slower in the simulator")
             }
-            None => Some("could not be timed".to_owned()),
-        })
+        };
+        Some(if group.len() > 1 { format!("{why} in {name}") } else { why })
     };
-    let rank = |assembly| {
-        let vgprs: u32 = group.iter().map(|name| figures(assembly, name).vgprs).sum();
-        (allocation(assembly, group), time(job, assembly, group), vgprs)
-    };
-    let pointless =
-        || slower(1.0).unwrap_or_else(|| "needs more VGPRs and gains nothing".to_owned());
-    let why = group.iter().find_map(worse_allocation).or_else(|| slower(TIME_TOLERANCE));
-    let why = why.or_else(|| (rank(ours) > rank(theirs)).then(pointless));
+    let is_pointless = || rank(job, ours, group) > rank(job, theirs, group);
+    let why = group.iter().find_map(of_function);
+    let why =
+        why.or_else(|| is_pointless().then(|| "needs more VGPRs and gains nothing".to_owned()));
     why.map(|why| format!("wavelog's {why}"))
-}
-
-/// The candidates by rank of allocation, the best first.
-fn tiers(candidates: &[Candidate], group: &Group) -> impl Iterator<Item = Vec<usize>> {
-    let mut tiers: BTreeMap<(u32, i64), Vec<usize>> = BTreeMap::new();
-    for (index, candidate) in candidates.iter().enumerate() {
-        tiers.entry(allocation(&candidate.assembly, group)).or_default().push(index);
-    }
-    tiers.into_values()
 }
 
 /// The best candidate for a group, or why there is none. One that may be wrong is never taken,
@@ -101,6 +86,9 @@ fn winner(
     group: &Group,
     forced: bool,
 ) -> Result<usize, String> {
+    let ranks: Vec<_> = candidates.iter().map(|it| rank(job, &it.assembly, group)).collect();
+    let mut ranked: Vec<usize> = (0..candidates.len()).collect();
+    ranked.sort_by(|&a, &b| ranks[a].partial_cmp(&ranks[b]).unwrap_or(std::cmp::Ordering::Equal));
     let mut reason = None;
     let mut passes = |why: Option<String>| {
         tracing::debug!(?group, rejected = why, "judged a candidate");
@@ -108,25 +96,20 @@ fn winner(
         reason = reason.take().or(why);
         is_fine
     };
-    for mut tier in tiers(candidates, group) {
-        tier.retain(|&index| {
-            let candidate = &candidates[index];
-            let difference =
-                |name: &&str| candidate.assembly.launch_difference(name, &job.reference);
-            passes(match forced {
-                true => group.iter().find_map(difference).map(|it| format!("wavelog's has {it}")),
-                false => shortfall(job, candidate, group),
-            })
-        });
-        // Timing and verifying are dear, so they wait until a candidate could win.
-        let time = |&index: &usize| time(job, &candidates[index].assembly, group);
-        tier.sort_by(|a, b| time(a).total_cmp(&time(b)));
-        for index in tier {
-            if let Some(notice) = candidates[index].draft.verify_failure() {
-                job.note(notice.clone());
-            } else if passes(candidates[index].complaint().map(|it| format!("wavelog's {it}"))) {
-                return Ok(index);
-            }
+    for index in ranked {
+        let candidate = &candidates[index];
+        let difference = |name: &&str| candidate.assembly.launch_difference(name, &job.reference);
+        let shortfall = match forced {
+            true => group.iter().find_map(difference).map(|it| format!("wavelog's has {it}")),
+            false => shortfall(job, candidate, group),
+        };
+        // Verifying is dear, so it waits until a candidate would win.
+        if !passes(shortfall) {
+            continue;
+        } else if let Some(notice) = candidate.draft.verify_failure() {
+            job.note(notice.clone());
+        } else if passes(candidate.complaint().map(|it| format!("wavelog's {it}"))) {
+            return Ok(index);
         }
     }
     Err(reason.unwrap_or_else(|| "wavelog's was dropped".to_owned()))
@@ -175,9 +158,12 @@ pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagno
     let base = winners.first().map_or(&job.reference, source);
     let others = chosen().map(|(name, winner)| (name, source(winner)));
     let others: Vec<_> = others.filter(|(_, donor)| !std::ptr::eq(*donor, base)).collect();
-    let measure = |assembly, name| Measure {
-        figures: figures(assembly, name),
-        time: job.time(assembly, name),
+    let measure =
+        |assembly, name| Measure::new(figures(assembly, name), job.cost(assembly, name).time);
+    let tried = |name| {
+        let all =
+            candidates.iter().filter_map(|it| Some((it, it.estimates.get(name)?.time.mean())));
+        all.map(|(it, estimate)| Tried { estimate, measure: measure(&it.assembly, name) }).collect()
     };
     let mut verdicts: Vec<_> = chosen()
         .map(|(name, winner)| Selection {
@@ -185,6 +171,7 @@ pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagno
             fallback: winner.clone().err(),
             result: measure(source(winner), name),
             llc: measure(&job.reference, name),
+            candidates: tried(name),
         })
         .collect();
     verdicts.sort_by_cached_key(|verdict| {

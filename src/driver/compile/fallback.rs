@@ -25,7 +25,7 @@ impl Job<'_> {
         };
         let warning = format!("llc's own result {complaint}, so one of its passes was left out");
         self.note(Diagnostic::warning(warning).into());
-        Ok(Fallback::Corrected(corrected))
+        Ok(Fallback::Corrected(self.input.launch(corrected)))
     }
 
     fn launches_alike(&self, assembly: Assembly) -> Option<Assembly> {

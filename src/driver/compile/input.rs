@@ -23,10 +23,12 @@ pub struct Input {
     pub ir: IrModule,
     pub llc: Llc,
     pub warnings: Vec<Diagnostic>,
+    /// The bytes of LDS that each kernel's launch adds.
+    pub dynamic_lds: u32,
     /// For MIR, each kernel whose count of user SGPRs llc would get wrong, with the right one.
     user_sgprs: Vec<(String, u32)>,
     /// For MIR, the kernels whose dynamic LDS llc would forget.
-    dynamic_lds: Vec<String>,
+    forgotten_lds: Vec<String>,
 }
 
 pub fn no_cpu(name: &str) -> Diagnostic {
@@ -107,8 +109,9 @@ impl Input {
             warnings: others.map(warning).map(Diagnostic::warning).collect(),
             ir: IrModule::read(&bytes.to_str_lossy()),
             bytes,
+            dynamic_lds: 0,
             user_sgprs: Vec::new(),
-            dynamic_lds: Vec::new(),
+            forgotten_lds: Vec::new(),
         })
     }
 
@@ -163,16 +166,36 @@ impl Input {
             ir: IrModule::default(),
             llc,
             warnings: widened.iter().map(warning).collect(),
+            dynamic_lds: 0,
             user_sgprs: functions.filter_map(padded).collect(),
-            dynamic_lds: with_lds.map(|it| it.name().to_owned()).collect(),
+            forgotten_lds: with_lds.map(|it| it.name().to_owned()).collect(),
         })
+    }
+
+    pub fn with_dynamic_lds(self, dynamic_lds: u32) -> Input {
+        Input { dynamic_lds, ..self }
     }
 
     /// IR, taken to `point`; or MIR, as it is.
     pub fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
         match self.point {
-            Point::Ir => Draft::read(&self.llc.run(&self.bytes, Point::Ir, point)?, point),
-            _ => Draft::read(&self.bytes.to_str_lossy(), self.point),
+            Point::Ir => self.read(&self.llc.run(&self.bytes, Point::Ir, point)?, point),
+            _ => self.read(&self.bytes.to_str_lossy(), self.point),
+        }
+    }
+
+    /// Reads MIR that llc made of it.
+    pub(super) fn read(&self, text: &str, point: Point) -> Result<Draft, Diagnostic> {
+        let mut draft = Draft::read(text, point)?;
+        std::sync::Arc::make_mut(&mut draft.module).set_dynamic_lds(self.dynamic_lds);
+        Ok(draft)
+    }
+
+    /// Tells assembly that llc made of it how its kernels are launched.
+    pub fn launch(&self, assembly: Assembly) -> Assembly {
+        match self.point {
+            Point::Ir => assembly.launched(&self.ir, self.dynamic_lds),
+            _ => assembly.launched(&IrModule::read(&self.bytes.to_str_lossy()), self.dynamic_lds),
         }
     }
 
@@ -183,13 +206,13 @@ impl Input {
         let mut assembly = Assembly::read(text)?;
         if self.point != Point::Ir {
             assembly = assembly.with_user_sgprs(&self.user_sgprs)?;
-            assembly = assembly.with_dynamic_lds(&self.dynamic_lds)?;
+            assembly = assembly.with_dynamic_lds(&self.forgotten_lds)?;
         }
         let said = said.lines().filter(|line| !line.trim().is_empty());
         let warning = |line: &str| {
             format!("llc: {}", line.trim_start_matches("warning: ").replace("<stdin>", &self.name))
         };
-        Ok((assembly, said.map(warning).map(Diagnostic::warning).collect()))
+        Ok((self.launch(assembly), said.map(warning).map(Diagnostic::warning).collect()))
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
 use wavelog_grammar::{Diagnostic, Severity};
 
 use super::resumption::check_stacks;
 use super::{Draft, Input, Notice};
+use crate::cost::Cost;
 use crate::datalog::RuleSet;
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::{Llc, Point};
@@ -30,6 +32,8 @@ pub struct Job<'a> {
 pub struct Candidate {
     pub draft: Draft,
     pub assembly: Assembly,
+    /// The scheduler's estimate for each function that is new in it.
+    pub estimates: FxHashMap<String, Cost>,
     /// The llc that finished it.
     llc: Llc,
     complaint: OnceLock<Option<String>>,
@@ -76,27 +80,33 @@ impl<'a> Job<'a> {
         if draft.point >= to {
             return Ok(draft.clone());
         }
-        let next = Draft::read(&self.input.llc.run(draft.text.as_bytes(), draft.point, to)?, to)?;
+        let next =
+            self.input.read(&self.input.llc.run(draft.text.as_bytes(), draft.point, to)?, to)?;
         Ok(Draft { runs: draft.runs.clone(), widened: draft.widened.clone(), ..next })
     }
 
-    /// Lets llc finish a draft. Its figures are then known; its time costs a run of llvm-mca.
-    /// `reschedules` lets llc reorder it again after register allocation.
+    /// Lets llc finish a draft. `reschedules` lets llc reorder it again after register allocation.
     pub fn finish(&self, draft: Draft, reschedules: bool) -> Option<Candidate> {
         let llc = &self.input.llc;
         let llc = if reschedules { llc.clone() } else { llc.with("-enable-post-misched=false") };
         let text = llc.run(draft.text.as_bytes(), draft.point, Point::Assembly);
         let assembly = text.and_then(Assembly::read).and_then(|it| it.repaired(&self.reference));
-        Some(Candidate { draft, assembly: self.keep(assembly)?, llc, complaint: OnceLock::new() })
+        let assembly = self.input.launch(self.keep(assembly)?);
+        Some(Candidate {
+            draft,
+            assembly,
+            estimates: FxHashMap::default(),
+            llc,
+            complaint: OnceLock::new(),
+        })
     }
 
-    /// A function's estimated time.
-    pub fn time(&self, assembly: &Assembly, name: &str) -> Option<f64> {
-        let function = assembly.find(name)?;
-        let same = assembly.has_same_entry(function, &self.reference);
+    /// What a function of finished assembly costs. One that is not there costs nothing.
+    pub fn cost(&self, assembly: &Assembly, name: &str) -> Cost {
+        let same =
+            assembly.find(name).is_some_and(|it| assembly.has_same_entry(it, &self.reference));
         let assembly = if same { &self.reference } else { assembly };
-        let time = assembly.time(assembly.find(name)?, &self.input.llc.tools);
-        time.map_or_else(|error| self.give_up("cannot estimate time", error), Some)
+        assembly.find(name).map(|function| assembly.cost(function)).unwrap_or_default()
     }
 
     pub(super) fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {

@@ -1,6 +1,5 @@
-//! The programs that read finished assembly: llvm-mca, llvm-mc and lld.
+//! The programs that read finished assembly: llvm-mc and lld.
 
-use serde::Deserialize;
 use wavelog_grammar::Diagnostic;
 
 use super::Toolchain;
@@ -34,30 +33,6 @@ impl Encoding {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Simulation {
-    code_regions: Vec<Region>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Region {
-    timeline_view: Timeline,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Timeline {
-    timeline_info: Vec<Issue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Issue {
-    cycle_issued: u64,
-}
-
 impl Toolchain {
     /// A program's output with the first choice of features that it can read `text` with.
     fn read_assembly(
@@ -79,22 +54,6 @@ impl Toolchain {
             }
         }
         Err(first_error.unwrap_or_else(|| Diagnostic::error(format!("{program} was not run"))))
-    }
-    /// The cycle in which llvm-mca issues each instruction.
-    pub fn issue_cycles(&self, encoding: &Encoding, code: &[&str]) -> Result<Vec<u64>, Diagnostic> {
-        let fixed = "-mtriple=amdgcn-amd-amdhsa -iterations=1 -json -timeline \
-            -timeline-max-cycles=0 -instruction-info=false -resource-pressure=false";
-        let fixed: Vec<&str> = fixed.split(' ').collect();
-        let json = self.read_assembly("llvm-mca", &fixed, encoding, &code.join("\n"))?;
-        let simulation: Simulation = serde_json::from_slice(&json).map_err(|error| {
-            Diagnostic::error(format!("cannot read llvm-mca's report: {error}"))
-        })?;
-        let issues = simulation.code_regions.iter().flat_map(|it| &it.timeline_view.timeline_info);
-        let cycles: Vec<u64> = issues.map(|issue| issue.cycle_issued).collect();
-        if cycles.len() != code.len() {
-            return Err(Diagnostic::error("llvm-mca did not time every instruction"));
-        }
-        Ok(cycles)
     }
 
     pub fn assemble(&self, encoding: &Encoding, assembly: &str) -> Result<Vec<u8>, Diagnostic> {

@@ -36,6 +36,11 @@ pub struct Module {
 }
 
 impl Module {
+    /// Says how many bytes of LDS each launch adds.
+    pub fn set_dynamic_lds(&mut self, bytes: u32) {
+        self.functions.iter_mut().for_each(|function| function.dynamic_lds = bytes);
+    }
+
     pub fn read(text: &str, options: &ReadOptions) -> Result<Module, Vec<Diagnostic>> {
         let _timed = tracing::info_span!("read", name = "MIR").entered();
         if text.len() > MAX_BYTES {

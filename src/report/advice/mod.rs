@@ -6,41 +6,41 @@ use std::collections::BTreeMap;
 
 use wavelog_grammar::Diagnostic;
 
-use crate::driver::assembly::{Assembly, Figures};
+use crate::driver::assembly::{Assembly, Figures, Measure};
 use crate::driver::compile::{Input, Settings, compile};
 use crate::driver::llvm::Point;
-use crate::mir::IrFunction;
+use crate::mir::{IrFunction, IrModule};
+use crate::report::profile::Headroom;
 
 /// Pointer arguments after this many are left as they are, since each costs a run of llc.
 const MOST_POINTERS: usize = 16;
+/// The largest work group that leaves a wave of 64 all of a SIMD's registers.
+const SMALLER_GROUP: u32 = 256;
 
 pub enum Advice {
-    /// What `compile` reaches, with the estimated times of that and of llc's result.
-    Schedule { figures: Figures, time: Option<f64>, llc_time: Option<f64> },
+    /// What `compile` reaches, with the simulated time of llc's result.
+    Schedule { result: Measure, llc_time: f64 },
     /// `compile` keeps llc's result, for this reason.
     NoBetterSchedule(String),
-    /// What llc does when it is asked for so many waves.
-    WavesPerEu { waves: u32, figures: Figures, time: Option<f64>, llc_time: Option<f64> },
+    /// What llc does when the kernel is given an attribute.
+    Attribute { key: &'static str, value: String, result: Measure, llc_time: f64 },
     /// With these arguments `restrict`, there are fewer memory instructions.
     Restrict { arguments: Vec<String>, figures: Figures, llc_memory: u32 },
     /// Making every pointer `restrict` merges nothing.
     NoUsefulRestrict,
 }
 
-/// Advice for each kernel, by name. `wanted` gives the occupancy that each should try for.
+/// Advice for each kernel, by name. `headrooms` say what stands in the way of each.
 pub fn advise(
     input: &Input,
     settings: &Settings,
     reference: &Assembly,
-    wanted: &BTreeMap<&str, u32>,
+    headrooms: &BTreeMap<&str, Headroom>,
 ) -> Result<BTreeMap<String, Vec<Advice>>, Diagnostic> {
     let mut advice: BTreeMap<String, Vec<Advice>> = BTreeMap::new();
     for verdict in compile(input, settings)?.verdicts {
-        let (figures, time, llc_time) =
-            (verdict.result.figures, verdict.result.time, verdict.llc.time);
-        let found = verdict
-            .fallback
-            .map_or(Advice::Schedule { figures, time, llc_time }, Advice::NoBetterSchedule);
+        let reached = Advice::Schedule { result: verdict.result, llc_time: verdict.llc.time };
+        let found = verdict.fallback.map_or(reached, Advice::NoBetterSchedule);
         advice.entry(verdict.name).or_default().push(found);
     }
     // In MIR it is too late for attributes.
@@ -49,7 +49,13 @@ pub fn advise(
         let kernels = input.ir.functions().into_iter().filter(is_kernel);
         let kernels = kernels.map(|it| Kernel { name: it.name, pointers: pointers(it) }).collect();
         let trials = Trials { input, reference, kernels };
-        for (name, found) in trials.waves_per_eu(wanted).into_iter().chain(trials.restrict()) {
+        let waves = trials.attribute("amdgpu-waves-per-eu", |name| {
+            Some(headrooms.get(name)?.waves_by_spilling()?.to_string())
+        });
+        let groups = trials.attribute("amdgpu-flat-work-group-size", |name| {
+            headrooms.get(name)?.default_group_cap.map(|_| format!("1,{SMALLER_GROUP}"))
+        });
+        for (name, found) in waves.into_iter().chain(groups).chain(trials.restrict()) {
             advice.entry(name).or_default().push(found);
         }
     }
@@ -94,33 +100,31 @@ fn pointers(kernel: IrFunction<'_>) -> Vec<Pointer<'_>> {
 impl Trials<'_> {
     /// `None` if llc refuses the changed IR.
     fn compile(&self, ir: &str) -> Option<Assembly> {
-        self.input.llc.run(ir.as_bytes(), Point::Ir, Point::Assembly).and_then(Assembly::read).ok()
+        let text = self.input.llc.run(ir.as_bytes(), Point::Ir, Point::Assembly).ok()?;
+        Some(Assembly::read(text).ok()?.launched(&IrModule::read(ir), self.input.dynamic_lds))
     }
 
-    fn waves_per_eu(&self, wanted: &BTreeMap<&str, u32>) -> Vec<(String, Advice)> {
-        let asking: Vec<_> =
-            self.kernels.iter().filter_map(|it| Some((it, *wanted.get(it.name)?))).collect();
+    /// Gives an attribute to each kernel for which `choose` has a value.
+    fn attribute(
+        &self,
+        key: &'static str,
+        choose: impl Fn(&str) -> Option<String>,
+    ) -> Vec<(String, Advice)> {
+        let asking: BTreeMap<&str, String> =
+            self.kernels.iter().filter_map(|it| Some((it.name, choose(it.name)?))).collect();
         if asking.is_empty() {
             return Vec::new();
         }
-        let ask = |kernel: &IrFunction| {
-            Some(asking.iter().find(|it| it.0.name == kernel.name)?.1.to_string())
-        };
-        let Some(tried) = self.compile(&self.input.ir.with_attribute("amdgpu-waves-per-eu", ask))
-        else {
+        let ask = |kernel: &IrFunction| asking.get(kernel.name).cloned();
+        let Some(tried) = self.compile(&self.input.ir.with_attribute(key, ask)) else {
             return Vec::new();
         };
-        let time = |assembly: &Assembly, name| {
-            assembly.time(assembly.find(name)?, &self.input.llc.tools).ok()
+        let found = |(name, value): (&str, String)| {
+            let result = tried.measure(tried.find(name)?);
+            let llc_time = self.reference.measure(self.reference.find(name)?).time;
+            Some((name.to_owned(), Advice::Attribute { key, value, result, llc_time }))
         };
-        let found = |&(&Kernel { name, .. }, waves)| {
-            let (time, llc_time) = (time(&tried, name), time(self.reference, name));
-            Some((
-                name.to_owned(),
-                Advice::WavesPerEu { waves, figures: tried.find(name)?.figures, time, llc_time },
-            ))
-        };
-        asking.iter().filter_map(found).collect()
+        asking.into_iter().filter_map(found).collect()
     }
 
     /// Starts with every pointer `restrict`, and drops each that turns out not to matter.

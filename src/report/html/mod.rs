@@ -4,6 +4,7 @@
 //! and writes only text nodes, so names and source never become markup.
 
 mod data;
+mod hot_loop;
 mod plot;
 
 use std::fmt::Write;
@@ -50,6 +51,10 @@ pub fn section(
             plot::svg(&version.profile, scalar, highest),
             data::json(version, scalar).replace('<', "\\u003c"),
         );
+    }
+    if let Some(hot) = &headroom.hot_loop {
+        let drawing = hot_loop::svg(hot, headroom.figures.occupancy);
+        let _ = writeln!(out, "<h3>the hot loop of llc's code</h3>\n{drawing}");
     }
     out + "</div><aside aria-live=\"polite\"></aside></div>\n</section>\n"
 }

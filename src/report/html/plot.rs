@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::cost::Limits;
 use crate::report::profile::Profile;
 
 const WIDTH: f64 = 860.0;
@@ -54,15 +55,16 @@ pub fn svg(profile: &Profile, scalar: bool, highest: u32) -> String {
     }
 
     let mut last_label = f64::NEG_INFINITY;
+    let limits = Limits::new(profile.function);
+    let limit = |waves| match scalar {
+        true => limits.launch.max_sgprs(target, waves) - target.extra_sgprs(),
+        false => target.max_vgprs(waves),
+    };
     for waves in 1..=target.max_waves() {
-        let (most, reached) = match scalar {
-            true => (
-                target.max_sgprs(waves) - target.extra_sgprs(),
-                target.waves_for_sgprs(target.max_sgprs(waves)),
-            ),
-            false => (target.max_vgprs(waves), target.waves_for_vgprs(target.max_vgprs(waves))),
-        };
-        if reached == waves && f64::from(most) <= ceiling {
+        let resident = |allowed| limits.launch.resident_waves(target, allowed);
+        let most = limit(waves);
+        let allowed = (waves..=target.max_waves()).take_while(|&it| limit(it) == most).last();
+        if allowed.map(resident) == Some(waves) && f64::from(most) <= ceiling {
             let level = y(most);
             let _ = write!(out, r#"<path class="step" d="M{LEFT} {level:.1}H{RIGHT}"/>"#);
             if level - last_label >= LABEL_HEIGHT {

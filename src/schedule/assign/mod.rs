@@ -18,10 +18,17 @@ use crate::isa::{Bank, PhysReg, RegClass, SubReg};
 use crate::mir::{Function, VReg};
 use ranges::{Range, Ranges};
 
-/// The VGPRs that an instruction can name.
+/// The VGPRs that an instruction can name. AGPRs are numbered on from here.
 const ADDRESSABLE: u32 = 256;
 /// Owns an argument's register until it is copied.
 const ARGUMENT: VReg = VReg(u32::MAX);
+
+/// How many registers of each kind may be used.
+#[derive(Clone, Copy, Debug)]
+pub struct Files {
+    pub vgprs: u32,
+    pub agprs: u32,
+}
 
 pub struct Assignment {
     pub hints: Vec<(VReg, PhysReg)>,
@@ -38,7 +45,7 @@ struct Occupant {
 
 struct Packing<'a> {
     ranges: &'a [Range],
-    /// For each VGPR, its occupants by time.
+    /// For each register, its occupants by time.
     file: Vec<Vec<Occupant>>,
     first: Vec<Option<u32>>,
     /// What it costs to evict each range. It grows whenever the range has to fight for a place.
@@ -46,29 +53,30 @@ struct Packing<'a> {
     steps: u64,
 }
 
-/// Places the vector registers of `function`, which is that of `facts` in another order, in the
-/// first `registers` VGPRs. `None` if the function is not of a kind that can be helped.
+/// Places the vector registers of `function`, which is that of `facts` in another order, in
+/// `files`. `None` if the function is not of a kind that can be helped.
 pub fn assign(
     facts: &Facts<'_>,
     function: &Function,
-    registers: u32,
+    files: Files,
     steps: u64,
 ) -> Result<Option<Assignment>, Diagnostic> {
-    let ranges = if registers <= ADDRESSABLE { Ranges::new(facts, function)? } else { None };
+    let ranges = if files.vgprs <= ADDRESSABLE { Ranges::new(facts, function)? } else { None };
     let Some(Ranges { all, arguments }) = ranges else { return Ok(None) };
     let mut starts: FxHashMap<RegClass, Vec<u32>> = FxHashMap::default();
     let mut waiting: Vec<VReg> = (0..all.len()).map(VReg::new).collect();
     waiting.retain(|reg| !all[reg.index()].segments.is_empty());
     for class in waiting.iter().map(|&reg| function[reg].class()) {
-        let fits = |&first: &u32| {
-            first + class.dwords().max(1) <= registers && register(class, first).is_some()
-        };
-        starts.entry(class).or_insert_with(|| (0..registers).filter(fits).collect());
+        let within =
+            |base: u32, size: u32| base..base + (size + 1).saturating_sub(class.dwords().max(1));
+        let all = within(0, files.vgprs).chain(within(ADDRESSABLE, files.agprs));
+        let members = all.filter(|&first| register(class, first).is_some());
+        starts.entry(class).or_insert_with(|| members.collect());
     }
     let width = |reg: VReg| function[reg].class().dwords().max(1);
     let mut packing = Packing {
         ranges: &all,
-        file: vec![Vec::new(); registers as usize],
+        file: vec![Vec::new(); (ADDRESSABLE + files.agprs) as usize],
         first: vec![None; all.len()],
         eviction_cost: (0..all.len()).map(|reg| u64::from(width(VReg::new(reg)))).collect(),
         steps: 0,
@@ -148,7 +156,7 @@ pub fn assign(
         }
         best.1 = packing.first;
     }
-    tracing::debug!(registers, missing = best.0, "packed");
+    tracing::debug!(?files, missing = best.0, "packed");
     let hint = |(reg, first): (usize, Option<u32>)| {
         Some((VReg::new(reg), register(function[VReg::new(reg)].class(), first?)?))
     };
@@ -158,9 +166,10 @@ pub fn assign(
     }))
 }
 
-/// The member of a class that starts at this VGPR.
+/// The member of a class that starts at this register.
 fn register(class: RegClass, first: u32) -> Option<PhysReg> {
-    let whole = PhysReg::tuple(Bank::Vgpr, first, class.dwords().max(1))?;
+    let bank = if first < ADDRESSABLE { Bank::Vgpr } else { Bank::Agpr };
+    let whole = PhysReg::tuple(bank, first % ADDRESSABLE, class.dwords().max(1))?;
     let member = if class.bits() == 16 { whole.sub(SubReg::by_name("lo16")?)? } else { whole };
     class.contains(member).then_some(member)
 }

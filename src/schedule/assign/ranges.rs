@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 use wavelog_grammar::Diagnostic;
 
 use crate::analysis::Facts;
+use crate::cost::dual::{Half, Part};
 use crate::cost::{DownwardTracker, Meter, loop_weight};
-use crate::isa::{Bank, LaneMask};
+use crate::isa::LaneMask;
 use crate::mir::{Function, Inst, Reg, RegOperand, VReg};
-use crate::schedule::dual::{Half, Part};
 
 /// One part of a register is live from `start` until just before `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,8 +55,8 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    /// `function` is that of `facts` in another order. `None` if it has AGPRs, or names physical
-    /// VGPRs other than by copying its arguments.
+    /// `function` is that of `facts` in another order. `None` if it names physical vector
+    /// registers other than by copying its arguments.
     pub fn new(facts: &Facts<'_>, function: &Function) -> Result<Option<Ranges>, Diagnostic> {
         let (liveness, meter) = (facts.liveness()?, Meter::new(function));
         let mut ranges =
@@ -83,9 +83,6 @@ impl Ranges {
                         }
                         return Ok(None);
                     };
-                    if function.bank(operand.reg) == Bank::Agpr {
-                        return Ok(None);
-                    }
                     let lanes = function.lanes(operand);
                     if operand.is_def {
                         ranges.open(reg, lanes, now + u32::from(!operand.early_clobber));

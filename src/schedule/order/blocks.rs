@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Goal, LiveValues, places};
 use crate::cost::RegCount;
+use crate::cost::pipeline::Clock;
 use crate::schedule::region::{Lists, Region};
-use crate::schedule::timing::{Clock, Unit};
 
 const BATCH: usize = 4;
 /// How many ready groups are weighed for each place.
@@ -19,10 +19,7 @@ const LARGEST: usize = 32;
 
 /// The groups, each in the guide's order.
 fn groups(region: &Region, guide: &[u32]) -> Vec<Vec<u32>> {
-    let is_slow = |node: u32| {
-        let op = region.ops[node as usize];
-        op.is_load() && op.unit == Unit::Memory
-    };
+    let is_slow = |node: u32| region.ops[node as usize].is_slow_load();
     let mut above = vec![0; region.len()];
     let (mut batch, mut members) = (0, BATCH);
     for &node in guide {
@@ -80,14 +77,14 @@ pub fn order<'a>(region: &'a Region, guide: &[u32], goal: &Goal) -> (Vec<u32>, L
             let mut peak = RegCount::default();
             for &node in nodes {
                 peak = peak.max(tracker.place(node));
-                done[node as usize] = goal.machine.issue(region, node, &done, &mut after);
+                done[node as usize] = goal.pipeline.issue(&region.ops, node, &done, &mut after);
             }
             nodes.iter().rev().for_each(|&node| tracker.take_back(node));
             // Running ahead of the guide may fill only half of the room that was left.
             let room = (goal.limit.vector - tracker.live.vector).max(0);
             let is_next = ready.first() == Some(&(place, group));
             let crowds = !is_next && peak.vector - tracker.live.vector > room / 2;
-            let waits = after.now - clock.now > 2 * nodes.len() as u32 + 8;
+            let waits = goal.pipeline.turns(after.now - clock.now) > 2 * nodes.len() as u32 + 8;
             let loads = after.memory_done() > clock.memory_done();
             (crowds, waits, !loads, place)
         };
@@ -98,7 +95,7 @@ pub fn order<'a>(region: &'a Region, guide: &[u32], goal: &Goal) -> (Vec<u32>, L
         ready.remove(&(place, group));
         for &node in &groups[group as usize] {
             tracker.place(node);
-            done[node as usize] = goal.machine.issue(region, node, &done, &mut clock);
+            done[node as usize] = goal.pipeline.issue(&region.ops, node, &done, &mut clock);
             order.push(node);
         }
         for &after in &successors[group] {

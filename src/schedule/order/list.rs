@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use super::{Goal, LiveValues, places, pressures};
 use crate::cost::RegCount;
+use crate::cost::pipeline::{Clock, Pipeline, TURN};
 use crate::schedule::region::Region;
-use crate::schedule::timing::{CYCLE, Clock};
 
 /// How many ready nodes are weighed for each place.
 const CHOICES: usize = 24;
@@ -55,22 +55,22 @@ impl Rest {
 }
 
 /// The place by which each node should issue for the guide to run without a stall.
-fn deadlines(region: &Region, guide: &[u32], lead: Lead) -> Vec<i64> {
+fn deadlines(region: &Region, guide: &[u32], pipeline: &Pipeline, lead: Lead) -> Vec<i64> {
     let mut deadlines: Vec<i64> = places(guide).into_iter().map(i64::from).collect();
     for &node in guide.iter().rev() {
-        let ahead = |node: u32| match region.ops[node as usize] {
-            op if op.is_load() => i64::from(op.latency * lead.0 / 16).max(1),
-            op => i64::from(op.latency),
+        let ahead = |node: u32| match &region.ops[node as usize] {
+            op if op.is_load() => i64::from(pipeline.latency_in_turns(op) * lead.0 / 16).max(1),
+            op => i64::from(pipeline.latency_in_turns(op)),
         };
         if let Some(slack) = region.ops[node as usize].slack {
-            let read = region.len() as i64 + i64::from(slack);
+            let read = region.len() as i64 + i64::from(pipeline.turns(slack));
             deadlines[node as usize] = deadlines[node as usize].min(read - ahead(node));
         }
         let own = deadlines[node as usize];
         for &before in &region.predecessors[node] {
             deadlines[before as usize] = deadlines[before as usize].min(own - 1);
         }
-        for &input in &region.inputs[node] {
+        for &input in &region.ops[node as usize].inputs {
             deadlines[input as usize] = deadlines[input as usize].min(own - ahead(input));
         }
     }
@@ -78,7 +78,7 @@ fn deadlines(region: &Region, guide: &[u32], lead: Lead) -> Vec<i64> {
 }
 
 pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32> {
-    let (place, deadline) = (places(guide), deadlines(region, guide, lead));
+    let (place, deadline) = (places(guide), deadlines(region, guide, &goal.pipeline, lead));
     let (vector, scalar) =
         pressures(region, guide).iter().map(|held| (held.vector, held.scalar)).unzip();
     let mut rest = Rest { vector, scalar, front: 0 };
@@ -94,11 +94,11 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
     while rest.front < guide.len() {
         let price = |node: u32| {
             let mut after: Clock = clock;
-            goal.machine.issue(region, node, &done, &mut after);
-            let own = goal.machine.usual_score(&region.ops[node as usize]);
-            let price = goal.machine.score(&after) - goal.machine.score(&clock) - own;
+            goal.pipeline.issue(&region.ops, node, &done, &mut after);
+            let own = goal.pipeline.usual_score(&region.ops[node as usize]);
+            let price = goal.pipeline.score(&after) - goal.pipeline.score(&clock) - own;
             // Starting a cluster of loads is no reason to put it off.
-            if region.ops[node as usize].is_load() { price - CYCLE } else { price }
+            if region.ops[node as usize].is_load() { price - TURN } else { price }
         };
         let mut best = (price(guide[rest.front]) + 1, rest.front);
         for &(_, at) in ready.iter().take(CHOICES) {
@@ -133,7 +133,7 @@ pub fn order(region: &Region, guide: &[u32], goal: &Goal, lead: Lead) -> Vec<u32
         // The place is empty now, and must not stand in the way of others.
         (rest.vector[at], rest.scalar[at]) = (i32::MIN / 2, i32::MIN / 2);
         tracker.place(node);
-        done[node as usize] = goal.machine.issue(region, node, &done, &mut clock);
+        done[node as usize] = goal.pipeline.issue(&region.ops, node, &done, &mut clock);
         order.push(node);
         ready.remove(&entry(node));
         for &after in &region.successors[node] {

@@ -6,19 +6,19 @@ pub mod list;
 pub mod min_reg;
 
 use super::region::Region;
-use super::timing::{CYCLE, Machine};
 use crate::cost::RegCount;
+use crate::cost::pipeline::{Pipeline, TURN};
 
 /// One vector register over the limit at one instruction outweighs any stall.
-const VECTOR_EXCESS: i64 = 4096 * CYCLE;
+const VECTOR_EXCESS: i64 = 4096 * TURN;
 /// The allocator can recompute an SGPR or park it in a VGPR's lane, for an instruction or two.
-const SCALAR_EXCESS: i64 = CYCLE;
+const SCALAR_EXCESS: i64 = TURN;
 
 /// What a region is scheduled for: the least time within a register limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
     pub limit: RegCount,
-    pub machine: Machine,
+    pub pipeline: Pipeline,
 }
 
 impl Goal {
@@ -34,7 +34,7 @@ impl Goal {
     /// Lower is better.
     pub fn score(&self, region: &Region, order: &[u32]) -> i64 {
         let excess: i64 = pressures(region, order).into_iter().map(|held| self.price(held)).sum();
-        excess + self.machine.final_score(&self.machine.run(region, order).0)
+        excess + self.pipeline.final_score(&self.pipeline.run(&region.ops, order).0)
     }
 }
 

@@ -14,11 +14,12 @@ use wavelog_grammar::Diagnostic;
 pub use lists::Lists;
 pub use values::Values;
 
+use super::estimate;
 use super::rules::Consumers;
-use super::timing::{Context, Op};
 use crate::analysis::Facts;
 use crate::analysis::dependence::{Cause, Dependences, region_ends};
-use crate::cost::{DownwardTracker, Meter, RegCount, Work, issue_time, loop_weight};
+use crate::cost::pipeline::Op;
+use crate::cost::{DownwardTracker, Meter, Rates, RegCount, Work, loop_weight};
 use crate::isa::Flag;
 use crate::mir::{Block, Function, Inst};
 
@@ -30,12 +31,12 @@ pub struct Region {
     pub insts: Vec<Inst>,
     /// How often it is taken to run.
     pub weight: u64,
+    /// The number of its innermost loop, from one; zero outside loops.
+    pub part: usize,
     /// Its author asked for a particular interleaving, so it keeps the order that it has.
     pub frozen: bool,
     pub predecessors: Lists,
     pub successors: Lists,
-    /// For each node, the nodes whose results it reads.
-    pub inputs: Lists,
     pub values: Values,
     pub ops: Vec<Op>,
 }
@@ -45,9 +46,11 @@ pub struct Region {
 pub struct Regions {
     /// In file order.
     pub all: Vec<Region>,
-    /// The peak and the work of the instructions between regions.
+    /// The peak of the instructions between regions, and their work by [`Region::part`].
     pub fixed_peak: RegCount,
-    pub fixed_work: Work,
+    pub fixed_work: Vec<Work>,
+    /// The most AGPRs that the input holds at once.
+    pub agprs: u32,
 }
 
 /// For each instruction, those that it must follow because of memory.
@@ -86,7 +89,8 @@ impl Regions {
     pub fn new(facts: &Facts<'_>, memory: &MemoryOrder) -> Result<Regions, Diagnostic> {
         let function = facts.function();
         let meter = Meter::new(function);
-        let mut context = Context::new(function);
+        let rates = Rates::new(function.target());
+        let mut parts = FxHashMap::from_iter([(None, 0)]);
         let ends_region = region_ends(function);
         let consumers = Consumers::new(facts)?;
         let mut versions = facts.host().versions().iter().peekable();
@@ -94,6 +98,10 @@ impl Regions {
         for &block in function.layout() {
             let list = function[block].insts();
             let weight = loop_weight(facts.cfg().loop_depth(block));
+            let (header, next) =
+                (facts.cfg().loops_around(block).next().map(|it| it.header), parts.len());
+            let part = *parts.entry(header).or_insert(next);
+            regions.fixed_work.resize(parts.len(), Work::default());
             let live = facts.liveness()?;
             let mut tracker =
                 DownwardTracker::new(meter, list, live.live_in(block), live.live_out(block));
@@ -108,25 +116,24 @@ impl Regions {
                     let own = std::iter::from_fn(|| versions.next_if(|it| it.0 == insts[0]));
                     let counted = own.map(|(region, it)| (it, consumers.count(*region, it)));
                     let values = Values::of_region(function, &insts, counted, tracker.live());
-                    for _ in &insts {
-                        tracker.advance();
+                    for (_, during) in insts.iter().filter_map(|_| tracker.advance()) {
+                        regions.agprs = regions.agprs.max(during.agpr);
                     }
-                    let mut region = build(function, (block, span, weight), insts, values, memory);
-                    context.enter(&mut region);
-                    regions.all.push(region);
+                    let place = (block, span, weight, part);
+                    regions.all.push(build(function, &rates, place, insts, values, memory));
                 }
                 if let Some((inst, during)) = boundary.and_then(|_| tracker.advance()) {
                     // llc removes most jumps, and folds the copies around a change of exec.
                     let vanishes = function[inst].is_copy() || function[inst].has(Flag::Barrier);
-                    let time = issue_time(function.target(), &function[inst]);
-                    let time = if vanishes { 0 } else { u64::from(time) };
+                    if !vanishes {
+                        let work = Op::new(&rates, function, inst).work(&rates);
+                        regions.fixed_work[part] += work * weight as f64;
+                    }
                     regions.fixed_peak = regions.fixed_peak.max(during.into());
-                    regions.fixed_work.issued += weight * time;
-                    regions.fixed_work.length += time;
-                    context.pass(inst);
                 }
             }
         }
+        estimate::connect(&mut regions.all, &rates);
         debug_assert!(versions.next().is_none(), "the host cuts the same regions");
         Ok(regions)
     }
@@ -134,7 +141,8 @@ impl Regions {
 
 fn build(
     function: &Function,
-    (block, span, weight): (Block, Range<usize>, u64),
+    rates: &Rates,
+    (block, span, weight, part): (Block, Range<usize>, u64, usize),
     insts: Vec<Inst>,
     values: Values,
     memory: &MemoryOrder,
@@ -144,19 +152,23 @@ fn build(
     });
     let graph = Dependences::new(function, &insts, pairs);
     let edges = || graph.edges().iter().map(|edge| (edge.from, edge.to));
-    let flows = graph.edges().iter().filter(|edge| matches!(edge.cause, Cause::Flow(_)));
+    let mut ops: Vec<Op> = insts.iter().map(|&inst| Op::new(rates, function, inst)).collect();
+    for edge in graph.edges().iter().filter(|edge| matches!(edge.cause, Cause::Flow(_))) {
+        ops[edge.to as usize].involves_memory |= ops[edge.from as usize].is_load();
+        ops[edge.to as usize].inputs.push(edge.from);
+    }
     let directs =
         |&inst: &Inst| matches!(function[inst].name(), "SCHED_GROUP_BARRIER" | "IGLP_OPT");
     Region {
         block,
         span,
         weight,
+        part,
         frozen: insts.iter().any(directs),
         predecessors: Lists::new(insts.len(), edges().map(|(from, to)| (to, from))),
         successors: Lists::new(insts.len(), edges()),
-        inputs: Lists::new(insts.len(), flows.map(|edge| (edge.to, edge.from))),
         values,
-        ops: insts.iter().map(|&inst| Op::new(function, inst)).collect(),
+        ops,
         insts,
     }
 }

@@ -13,8 +13,8 @@ use fastrand::Rng;
 use super::order::Goal;
 use super::order::min_reg::excess;
 use super::region::Region;
-use super::timing::CYCLE;
 use crate::cost::RegCount;
+use crate::cost::pipeline::TURN;
 use curve::PressureCurve;
 use moves::Mover;
 use timeline::Timeline;
@@ -69,9 +69,9 @@ pub fn reduce_pressure(region: &Region, order: Vec<u32>, limit: RegCount, steps:
 /// Lowers an order's [`Goal::score`].
 pub fn reduce_time(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) -> Vec<u32> {
     let mut best = (goal.score(region, &order), order.clone());
-    let ideal = region.ops.iter().map(|op| i64::from(op.slots) * CYCLE).sum();
+    let ideal = region.ops.iter().map(|op| goal.pipeline.least_score(op)).sum();
     let mut curve = PressureCurve::new(region, &order);
-    let mut timeline = Timeline::new(region, goal.machine);
+    let mut timeline = Timeline::new(region, goal.pipeline);
     let mut mover = Mover::new(region, order);
     let mut rng = Rng::with_seed(region.len() as u64);
     let price = |held: RegCount| goal.price(held) * THRIFT + i64::from(held.vector);
@@ -81,11 +81,11 @@ pub fn reduce_time(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) ->
             if spent >= steps {
                 break;
             }
-            let temperature = (CYCLE * THRIFT) as f32 * 0.7 * (1.0 - spent as f32 / steps as f32);
+            let temperature = (TURN * THRIFT) as f32 * 0.7 * (1.0 - spent as f32 / steps as f32);
             let stall = timeline.stall(&mover.order, at);
             let op = &region.ops[mover.order[at] as usize];
             let is_crowded = goal.price(curve.during[at]) > 0;
-            let tries = match stall / CYCLE {
+            let tries = match stall / TURN {
                 0 => u32::from(op.is_load() || is_crowded || rng.u8(..8) == 0),
                 cycles => 2 + 2 * cycles.ilog2(),
             };
@@ -94,7 +94,7 @@ pub fn reduce_time(region: &Region, order: Vec<u32>, goal: &Goal, steps: u64) ->
                 let proposed = if is_crowded && rng.bool() {
                     mover.propose_for_pressure(&mut rng, at)
                 } else {
-                    mover.propose_for_time(&mut rng, at, stall > 8 * CYCLE || op.involves_memory)
+                    mover.propose_for_time(&mut rng, at, stall > 8 * TURN || op.involves_memory)
                 };
                 if !proposed {
                     continue;

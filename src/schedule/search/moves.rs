@@ -97,7 +97,7 @@ impl<'a> Mover<'a> {
             }
             2 => (at, at.saturating_sub(reach)),
             _ => {
-                let input = pick(rng, &region.inputs[self.order[at]]);
+                let input = pick(rng, &region.ops[self.order[at] as usize].inputs);
                 let from = input.map_or(at.saturating_sub(1), |node| self.place_of(node));
                 (from, from.saturating_sub(reach))
             }

@@ -3,15 +3,15 @@
 //! A change to a window is simulated on until the old and the new run move in step again. States
 //! further down are then out of date, and are simulated afresh when they are next needed.
 
+use crate::cost::pipeline::{Clock, Pipeline};
 use crate::schedule::region::Region;
-use crate::schedule::timing::{CYCLE, Clock, Machine};
 
 /// The furthest that a change is followed below its window.
 const LONGEST_TAIL: usize = 384;
 
 pub struct Timeline<'a> {
     region: &'a Region,
-    machine: Machine,
+    pipeline: Pipeline,
     /// The state before each place, as far as it is up to date.
     clocks: Vec<Clock>,
     /// When each node's result is ready, in the order as it is and in the one being tried.
@@ -25,12 +25,12 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(region: &'a Region, machine: Machine) -> Timeline<'a> {
+    pub fn new(region: &'a Region, pipeline: Pipeline) -> Timeline<'a> {
         let ready = vec![0; region.len()];
         let (clocks, tried_ready) = (vec![Clock::default()], ready.clone());
         Timeline {
             region,
-            machine,
+            pipeline,
             clocks,
             ready,
             tried_ready,
@@ -46,7 +46,7 @@ impl<'a> Timeline<'a> {
         while self.clocks.len() <= place {
             let at = self.clocks.len() - 1;
             let (node, mut clock) = (order[at], self.clocks[at]);
-            let ready = self.machine.issue(self.region, node, &self.ready, &mut clock);
+            let ready = self.pipeline.issue(&self.region.ops, node, &self.ready, &mut clock);
             (self.ready[node as usize], self.tried_ready[node as usize]) = (ready, ready);
             self.clocks.push(clock);
             self.steps += 1;
@@ -57,17 +57,17 @@ impl<'a> Timeline<'a> {
     /// loads that are still in flight.
     pub fn stall(&mut self, order: &[u32], place: usize) -> i64 {
         self.reach(order, place + 1);
-        let own = i64::from(self.region.ops[order[place] as usize].slots) * CYCLE;
+        let own = self.pipeline.least_score(&self.region.ops[order[place] as usize]);
         self.score(&self.clocks[place + 1], place + 1)
-            - self.machine.score(&self.clocks[place])
+            - self.pipeline.score(&self.clocks[place])
             - own
     }
 
     fn score(&self, clock: &Clock, place: usize) -> i64 {
         if place == self.region.len() {
-            self.machine.final_score(clock)
+            self.pipeline.final_score(clock)
         } else {
-            self.machine.score(clock)
+            self.pipeline.score(clock)
         }
     }
 
@@ -119,7 +119,7 @@ impl<'a> Timeline<'a> {
 
     #[inline]
     fn issue(&mut self, node: u32, clock: &mut Clock) {
-        let ready = self.machine.issue(self.region, node, &self.tried_ready, clock);
+        let ready = self.pipeline.issue(&self.region.ops, node, &self.tried_ready, clock);
         self.tried_ready[node as usize] = ready;
         self.tried.push((*clock, ready));
     }
