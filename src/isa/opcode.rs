@@ -7,10 +7,16 @@ use std::fmt;
 /// Rows of `name shape support`, sorted by name and searched in place.
 const OPCODES: &str = include_str!("tables/opcodes.txt");
 
-/// Opcodes order as their names do.
+/// What later versions of LLVM add, or give other operands: rows of `name version`, then a shape
+/// whose operands are spelled out. `tools/newer_opcodes.py` writes them.
+const NEWER_OPCODES: &str = include_str!("newer-opcodes.txt");
+/// The row of `support.txt` that has every CPU.
+const EVERY_CPU: u8 = 0;
+
+/// LLVM 22's opcodes order as their names do, and newer ones follow.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Opcode {
-    /// Where its row starts in [`OPCODES`].
+    /// Where its row starts in [`OPCODES`]. At the end of that, `shape` is a row of [`NEWER`].
     offset: u32,
     shape: u16,
     pub(super) support: u8,
@@ -57,7 +63,17 @@ pub(super) enum OperandClass {
     ByMode(u16),
 }
 
-static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.txt"), |row| {
+static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.txt"), operand);
+
+static SHAPES: Table<OpcodeInfo> =
+    Table::new(include_str!("tables/shapes.txt"), |row| shape(row, |at| *OPERANDS.get(number(at))));
+
+static NEWER: Table<(&str, OpcodeInfo)> = Table::new(NEWER_OPCODES, |row| {
+    let [name, version] = fields(row, ' ');
+    (name, shape(&row[name.len() + version.len() + 2..], operand))
+});
+
+fn operand(row: &'static str) -> OperandInfo {
     let [name, marks, class, tied_to] = fields(row, ':');
     OperandInfo {
         name,
@@ -74,22 +90,22 @@ static OPERANDS: Table<OperandInfo> = Table::new(include_str!("tables/operands.t
             Err(_) => OperandClass::None,
         },
     }
-});
+}
 
-static SHAPES: Table<OpcodeInfo> = Table::new(include_str!("tables/shapes.txt"), |row| {
+fn shape(row: &'static str, operand: fn(&'static str) -> OperandInfo) -> OpcodeInfo {
     let [flags, target_flags, defs, operands, implicit_defs, implicit_uses, properties] =
         fields(row, ' ');
     let known = list(properties).filter(|name| !name.starts_with('+')).map(number::<Property>);
     OpcodeInfo {
         defs: number(defs),
-        operands: list(operands).map(|at| *OPERANDS.get(number(at))).collect(),
+        operands: list(operands).map(operand).collect(),
         implicit_defs: list(implicit_defs).filter_map(PhysReg::by_name).collect(),
         implicit_uses: list(implicit_uses).filter_map(PhysReg::by_name).collect(),
         flags: u128::from(hex(target_flags)) << 64 | u128::from(hex(flags)),
         properties: known.map(Property::mask).sum(),
         needs: list(properties).filter_map(|name| name.strip_prefix('+')).collect(),
     }
-});
+}
 
 impl Opcode {
     pub fn by_name(name: &str) -> Option<Opcode> {
@@ -111,6 +127,17 @@ impl Opcode {
         None
     }
 
+    /// What a name stands for in later versions of LLVM, where that is not what it is in 22.
+    pub fn newer(name: &str) -> impl Iterator<Item = Opcode> {
+        let support = Opcode::by_name(name).map_or(EVERY_CPU, |it| it.support);
+        let rows = NEWER.names().zip(0..).filter(move |(own, _)| *own == name);
+        rows.map(move |(_, shape)| Opcode { offset: OPCODES.len() as u32, shape, support })
+    }
+
+    fn is_newer(self) -> bool {
+        self.offset as usize == OPCODES.len()
+    }
+
     fn at(offset: usize) -> Opcode {
         let [_, shape, support] = fields(OPCODES[offset..].lines().next().unwrap_or(""), ' ');
         let (shape, support) = (number(shape), number(support));
@@ -118,6 +145,9 @@ impl Opcode {
     }
 
     pub fn name(self) -> &'static str {
+        if self.is_newer() {
+            return NEWER.get(self.shape as usize).0;
+        }
         let row = &OPCODES[self.offset as usize..];
         &row[..row.bytes().position(|byte| byte == b' ').unwrap_or(0)]
     }
@@ -132,7 +162,7 @@ impl Opcode {
     pub fn from_bits(bits: u64) -> Option<Opcode> {
         let (offset, shape) = ((bits >> 32) as u32, (bits >> 16) as u16);
         let opcode = Opcode { offset, shape, support: bits as u8 };
-        ((offset as usize) < OPCODES.len()).then_some(opcode)
+        (offset as usize <= OPCODES.len()).then_some(opcode)
     }
 
     pub fn all() -> impl Iterator<Item = Opcode> {
@@ -146,7 +176,8 @@ impl Opcode {
     }
 
     pub fn info(self) -> &'static OpcodeInfo {
-        SHAPES.get(self.shape as usize)
+        let row = self.shape as usize;
+        if self.is_newer() { &NEWER.get(row).1 } else { SHAPES.get(row) }
     }
 }
 

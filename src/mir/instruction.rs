@@ -10,8 +10,8 @@ use crate::isa::{Flag, Opcode, Property};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
-    /// `None` where LLVM 22 lacks the opcode, or gives it other operands. Nothing may move over
-    /// such an instruction.
+    /// `None` where no table has the opcode with these operands. Such an instruction is taken to
+    /// have every side effect.
     pub opcode: Option<Opcode>,
     /// In MIR's order: results, explicit operands, implicit operands.
     pub operands: Vec<Operand>,

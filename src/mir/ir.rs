@@ -66,6 +66,18 @@ impl IrModule {
         (!triple.is_empty()).then_some((triple, line))
     }
 
+    /// Whether the triple is spelled as in LLVM 24, such as `amdgpu9.42-amd-amdhsa`.
+    pub fn is_newer(&self) -> bool {
+        self.triple().is_some_and(|(triple, _)| triple.starts_with("amdgpu"))
+    }
+
+    /// The CPU that such a triple names, unless it names a family, as `amdgpu9.4` does.
+    pub fn cpu_of_triple(&self) -> Option<String> {
+        let version = self.triple()?.0.strip_prefix("amdgpu")?.split('-').next()?;
+        let (generation, model) = version.split_once('.')?;
+        (model.len() == 2).then(|| format!("gfx{generation}{model}"))
+    }
+
     pub fn text(&self) -> &str {
         &self.source[self.range.clone()]
     }

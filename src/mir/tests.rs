@@ -178,7 +178,7 @@ fn every_bad_line_gets_its_own_error() {
 }
 
 #[test]
-fn an_unknown_opcode_is_a_barrier_with_one_warning() {
+fn an_unknown_opcode_has_side_effects_and_one_warning() {
     let module = Module::of_body("gfx900", "bb.0:\nV_FUTURE 1\nV_FUTURE 2").unwrap();
     assert_eq!(module.warnings.len(), 1);
     let function = &module.functions[0];

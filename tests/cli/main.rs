@@ -16,6 +16,7 @@ mod merge_limits;
 mod mir;
 mod miscompiles;
 mod mistakes;
+mod newer_llvm;
 mod objects;
 mod operands;
 mod outputs;

@@ -7,12 +7,23 @@ use crate::mir::{Function, Inst, RegOperand};
 /// Whether no instruction may move over this one, whatever it reads and writes.
 pub fn is_barrier(function: &Function, inst: Inst) -> bool {
     function.bundle(inst).any(|member| {
-        member.opcode.is_none()
+        member.opcode.is_none() && may_be_terminator(function, inst)
             || member.is_phi()
             || [Flag::Terminator, Flag::Call].into_iter().any(|flag| member.has(flag))
             || member.is(Property::SchedulingBoundary) && crossing_mask(member).is_none()
             || member.is(Property::InlineAssembly) && member.has(Flag::SideEffects)
     })
+}
+
+/// Whether only terminators and unknown opcodes follow. Elsewhere, the operands of an unknown
+/// opcode and the side effects that it is taken to have are all that holds it in place.
+fn may_be_terminator(function: &Function, inst: Inst) -> bool {
+    let may_end = |&&other: &&Inst| {
+        let other = &function[other];
+        other.opcode.is_none() || other.has(Flag::Terminator) || other.is_debug()
+    };
+    let insts = function[inst].block().map_or(&[][..], |block| function[block].insts());
+    insts.iter().rev().take_while(may_end).any(|&other| other == inst)
 }
 
 /// The test for where a scheduler stops:

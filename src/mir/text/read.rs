@@ -160,7 +160,8 @@ impl Module {
     ) -> Result<(Target, bool), Diagnostic> {
         let attribute = |key| ir.function(name).and_then(|function| function.attribute(key));
         let features = attribute("target-features").unwrap_or_default();
-        let own = attribute("target-cpu").filter(|cpu| !cpu.is_empty());
+        let in_triple = ir.cpu_of_triple();
+        let own = attribute("target-cpu").filter(|cpu| !cpu.is_empty()).or(in_triple.as_deref());
         let Some(given) = options.cpu.as_deref() else {
             let target = Target::new(own.unwrap_or(STAND_IN_CPU), features);
             let error = |why| Diagnostic::error(why).label(span, "this function names that CPU");
@@ -188,7 +189,9 @@ impl Module {
                     None => format!("LLVM 22 has no AMDGPU opcode `{}`", inst.name()),
                 })
                 .help("is this MIR from another version of LLVM?");
-                self.warnings.push(warning.label(span, "this stays, and nothing moves across it"));
+                self.warnings.push(
+                    warning.label(span, "it keeps its order with every access and side effect"),
+                );
             }
         }
     }
@@ -205,7 +208,7 @@ pub fn check_line_ends(text: &str) -> Result<(), Diagnostic> {
 
 fn check_triple(ir: &IrModule, source: SourceId) -> Result<(), Diagnostic> {
     match ir.triple() {
-        Some((triple, line)) if !triple.starts_with("amdgcn") => {
+        Some((triple, line)) if !triple.starts_with("amdgcn") && !ir.is_newer() => {
             let error = Diagnostic::error(format!("this MIR is for another target, `{triple}`"));
             Err(error.label(Span::new(source, line.start, line.end), "wavelog reads only amdgcn"))
         }

@@ -87,8 +87,9 @@ impl<'a> Lowering<'a> {
             };
             inst.operands.push(operand);
         }
-        if opcode.is_some_and(|opcode| !has_its_operands(&inst, opcode)) {
-            (inst.opcode, inst.unknown_name) = (None, Some(name.text.into()));
+        if !opcode.is_some_and(|opcode| has_its_operands(&inst, opcode)) {
+            inst.opcode = Opcode::newer(name.text).find(|&it| has_its_operands(&inst, it));
+            inst.unknown_name = inst.opcode.is_none().then(|| name.text.into());
         }
         for memory in &syntax.memory {
             let decoded = MemOperand::decode(&memory.parts);
@@ -116,7 +117,7 @@ impl<'a> Lowering<'a> {
 }
 
 /// Operands are found by their place, so an instruction with another count of them, as other
-/// versions of LLVM have, must not be taken for the opcode that LLVM 22 describes.
+/// versions of LLVM have, must not be taken for the opcode that is described.
 fn has_its_operands(inst: &Instruction, opcode: Opcode) -> bool {
     let (info, is_implicit) =
         (opcode.info(), |it: &Operand| it.as_reg().is_some_and(|reg| reg.implicit));
