@@ -305,6 +305,27 @@ static void writeOpcodes(const vector<const TargetSubtargetInfo *> &Cpus, const 
   Support.write(Folder + "/support.txt");
 }
 
+/// The pseudo behind each encoding whose name is not that pseudo's and one more word.
+static void writeEncodings(const vector<const TargetSubtargetInfo *> &Cpus, const string &Folder) {
+  const TargetInstrInfo &Info = *Cpus[0]->getInstrInfo();
+  std::map<StringRef, StringRef> Pseudos;
+  for (auto *Cpu : Cpus)
+    for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode) {
+      int Encoding = reinterpret_cast<const SIInstrInfo *>(Cpu->getInstrInfo())->pseudoToMCOpcode(Opcode);
+      if (Encoding < 0 || unsigned(Encoding) == Opcode || !Info.get(Opcode).isPseudo())
+        continue;
+      // Where several share an encoding, the longer names are special cases.
+      StringRef Name = Info.getName(Opcode), &Known = Pseudos[Info.getName(Encoding)];
+      if (Known.empty() || Name.size() < Known.size())
+        Known = Name;
+    }
+  Table Encodings;
+  for (auto [Encoding, Pseudo] : Pseudos)
+    if (Encoding.rsplit('_').first != Pseudo)
+      Encodings.add({Encoding.str(), Pseudo.str()});
+  Encodings.write(Folder + "/encodings.txt");
+}
+
 /// What depends on the wave size as well as on the CPU.
 static Row describeMode(const TargetSubtargetInfo &Target) {
   const TargetInstrInfo &Info = *Target.getInstrInfo();
@@ -379,4 +400,5 @@ int main(int Count, char **Arguments) {
   Features.write(Folder + "/features.txt");
   writeRegisters(*Any.getRegisterInfo(), Folder);
   writeOpcodes(Targets, Arguments[1], Folder);
+  writeEncodings(Targets, Folder);
 }

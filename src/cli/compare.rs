@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use rayon::prelude::*;
 use walkdir::WalkDir;
-use wavelog_grammar::Diagnostic;
+use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::llvm::{self, LlvmOptions};
 use super::{Failure, Outcome, Result, input, output};
 use crate::driver::assembly::{Assembly, Measure};
 use crate::driver::compile::Format;
 use crate::driver::llvm::Toolchain;
+use crate::mir::Function;
 use crate::report::{self, Pair, Sources, Totals};
 
 #[derive(clap::Args)]
@@ -21,7 +23,7 @@ use crate::report::{self, Pair, Sources, Totals};
 
 Assembly is measured as it is; anything else is first compiled by plain llc -O3.")]
 pub struct Arguments {
-    /// The baseline: .s, .ll, .bc, .mir or .cl, or a folder of them
+    /// The baseline: .s, .o, .hsaco, .ll, .bc, .mir or .cl, or a folder of them
     a: PathBuf,
     /// What is held against it, and against the budgets
     b: PathBuf,
@@ -52,6 +54,11 @@ fn kernel_files(root: &Path) -> Result<BTreeSet<PathBuf>> {
         if !entry.file_type().is_dir() && Format::of_extension(entry.path()).is_some() {
             files.extend(entry.path().strip_prefix(root).map(Path::to_owned));
         }
+    }
+    // Objects among sources are what a build left behind.
+    let is_source = |file: &PathBuf| Format::of_extension(file) != Some(Format::Object);
+    if files.iter().any(is_source) {
+        files.retain(is_source);
     }
     if files.is_empty() {
         return Err(Failure::message(format!(
@@ -107,7 +114,17 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
         ..error
     };
     let content = input::read_bytes(path)?;
-    let assembly = if Format::of(path, &content) == Format::Assembly {
+    let format = Format::of(path, &content);
+    // llc's own comments say more than the code does, and need no assembler.
+    if format == Format::Object
+        || format == Format::Assembly && !content.contains_str("-- Begin function")
+    {
+        let module = options.read_code(path, content, SourceId::MIR, &mut Sources::default())?;
+        let cpu = module.functions.first().map(|it| it.target().cpu().to_owned());
+        let measure = |it: &Function| (it.name().to_owned(), Measure::of_finished(it));
+        return Ok(Side { cpu, kernels: module.functions.iter().map(measure).collect() });
+    }
+    let assembly = if format == Format::Assembly {
         let text = input::into_text(path, content)?;
         Assembly::read_saved(&text).map(|it| it.launched(&Default::default(), options.dynamic_lds))
     } else {

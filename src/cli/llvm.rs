@@ -10,14 +10,18 @@ use wavelog_grammar::{Diagnostic, Severity, SourceId};
 
 use super::{Failure, Result, input, interrupt, output};
 use crate::driver::compile::{Format, Input, Notice, STOPS, no_cpu};
+use crate::driver::finished::Reader;
 use crate::driver::llvm::{Point, Toolchain, missing_built_ins};
 use crate::isa::Target;
+use crate::mir::Module;
 use crate::report::Sources;
 
 /// Extensions of languages that need their own compiler first.
 const SOURCES: [&str; 6] = ["hip", "cu", "c", "cc", "cpp", "cxx"];
 
-#[derive(clap::Args)]
+const DEFAULT_TIMEOUT: u32 = 600;
+
+#[derive(clap::Args, Default)]
 pub struct LlvmOptions {
     /// The CPU, such as gfx942 or gfx90a:xnack+ [default: the file's target-cpu]
     #[arg(long)]
@@ -32,7 +36,7 @@ pub struct LlvmOptions {
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
     /// Stop any LLVM program that runs for longer than this
-    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// Flags for clang, with an OpenCL input
@@ -47,6 +51,36 @@ fn stop_parser() -> impl TypedValueParser<Value = Point> {
 }
 
 impl LlvmOptions {
+    /// For a command that has no option of these but `--cpu`.
+    pub(super) fn for_cpu(cpu: Option<String>) -> LlvmOptions {
+        LlvmOptions { cpu, timeout: DEFAULT_TIMEOUT, ..LlvmOptions::default() }
+    }
+
+    /// Reads MIR or finished code, adds it to `sources` as `id`, and shows its warnings.
+    pub(super) fn read_code(
+        &self,
+        path: &Path,
+        content: Vec<u8>,
+        id: SourceId,
+        sources: &mut Sources,
+    ) -> Result<Module> {
+        let (format, cpu, name) =
+            (Format::of(path, &content), self.cpu.as_deref(), input::name(path));
+        if !format.is_finished() {
+            return input::parse_mir(path, input::into_text(path, content)?, cpu, id, sources);
+        }
+        let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+        let reader = Reader { tools: &self.toolchain()?, name: &name, id, cpu, folder };
+        let (mut module, shown) = match format {
+            Format::Object => (reader.object(&content)?, format!("{name} (disassembled)")),
+            _ => (reader.assembly(&input::into_text(path, content)?)?, name.clone()),
+        };
+        module.set_dynamic_lds(self.dynamic_lds);
+        sources.add(id, shown, module.source().clone());
+        output::report(sources, &module.warnings);
+        Ok(module)
+    }
+
     pub(super) fn toolchain(&self) -> std::result::Result<Toolchain, Diagnostic> {
         interrupt::watch();
         Toolchain::find(self.llc.as_deref(), Duration::from_secs(self.timeout.into()))
@@ -112,6 +146,9 @@ impl LlvmOptions {
             }
             Format::Assembly => {
                 return Err(Failure::message(format!("{name} is already assembly")));
+            }
+            Format::Object => {
+                return Err(Failure::message(format!("cannot read {name}: it is an object file")));
             }
         };
         Ok(Input::of_ir(&name, &ir, cpu, tools)?.with_dynamic_lds(self.dynamic_lds))

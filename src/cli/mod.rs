@@ -2,6 +2,7 @@
 //!
 //! A command is a file with an `Arguments` struct and a `run` function, and two lines here.
 
+mod check;
 mod compare;
 mod compile;
 mod explain;
@@ -52,6 +53,8 @@ enum Command {
     Run(run::Arguments),
     /// Compile with llc around the passes, to assembly, an object or a code object
     Compile(compile::Arguments),
+    /// Find faults in finished code, and in what LLVM makes of IR
+    Check(check::Arguments),
     /// Test whether two MIR files compute the same
     Verify(verify::Arguments),
     /// Print the facts of a relation
@@ -79,6 +82,7 @@ impl Command {
         match self {
             Command::Run(arguments) => run::run(arguments),
             Command::Compile(arguments) => compile::run(arguments),
+            Command::Check(arguments) => check::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),

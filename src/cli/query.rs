@@ -6,6 +6,7 @@ use serde_json::json;
 use wavelog_grammar::rules::{self, Fact};
 use wavelog_grammar::{Diagnostic, SourceId};
 
+use super::llvm::LlvmOptions;
 use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::RuleSet;
@@ -28,7 +29,7 @@ pub struct Arguments {
 /// The functions that a question is about, and the rules that answer it.
 #[derive(clap::Args)]
 pub struct Subject {
-    /// A MIR file, or `-`
+    /// MIR or finished code (.s, .o, .hsaco), or `-`
     #[arg(value_name = "IN.mir")]
     input: PathBuf,
     /// Look only at the function of this name
@@ -44,7 +45,9 @@ pub struct Subject {
 impl Subject {
     pub(super) fn load(&self, sources: &mut Sources) -> Result<(Module, RuleSet)> {
         let rules = self.rules.load(sources)?;
-        let mut module = input::read_mir(&self.input, self.cpu.as_deref(), SourceId::MIR, sources)?;
+        let (options, content) =
+            (LlvmOptions::for_cpu(self.cpu.clone()), input::read_bytes(&self.input)?);
+        let mut module = options.read_code(&self.input, content, SourceId::MIR, sources)?;
         if let Some(name) = &self.function {
             let names = || module.functions.iter().map(Function::name);
             if !names().any(|it| it == name) {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use wavelog_grammar::{Diagnostic, SourceId};
 
+use super::llvm::LlvmOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::check::{Coverage, Options, Verdict, check};
 use crate::mir::{Function, Module};
@@ -19,7 +20,7 @@ Example:
 
 This tests; it does not prove. Exit status: 0 the same; 1 different; 3 could not decide.")]
 pub struct Arguments {
-    /// The original MIR file, or `-` for standard input
+    /// The original: MIR or finished code, or `-` for standard input
     before: PathBuf,
     /// The transformed one
     after: PathBuf,
@@ -45,9 +46,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         return Err(Failure::message("only one of the two files can be standard input"));
     }
     let mut sources = Sources::default();
-    let cpu = arguments.cpu.as_deref();
-    let before = input::read_mir(&arguments.before, cpu, SourceId::MIR, &mut sources)?;
-    let after = input::read_mir(&arguments.after, cpu, SourceId::OTHER_MIR, &mut sources)?;
+    let options = LlvmOptions::for_cpu(arguments.cpu.clone());
+    let mut read = |path, id| options.read_code(path, input::read_bytes(path)?, id, &mut sources);
+    let before = read(&arguments.before, SourceId::MIR)?;
+    let after = read(&arguments.after, SourceId::OTHER_MIR)?;
     let pairs = pair_up(&before, &after).map_err(|error| Failure::new(&sources, &[error]))?;
     let Arguments { seed, layout_order, .. } = arguments;
     let options = Options { seed, runs: arguments.runs.unwrap_or(0), layout_order };

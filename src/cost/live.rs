@@ -15,6 +15,18 @@ pub struct Pressure {
 }
 
 impl Pressure {
+    /// Once registers are allocated, the highest numbers count, whatever is live.
+    pub fn named(function: &Function) -> Pressure {
+        let mut counts = Pressure::default();
+        let operands = function.insts().flat_map(|inst| function.regs(inst));
+        for reg in operands.filter_map(|operand| operand.reg.as_physical()) {
+            if let Some((count, first)) = counts.of_bank(reg.bank()).zip(reg.number()) {
+                *count = (first + reg.dwords()).max(*count);
+            }
+        }
+        counts
+    }
+
     /// The larger count in each register file.
     pub fn max(self, other: Pressure) -> Pressure {
         Pressure {

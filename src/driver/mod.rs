@@ -2,4 +2,5 @@
 
 pub mod assembly;
 pub mod compile;
+pub mod finished;
 pub mod llvm;

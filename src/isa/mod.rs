@@ -6,6 +6,7 @@
 
 mod class;
 mod cpu;
+mod encoding;
 mod fields;
 mod lanes;
 mod occupancy;

@@ -14,6 +14,7 @@ mod block;
 mod cfg;
 mod debug_info;
 mod effects;
+mod emitted;
 mod flags;
 mod function;
 mod ids;
@@ -36,7 +37,9 @@ pub use ir::{IrFunction, IrModule, split_list};
 pub use layout::{Layout, clobbers_registers};
 pub use memory::{MemOperand, Pointer};
 pub use operand::{Operand, Reg, RegOperand};
-pub use text::{DUMP_HEADING, FLAGS, Module, ReadOptions, check_line_ends};
+pub use text::{
+    AssemblySource, DUMP_HEADING, FLAGS, Line, Listing, Module, ReadOptions, check_line_ends,
+};
 
 #[cfg(test)]
 mod tests;

@@ -1,33 +1,56 @@
-//! The findings of a pass's lints.
+//! The findings of lints.
 
 use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{PassId, Type};
+use wavelog_grammar::rules::{LiteralKind, PassId, RelationId, RelationKind, Type, Word, flatten};
 
 use crate::analysis::Facts;
 use crate::analysis::words::inst_of;
+use crate::datalog::Bindings;
+use crate::mir::Inst;
 
-/// One warning for each different message about each place, in the order of the file.
-pub(super) fn lints(facts: &Facts, pass: PassId) -> Result<Vec<Diagnostic>, Diagnostic> {
+pub struct Finding {
+    pub lint: String,
+    /// A warning, whose first label is what the lint points at.
+    pub report: Diagnostic,
+    pub inst: Option<Inst>,
+    /// The first derived fact of the lint's body, with `None` for each `_`.
+    pub fact: Option<(RelationId, Vec<Option<Word>>)>,
+}
+
+/// One finding for each different message about each place, in the order of the file.
+pub fn findings(
+    facts: &Facts,
+    is_wanted: impl Fn(PassId) -> bool,
+) -> Result<Vec<Finding>, Diagnostic> {
     let (database, function) = (facts.database(), facts.function());
-    let mut reports = Vec::new();
-    for lint in database.program().lints.iter().filter(|lint| lint.pass == pass) {
+    let program = database.program();
+    let mut found = Vec::new();
+    for lint in program.lints.iter().filter(|lint| is_wanted(lint.pass)) {
         let (subject, ty) = &lint.subject;
-        let unbound = crate::datalog::Bindings::new(&lint.variables);
-        for mut bindings in database.solutions(&lint.body, &unbound)? {
+        let derived = flatten(&lint.body).into_iter().find_map(|literal| match &literal.kind {
+            LiteralKind::Atom(atom) if program[atom.relation].kind != RelationKind::Input => {
+                Some(atom)
+            }
+            _ => None,
+        });
+        for mut bindings in database.solutions(&lint.body, &Bindings::new(&lint.variables))? {
             let Some(word) = database.eval(subject, &mut bindings)? else { continue };
             let span = database.host().span(*ty, word).unwrap_or(function.span());
             let mut report = Diagnostic::warning(database.format(&lint.message, &bindings))
                 .label(span, format!("found by {}", lint.name));
-            if *ty == Type::Inst
-                && let Some(place) = function.source_place(inst_of(word))
-            {
+            let inst = (*ty == Type::Inst).then(|| inst_of(word));
+            if let Some(place) = inst.and_then(|inst| function.source_place(inst)) {
                 report.notes.push(format!("this comes from {place}"));
             }
             report.help = lint.cure.as_ref().map(|cure| database.format(cure, &bindings));
-            reports.push(report);
+            let fact = derived.map(|atom| {
+                let cell = |argument| database.eval(argument, &mut bindings).ok().flatten();
+                (atom.relation, atom.arguments.iter().map(cell).collect())
+            });
+            found.push(Finding { lint: lint.name.clone(), report, inst, fact });
         }
     }
-    reports.sort_by(|a, b| (a.labels[0].span, &a.message).cmp(&(b.labels[0].span, &b.message)));
-    reports.dedup();
-    Ok(reports)
+    found.sort_by_cached_key(|it| (it.report.labels[0].span, it.report.message.clone()));
+    found.dedup_by(|a, b| a.report == b.report);
+    Ok(found)
 }

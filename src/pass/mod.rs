@@ -17,10 +17,13 @@ use crate::datalog::RuleSet;
 use crate::mir::{Function, Module};
 use crate::rewrite::{self, Objective, Round};
 use crate::schedule;
+pub use lint::{Finding, findings};
 
 /// Reads and prints, and changes no byte.
 pub const NONE: &str = "none";
 pub const SCHEDULE: &str = "schedule";
+/// The standard lints of finished code.
+pub const CHECK: &str = "check";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -105,7 +108,8 @@ fn run_on<O: Observer>(
     let _timed = tracing::info_span!("pass", name = rules.program[pass].name).entered();
     let facts = Facts::new(function, rules);
     check_input(&facts, &rules.program[pass].name)?;
-    let mut reports = lint::lints(&facts, pass)?;
+    let mut reports: Vec<_> =
+        findings(&facts, |it| it == pass)?.into_iter().map(|it| it.report).collect();
     let mut observer = O::default();
     let mut function = rewrite::rewrite(&facts, pass, options.objective, &mut |round| {
         observer.observe(round, pass);

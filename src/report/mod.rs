@@ -19,6 +19,6 @@ pub use verdict::{advice, verdicts};
 pub use wavelog_grammar::{Sources, printable};
 
 /// Such as `1 wave` and `2 waves`.
-fn count(number: u32, noun: &str) -> String {
+pub fn count(number: u32, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -50,3 +50,9 @@ fn the_tutorial_is_true() {
 fn the_page_on_explain_is_true() {
     check("docs/explain.md");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_page_on_check_is_true() {
+    check("docs/check.md");
+}

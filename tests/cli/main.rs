@@ -1,5 +1,6 @@
 //! Tests through the binary, one module a command.
 
+mod check;
 mod compare;
 mod compile;
 mod cost;

@@ -18,9 +18,18 @@ pub(super) enum Builtin {
 }
 
 pub(super) fn by_name(name: &str) -> Option<Builtin> {
-    let groups = [target, opcodes, instructions, values, registers, blocks, memory];
+    let groups = [
+        target,
+        opcodes,
+        instructions,
+        values,
+        registers,
+        blocks,
+        memory,
+        super::hardware::builtin,
+    ];
     let one = groups.into_iter().find_map(|group| group(name)).map(Builtin::One);
-    one.or_else(|| many(name).map(Builtin::Many))
+    one.or_else(|| many(name).or_else(|| super::hardware::many(name)).map(Builtin::Many))
 }
 
 fn holds(truth: bool) -> Option<Word> {

@@ -47,6 +47,7 @@ pub(super) fn fill(host: &FunctionHost<'_>, name: &str, cells: &mut Vec<Word>) -
         }
         "region_reads" | "region_leaves" => version_rows(host, name == "region_reads", cells),
         "waits_for" => super::waits::wait_rows(host, cells),
+        "close_pair" => super::hardware::close_pair_rows(host, cells),
         "special_operand" => special_rows(host, cells),
         "listed_live_in" => {
             for block in blocks() {

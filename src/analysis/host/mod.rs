@@ -1,6 +1,7 @@
 //! Answers the inputs and builtins that rules/mir.rules declares, for one function.
 
 mod builtins;
+mod hardware;
 mod inputs;
 mod memory;
 mod names;
@@ -21,6 +22,7 @@ use crate::datalog::{Host, RuleSet, Symbols};
 use crate::isa::{Opcode, PhysReg};
 use crate::mir::{Function, Inst, Instruction, Layout};
 use builtins::Builtin;
+use hardware::Footprints;
 use memory::Accesses;
 use regions::Places;
 
@@ -41,6 +43,7 @@ pub struct FunctionHost<'a> {
     proposals: RefCell<Vec<(Rc<Instruction>, Inst)>>,
     accesses: OnceCell<Accesses>,
     places: OnceCell<Places>,
+    footprints: OnceCell<Footprints>,
     /// Where an opcode has the operand of a name.
     operand_places: RefCell<FxHashMap<(Opcode, Word), Option<u16>>>,
 }
@@ -68,6 +71,7 @@ impl<'a> FunctionHost<'a> {
             proposals: RefCell::default(),
             accesses: OnceCell::new(),
             places: OnceCell::new(),
+            footprints: OnceCell::new(),
             operand_places: RefCell::default(),
         })
     }
@@ -78,6 +82,10 @@ impl<'a> FunctionHost<'a> {
 
     fn places(&self) -> &Places {
         self.places.get_or_init(|| Places::new(self))
+    }
+
+    fn footprints(&self) -> &Footprints {
+        self.footprints.get_or_init(|| Footprints::new(self))
     }
 
     pub fn symbol(&self, text: &str) -> Word {

@@ -13,7 +13,10 @@ use super::llvm::{self, LlvmOptions};
 use super::rules::RuleOptions;
 use super::{Failure, Outcome, Result, guard, input, output};
 use crate::analysis::Facts;
+use crate::cost::Launch;
+use crate::cost::simulator::{Simulator, Waves};
 use crate::datalog::RuleSet;
+use crate::driver::assembly::Figures;
 use crate::driver::compile::Settings;
 use crate::mir::Function;
 use crate::report::advice::advise;
@@ -29,7 +32,7 @@ const LARGEST_SOURCE_FILE: u64 = 64 << 20;
   wavelog pressure kernel.ll --advise
   wavelog pressure kernel.cl --cpu gfx942 --html plot.html -- -DTILE=8")]
 pub struct Arguments {
-    /// The kernels: .mir, .ll, .bc or .cl, or - for standard input
+    /// The kernels: .mir, .ll, .bc, .cl, .s, .o or .hsaco, or - for standard input
     input: PathBuf,
     /// Try wavelog's schedule, amdgpu-waves-per-eu, a smaller work group and restrict, and report what each brings
     #[arg(long)]
@@ -83,12 +86,20 @@ impl Arguments {
     fn headroom(&self, subject: &Subject, profile: &Profile) -> Headroom {
         let (function, assembly) = (profile.function, subject.compiled.as_ref().map(|it| &it.1));
         let compiled = assembly.and_then(|it| Some((it, it.find(function.name())?)));
-        let mut headroom = Headroom::new(function, profile.peak(), compiled.map(|it| it.1.figures));
+        let finished = function.is_finished().then(|| Figures::of_finished(function));
+        let figures = compiled.map(|it| it.1.figures).or(finished);
+        let mut headroom = Headroom::new(function, profile.peak(), figures);
         let others = match self.html {
             Some(_) => headroom.possible_waves.clone(),
             None => Vec::from_iter(headroom.next_occupancy),
         };
         headroom.hot_loop = compiled.and_then(|(assembly, it)| assembly.hot_loop(it, &others));
+        if let Some(figures) = finished {
+            let waves =
+                Waves::new(function.target(), &Launch::of(function), figures.occupancy.max(1));
+            headroom.hot_loop =
+                Simulator::new(function.listing(), function.target()).hot_loop(waves, &others);
+        }
         headroom
     }
 
@@ -144,7 +155,8 @@ impl Arguments {
         let main = &versions[subject.main];
         let headroom = self.headroom(subject, &main.profile);
         // The bound takes the scheduler's dependence graph, which plain JSON does without.
-        let needs_bound = !self.json || self.advise || self.html.is_some();
+        let needs_bound = (!self.json || self.advise || self.html.is_some())
+            && !main.profile.function.is_finished();
         let bound = needs_bound.then(|| schedule::lower_bound(&facts[subject.main])).transpose()?;
         let labels = std::iter::once("tried").chain(std::iter::repeat(""));
         let bound_line = bound.map(|it| ("bound", report::bound(&main.profile, &headroom, it)));

@@ -69,11 +69,26 @@ impl Arguments {
         })
     }
 
+    fn load_finished(&self, content: Vec<u8>, sources: &mut Sources) -> Result<Subject> {
+        let name = input::name(&self.input);
+        if self.advise {
+            let error =
+                Diagnostic::error(format!("--advise compiles again, and {name} is finished code"));
+            return Err(error.help("give the IR that it was made from").into());
+        }
+        let module = self.llvm.read_code(&self.input, content, SourceId::MIR, sources)?;
+        let stages = vec![Stage { title: "as given", name, module: Arc::new(module) }];
+        Ok(Subject { stages, main: 0, compiled: None })
+    }
+
     /// Other input is reported after LLVM's scheduler, which is what its allocator sees.
     pub(super) fn load(&self, sources: &mut Sources) -> Result<Subject> {
         let content = input::read_bytes(&self.input)?;
         if Format::of(&self.input, &content) == Format::Mir {
             return self.load_mir(input::into_text(&self.input, content)?, sources);
+        }
+        if Format::of(&self.input, &content).is_finished() {
+            return self.load_finished(content, sources);
         }
         let input =
             self.llvm.prepare(&self.input, content, self.llvm.toolchain()?, &CLANG_FLAGS)?;

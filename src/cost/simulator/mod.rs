@@ -23,7 +23,7 @@ pub use bottleneck::{Bottleneck, Bound, HotLoop, Location};
 
 use super::{LOOP_WEIGHT, Latency, Launch, Time, loop_weight};
 use crate::isa::Target;
-use listing::Listing;
+use crate::mir::Listing;
 use program::Program;
 use simd::{Repetition, Run};
 

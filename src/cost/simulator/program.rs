@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::listing::{Line, Listing, registers};
+use super::listing::registers;
 use crate::cost::{Latency, Rates, Timing};
 use crate::isa::{Counter, OperandRoles, Operation, Path, Target};
+use crate::mir::{Line, Listing};
 use wavelog_grammar::rules::parse_number;
 
 /// A counter holds this many accesses, and a wave with as many in flight stops.

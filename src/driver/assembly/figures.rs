@@ -63,6 +63,14 @@ fn leading(text: &str) -> Option<u32> {
 }
 
 impl Figures {
+    pub(super) fn count<'a>(&mut self, instructions: impl Iterator<Item = &'a str>) {
+        for code in instructions {
+            self.instructions += 1;
+            let operation = Operation::of_mnemonic(code.split(' ').next().unwrap_or(code), "");
+            self.memory += u32::from(matches!(operation, Operation::Memory(_)));
+        }
+    }
+
     /// Also says whether the counts of registers, and an entry point's occupancy, could be read.
     pub(super) fn read<'a>(
         body: &'a str,
@@ -92,11 +100,7 @@ impl Figures {
             lds_bytes: noted("; LDSByteSize:").unwrap_or(0),
             ..Figures::default()
         };
-        for code in instructions(body) {
-            figures.instructions += 1;
-            let operation = Operation::of_mnemonic(code.split(' ').next().unwrap_or(code), "");
-            figures.memory += u32::from(matches!(operation, Operation::Memory(_)));
-        }
+        figures.count(instructions(body));
         let is_entry = body.contains("\n; Kernel info:");
         (figures, vgprs.is_some() && sgprs.is_some() && (occupancy.is_some() || !is_entry))
     }

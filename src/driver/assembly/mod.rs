@@ -4,6 +4,7 @@
 
 mod exact;
 mod figures;
+mod finished;
 mod settings;
 mod splice;
 mod symbols;

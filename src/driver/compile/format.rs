@@ -11,9 +11,15 @@ pub enum Format {
     Bitcode,
     OpenCl,
     Assembly,
+    /// An object, or a code object.
+    Object,
 }
 
 impl Format {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Format::Assembly | Format::Object)
+    }
+
     pub fn of_extension(path: &Path) -> Option<Format> {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "mir" => Some(Format::Mir),
@@ -21,6 +27,7 @@ impl Format {
             "bc" => Some(Format::Bitcode),
             "cl" => Some(Format::OpenCl),
             "s" | "amdgcn" => Some(Format::Assembly),
+            "o" | "co" | "hsaco" => Some(Format::Object),
             _ => None,
         }
     }
@@ -32,6 +39,7 @@ impl Format {
         };
         match Format::of_extension(path) {
             _ if content.starts_with(b"BC\xc0\xde") => Format::Bitcode,
+            _ if content.starts_with(b"\x7fELF") => Format::Object,
             Some(format) => format,
             None if has_line(b".amdgcn_target") => Format::Assembly,
             None if has_line(b"body:") && has_line(b"name:") => Format::Mir,

@@ -4,6 +4,7 @@
 //! behind, and no file name passes through a shell.
 
 mod clang;
+mod disassembly;
 mod llc;
 mod machine_code;
 mod process;

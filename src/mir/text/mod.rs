@@ -3,8 +3,10 @@
 //! The model does not need this. A function that was read keeps its [`Text`], so that whatever was
 //! not edited is printed byte for byte.
 
+mod finished;
 mod header;
 mod hints;
+mod listing;
 mod lower;
 mod print;
 mod read;
@@ -18,6 +20,8 @@ use std::sync::{Arc, OnceLock};
 use wavelog_grammar::Span;
 use wavelog_grammar::mir::Entry;
 
+pub use finished::AssemblySource;
+pub use listing::{Line, Listing};
 pub use lower::FLAGS;
 pub use read::{DUMP_HEADING, Module, ReadOptions, check_line_ends};
 
@@ -34,6 +38,8 @@ pub(super) struct Text {
     fields: Vec<Entry>,
     /// Where the first block starts, and where the last one ends.
     body: Range<usize>,
+    /// The labels and instructions of finished code.
+    listing: Arc<str>,
     /// New text for stretches of the document, by their start and end.
     replacements: BTreeMap<(usize, usize), String>,
 }

@@ -6,6 +6,7 @@ mod candidate;
 mod derivation;
 mod egraph;
 mod failure;
+mod finding;
 mod lines;
 mod listing;
 mod near_miss;

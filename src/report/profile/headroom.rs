@@ -61,7 +61,7 @@ impl Headroom {
             function.insts().filter(|&it| test(&function[it])).count() as u32
         };
         let peak = if allocated.is_none() && function.is_allocated() {
-            named_registers(function)
+            Pressure::named(function)
         } else {
             peak
         };
@@ -158,18 +158,6 @@ impl Headroom {
         let limited_by = |resource| self.limits.iter().any(|limit| limit.resource == resource);
         limited_by(Resource::Sgpr) && !limited_by(Resource::Vgpr) && self.figures.spills == 0
     }
-}
-
-/// Once registers are allocated, the highest numbers count, whatever is live.
-fn named_registers(function: &Function) -> Pressure {
-    let mut counts = Pressure::default();
-    let operands = function.insts().flat_map(|inst| function.regs(inst));
-    for reg in operands.filter_map(|operand| operand.reg.as_physical()) {
-        if let Some((count, first)) = counts.of_bank(reg.bank()).zip(reg.number()) {
-            *count = (first + reg.dwords()).max(*count);
-        }
-    }
-    counts
 }
 
 /// The largest amount up to `most` that fits, given that less always fits if more does.
