@@ -147,10 +147,7 @@ fn measure(path: &Path, options: &LlvmOptions, tools: &Toolchain) -> Result<Side
         ))
         .into());
     }
-    Ok(Side {
-        cpu: assembly.encoding.target_id.split(':').next().map(str::to_owned),
-        kernels: measured,
-    })
+    Ok(Side { cpu: assembly.target_id.split(':').next().map(str::to_owned), kernels: measured })
 }
 
 /// Pairs kernels by name. If each file has only one, they are a pair whatever they are called.

@@ -10,9 +10,11 @@ use super::llvm::{self, LlvmOptions};
 use super::rules::{RuleOptions, warn_if_idle};
 use super::run::PassOptions;
 use super::{Failure, Outcome, Result, guard, input, output};
-use crate::driver::compile::{Compilation, Format, Settings, compile};
-use crate::driver::llvm::missing_built_ins;
+use crate::datalog::RuleSet;
+use crate::driver::compile::{Compilation, Format, Settings};
+use crate::driver::llvm::{Product, missing_built_ins};
 use crate::report::{self, Sources};
+use crate::{driver, pass};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -28,32 +30,75 @@ pub struct Arguments {
     /// Leave PASS.in.mir and PASS.out.mir here, for each pass behind the result
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-    /// Return wavelog's own result even where llc's is better
-    #[arg(long)]
-    no_fallback: bool,
     /// Print each kernel's figures beside llc's, as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    rules: RuleOptions,
-    #[command(flatten)]
-    options: PassOptions,
+    search: SearchOptions,
     #[command(flatten)]
     llvm: LlvmOptions,
 }
 
-enum Product {
+/// What `compile` and the plug-in both take.
+#[derive(clap::Args)]
+pub struct SearchOptions {
+    /// Run only these passes, or none [default: all that have a stage]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Vec<String>,
+    /// Return wavelog's own result even where llc's is better
+    #[arg(long)]
+    no_fallback: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
+    options: PassOptions,
+}
+
+/// Owns what [`Settings`] refers to.
+pub(super) struct Search {
+    pub rules: RuleSet,
+    options: pass::Options,
+    passes: Option<Vec<String>>,
+    fallback: bool,
+}
+
+impl SearchOptions {
+    pub(super) fn load(&self, sources: &mut Sources) -> Result<Search> {
+        let rules = self.rules.load(sources)?;
+        let help = "give it a stage, as in `pass fuse at merge;`";
+        warn_if_idle(&rules, |pass| pass.stage.is_some(), help, sources);
+        let staged = rules.program.passes.iter().filter(|pass| pass.stage.is_some());
+        let staged: Vec<&str> = staged.map(|pass| pass.name.as_str()).collect();
+        let names = self.passes.iter().map(|name| name.trim()).filter(|name| *name != "none");
+        if let Some(name) = names.clone().find(|name| !staged.contains(name)) {
+            let error = Diagnostic::error(format!("no pass with a stage is called `{name}`"));
+            return Err(error.help(format!("there are {}, and none", staged.join(", "))).into());
+        }
+        let passes = (!self.passes.is_empty()).then(|| names.map(str::to_owned).collect());
+        Ok(Search { rules, options: self.options.get(), passes, fallback: !self.no_fallback })
+    }
+}
+
+impl Search {
+    pub fn settings(&self) -> Settings<'_> {
+        let Search { rules, options, passes, fallback } = self;
+        Settings { rules, options, passes: passes.as_deref(), fallback: *fallback }
+    }
+}
+
+#[derive(PartialEq)]
+enum Output {
     Assembly,
     Object,
     CodeObject,
 }
 
-fn product(path: &Path) -> Result<Product> {
+fn kind_of_output(path: &Path) -> Result<Output> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("s") => Ok(Product::Assembly),
-        Some("o") => Ok(Product::Object),
-        Some("hsaco" | "co") => Ok(Product::CodeObject),
-        _ if path == Path::new("-") || path.starts_with("/dev") => Ok(Product::Assembly),
+        Some("s") => Ok(Output::Assembly),
+        Some("o") => Ok(Output::Object),
+        Some("hsaco" | "co") => Ok(Output::CodeObject),
+        _ if path == Path::new("-") || path.starts_with("/dev") => Ok(Output::Assembly),
         _ => Err(Diagnostic::error(format!("cannot tell what to write to {}", path.display()))
             .help("end its name in .s, .o or .hsaco")
             .into()),
@@ -61,21 +106,16 @@ fn product(path: &Path) -> Result<Product> {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
-    let product = product(&arguments.output)?;
+    let kind = kind_of_output(&arguments.output)?;
     if arguments.json && arguments.output == Path::new("-") {
         return Err(Failure::message("--json uses standard output, so the code needs -o FILE"));
     }
     let mut sources = Sources::default();
-    let rules = arguments.rules.load(&mut sources)?;
-    warn_if_idle(
-        &rules,
-        |pass| pass.stage.is_some(),
-        "give it a stage, as in `pass fuse at merge;`",
-        &sources,
-    );
+    let search = arguments.search.load(&mut sources)?;
+    let rules = &search.rules;
     let passes: Vec<_> = rules.program.passes.iter().map(|pass| pass.name.as_str()).collect();
     let kept: Vec<_> = arguments.keep.iter().flat_map(|it| kept_files(it, &passes)).collect();
-    guard::protect(Some(&arguments.input), &rules, kept.iter().chain([&arguments.output]))?;
+    guard::protect(Some(&arguments.input), rules, kept.iter().chain([&arguments.output]))?;
     let content = input::read_bytes(&arguments.input)?;
     let format = Format::of(&arguments.input, &content);
     if format == Format::Mir && arguments.llvm.stopped_before.is_none() {
@@ -85,33 +125,25 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         let help = "add --stopped-before finalize-isel, si-load-store-opt or machine-scheduler";
         return Err(Diagnostic::error("MIR does not say where llc stopped").help(help).into());
     }
-    let mut input =
+    let input =
         arguments.llvm.prepare(&arguments.input, content, arguments.llvm.toolchain()?, &[])?;
     // IR may still be linked with the libraries, until it is a code object.
-    if (format == Format::OpenCl || matches!(product, Product::CodeObject))
+    if (format == Format::OpenCl || kind == Output::CodeObject)
         && let Some(error) = missing_built_ins(&input.ir)
     {
         return Err(error.into());
     }
-    if !matches!(product, Product::Assembly) {
-        input.llc = input.llc.with("-show-mc-encoding");
-    }
-    let settings = Settings {
-        rules: &rules,
-        options: arguments.options.get(),
-        fallback: !arguments.no_fallback,
-    };
+    let product = if kind == Output::Assembly { Product::Assembly } else { Product::Object };
     let mut compilation = {
         let _spinner = llvm::progress(format!("compiling {}", input.name), None);
-        compile(&input, &settings)?
+        driver::compile(&input, &search.settings(), product)?
     };
     llvm::report(&sources, &compilation.notices);
 
-    let bytes = match product {
-        Product::Assembly => compilation.assembly.text().into(),
-        Product::Object => compilation.object(&input)?,
-        Product::CodeObject => input.llc.tools.link(&compilation.object(&input)?)?,
-    };
+    let mut bytes = std::mem::take(&mut compilation.code);
+    if kind == Output::CodeObject {
+        bytes = input.llc.tools.link(&bytes)?;
+    }
     if let Some(folder) = &arguments.keep {
         keep(folder, &compilation, &kept)?;
     }

@@ -32,6 +32,21 @@ pub struct LlvmOptions {
     /// LDS that is sized at launch, for each work group
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub dynamic_lds: u32,
+    /// Whether llc may fuse multiplies and adds that the IR does not mark
+    #[arg(long, value_name = "MODE", value_parser = ["fast", "on", "off"])]
+    fp_contract: Option<String>,
+    /// A flag for every run of llc, as in --llc-flag=-amdgpu-kernarg-preload-count=8 (repeats)
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true, value_parser = llc_flag)]
+    llc_flag: Vec<String>,
+    #[command(flatten)]
+    pub tools: ToolOptions,
+    /// Flags for clang, with an OpenCL input
+    #[arg(last = true, value_name = "CLANG_FLAGS")]
+    clang_flags: Vec<String>,
+}
+
+#[derive(clap::Args, Default)]
+pub struct ToolOptions {
     /// LLVM 22's llc [default: llc-22, then llc]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
@@ -39,9 +54,25 @@ pub struct LlvmOptions {
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
-    /// Flags for clang, with an OpenCL input
-    #[arg(last = true, value_name = "CLANG_FLAGS")]
-    clang_flags: Vec<String>,
+}
+
+impl ToolOptions {
+    pub(super) fn find(&self) -> std::result::Result<Toolchain, Diagnostic> {
+        interrupt::watch();
+        Toolchain::find(self.llc.as_deref(), Duration::from_secs(self.timeout.into()))
+    }
+}
+
+fn llc_flag(flag: &str) -> std::result::Result<String, &'static str> {
+    let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
+    let is_ours = ["o", "x", "filetype", "mcpu", "run-pass", "enable-new-pm"].contains(&name)
+        || ["start-", "stop-"].iter().any(|it| name.starts_with(it))
+        || ["O0", "O1", "O2", "O3"].contains(&name);
+    match flag.starts_with('-') {
+        false => Err("a flag starts with a dash, and its value follows `=`"),
+        true if is_ours => Err("wavelog itself sets llc's CPU, pipeline, input and output"),
+        true => Ok(flag.to_owned()),
+    }
 }
 
 fn stop_parser() -> impl TypedValueParser<Value = Point> {
@@ -53,7 +84,11 @@ fn stop_parser() -> impl TypedValueParser<Value = Point> {
 impl LlvmOptions {
     /// For a command that has no option of these but `--cpu`.
     pub(super) fn for_cpu(cpu: Option<String>) -> LlvmOptions {
-        LlvmOptions { cpu, timeout: DEFAULT_TIMEOUT, ..LlvmOptions::default() }
+        LlvmOptions {
+            cpu,
+            tools: ToolOptions { llc: None, timeout: DEFAULT_TIMEOUT },
+            ..LlvmOptions::default()
+        }
     }
 
     /// Reads MIR or finished code, adds it to `sources` as `id`, and shows its warnings.
@@ -82,8 +117,8 @@ impl LlvmOptions {
     }
 
     pub(super) fn toolchain(&self) -> std::result::Result<Toolchain, Diagnostic> {
-        interrupt::watch();
-        Toolchain::find(self.llc.as_deref(), Duration::from_secs(self.timeout.into()))
+        let contraction = self.fp_contract.iter().map(|mode| format!("-fp-contract={mode}"));
+        Ok(self.tools.find()?.with_llc_flags(contraction.chain(self.llc_flag.iter().cloned())))
     }
 
     /// Makes a file of any format ready for llc. `clang_flags` go before the user's own.

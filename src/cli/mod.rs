@@ -12,6 +12,7 @@ mod interrupt;
 mod llvm;
 mod log;
 mod output;
+mod plugin;
 mod pressure;
 mod query;
 mod rules;
@@ -55,6 +56,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Find faults in finished code, and in what LLVM makes of IR
     Check(check::Arguments),
+    /// Print the path of the plug-in for clang, llc and lld, building it on first use
+    Plugin(plugin::Arguments),
     /// Test whether two MIR files compute the same
     Verify(verify::Arguments),
     /// Print the facts of a relation
@@ -83,6 +86,7 @@ impl Command {
             Command::Run(arguments) => run::run(arguments),
             Command::Compile(arguments) => compile::run(arguments),
             Command::Check(arguments) => check::run(arguments),
+            Command::Plugin(arguments) => plugin::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Explain(arguments) => explain::run(arguments),
@@ -137,16 +141,19 @@ impl From<Diagnostic> for Failure {
     }
 }
 
+fn use_threads(count: u16, counts_this_one: bool) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.into());
+    // Fails only if threads cannot be started; rayon then reports that on first use.
+    _ = if counts_this_one { pool.use_current_thread() } else { pool }.build_global();
+}
+
 /// The `wavelog` binary. This is not part of the library's interface.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
 
     if let Some(jobs) = arguments.jobs {
-        // Fails only if threads cannot be started; rayon then reports that on first use.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.into());
         // The server's own thread waits for the editor, and would never take up any work.
-        let is_server = matches!(arguments.command, Command::Lsp);
-        let _ = if is_server { pool } else { pool.use_current_thread() }.build_global();
+        use_threads(jobs, !matches!(arguments.command, Command::Lsp));
     }
     let started = Instant::now();
     let outcome = log::start(arguments.timings).and_then(|timings| {

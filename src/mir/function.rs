@@ -11,7 +11,7 @@ use super::{
     Block, BlockData, Inst, Instruction, IrFunction, IrModule, LiveIn, Reg, RegOperand, Successor,
     VReg,
 };
-use crate::isa::{Bank, Flag, LaneMask, Property, RegClass, Target};
+use crate::isa::{Bank, Flag, LaneMask, PhysReg, Property, RegClass, Target};
 
 #[derive(Clone, Debug)]
 pub struct VRegData {
@@ -19,6 +19,7 @@ pub struct VRegData {
     pub(super) class: RegClass,
     /// The class's name in the `registers:` list.
     pub(super) declaration: Option<Span>,
+    pub(super) hint: Option<PhysReg>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,11 @@ pub(super) enum VRegName {
 impl VRegData {
     pub fn class(&self) -> RegClass {
         self.class
+    }
+
+    /// The register that [`Function::prefer`] has suggested.
+    pub fn hint(&self) -> Option<PhysReg> {
+        self.hint
     }
 }
 
@@ -227,7 +233,7 @@ impl Function {
     pub fn add_vreg(&mut self, class: RegClass) -> VReg {
         let name = VRegName::Number(self.next_vreg_number);
         self.next_vreg_number += 1;
-        self.vregs.push(VRegData { name, class, declaration: None });
+        self.vregs.push(VRegData { name, class, declaration: None, hint: None });
         VReg::new(self.vregs.len() - 1)
     }
 

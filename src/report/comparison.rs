@@ -73,7 +73,7 @@ pub fn comparison(pairs: &[Pair]) -> String {
         };
         let changes = (0..5).map(|column| change(side(&pair.a, column), side(&pair.b, column)));
         rows.push(
-            [printable(&pair.name)]
+            [printable(&pair.name.split(':').map(super::demangled).collect::<Vec<_>>().join(":"))]
                 .into_iter()
                 .chain(changes)
                 .chain([percent(time_ratio(pair))])

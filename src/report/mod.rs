@@ -5,6 +5,7 @@ mod comparison;
 pub mod explain;
 mod hot_loop;
 pub mod html;
+mod names;
 mod places;
 mod pressure;
 mod pressure_json;
@@ -12,10 +13,11 @@ pub mod profile;
 mod verdict;
 
 pub use comparison::{Pair, Totals, comparison};
+pub use names::{demangled, is_called};
 pub use places::{Places, SourceFiles};
 pub use pressure::{bound, pressure};
 pub use pressure_json::FunctionPressure;
-pub use verdict::{advice, verdicts};
+pub use verdict::{advice, verdict, verdicts};
 pub use wavelog_grammar::{Sources, printable};
 
 /// Such as `1 wave` and `2 waves`.

@@ -202,7 +202,7 @@ pub fn pressure(
     color: bool,
 ) -> String {
     let tint = |text: String, tint: Color| text.fg(color.then_some(tint)).to_string();
-    let name = tint(printable(profile.function.name()), Color::Cyan);
+    let name = tint(printable(&super::demangled(profile.function.name())), Color::Cyan);
     let mut out = format!("{name}: {}\n", headline(profile, headroom));
     for (label, text) in summary(profile, headroom).iter().chain(extra) {
         let text =

@@ -1,6 +1,6 @@
 //! One-line accounts of finished kernels: what `compile` chose, and what advice would bring.
 
-use super::{count, printable};
+use super::{count, demangled, printable};
 use crate::driver::assembly::Figures;
 use crate::driver::compile::Selection;
 use crate::report::advice::Advice;
@@ -17,18 +17,20 @@ fn time_change(new: f64, old: f64) -> String {
     if old > 0.0 { format!(", time {:+.1}%", (new / old - 1.0) * 100.0) } else { String::new() }
 }
 
-/// A line for each function.
-pub fn verdicts(verdicts: &[Selection]) -> String {
-    let line = |Selection { name, fallback, result, llc, .. }: &Selection| {
-        let (ours, theirs) = (allocation(&result.figures), allocation(&llc.figures));
-        match fallback {
-            Some(why) => format!("{name}: kept llc's result ({theirs}), as {why}\n"),
-            None => {
-                format!("{name}: {ours}{} (llc: {theirs})\n", time_change(result.time, llc.time))
-            }
+/// What a function got, beside llc's result.
+pub fn verdict(Selection { name, fallback, result, llc, .. }: &Selection) -> String {
+    let (name, theirs) = (demangled(name), allocation(&llc.figures));
+    printable(&match fallback {
+        Some(why) => format!("{name}: kept llc's result ({theirs}), as {why}"),
+        None => {
+            let (ours, change) = (allocation(&result.figures), time_change(result.time, llc.time));
+            format!("{name}: {ours}{change} (llc: {theirs})")
         }
-    };
-    printable(&verdicts.iter().map(line).collect::<String>())
+    })
+}
+
+pub fn verdicts(verdicts: &[Selection]) -> String {
+    verdicts.iter().map(|it| verdict(it) + "\n").collect()
 }
 
 pub fn advice(advice: &Advice) -> String {

@@ -8,12 +8,19 @@ use std::time::Duration;
 
 use expect_test::expect;
 
-use crate::{Folder, command};
+use crate::compile::tool;
+use crate::{Folder, command, wavelog};
 
 const KERNEL: &str = "define amdgpu_kernel void @k() \"target-cpu\"=\"gfx942\" { ret void }\n";
 const COMPILE: [&str; 5] = ["compile", "k.ll", "--llc=./llc", "-ok.s", "--jobs=1"];
 /// Leaves a child of its own running, as a wrapper script would.
 const HANG: &str = "sleep 300 & echo $! > starting; mv starting pid; wait";
+
+/// The version of the real llc, whose plug-in is then built and need not be again.
+fn installed() -> String {
+    wavelog(&["plugin"]).exits(0);
+    tool("llvm-config-22", &["--version"]).trim().to_owned()
+}
 
 fn with_llc(version: &str, script: &str) -> Folder {
     let llc =
@@ -39,12 +46,13 @@ fn assert_nothing_is_left(folder: &Folder) {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
 fn each_failure_names_its_cause() {
     let missing = Folder::with(&[("k.ll", KERNEL)]).wavelog(&COMPILE).error();
     let others = [
         ("19.1.7", ""),
-        ("22.1.8", "echo '<stdin>:1:2: error: no' >&2; exit 1"),
-        ("22.1.8", "kill -SEGV $$"),
+        (&installed(), "echo '<stdin>:1:2: error: no' >&2; exit 1"),
+        (&installed(), "kill -SEGV $$"),
     ];
     let others = others.map(|(version, script)| {
         let folder = with_llc(version, script);
@@ -65,9 +73,10 @@ fn each_failure_names_its_cause() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
 fn the_machine_verifiers_complaint_is_quoted_without_its_listing() {
     let script = "seq 100 >&2; echo '*** Bad machine code: no def ***' >&2; exit 1";
-    let error = with_llc("22.1.8", script).wavelog(&COMPILE).error();
+    let error = with_llc(&installed(), script).wavelog(&COMPILE).error();
     assert!(error.ends_with("note: *** Bad machine code: no def ***\n"), "{error}");
 }
 
@@ -102,16 +111,18 @@ fn input_that_llc_could_not_use_is_refused_first() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
 fn a_hung_llc_is_stopped() {
-    let folder = with_llc("22.1.8", HANG);
+    let folder = with_llc(&installed(), HANG);
     let error = folder.wavelog(&[&COMPILE[..], &["--timeout=2"]].concat()).error();
     assert!(error.starts_with("error: llc did not finish in 2 s"), "{error}");
     assert_nothing_is_left(&folder);
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
 fn an_interrupt_leaves_the_old_file_and_no_process() {
-    let folder = with_llc("22.1.8", HANG);
+    let folder = with_llc(&installed(), HANG);
     let mut wavelog = command(&folder.path(""), &COMPILE).spawn().unwrap();
     wait_until(|| folder.path("pid").exists());
     Command::new("sh").args(["-c", &format!("kill -TERM {}", wavelog.id())]).status().unwrap();

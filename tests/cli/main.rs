@@ -21,6 +21,7 @@ mod newer_llvm;
 mod objects;
 mod operands;
 mod outputs;
+mod plugin;
 mod pressure;
 mod promises;
 mod reference;
@@ -63,6 +64,8 @@ impl Run {
 pub fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavelog"));
     command.current_dir(folder).args(arguments);
+    // The plug-in is built once for all tests.
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

@@ -42,6 +42,7 @@ fn a_select_reads_the_comparison_and_not_a_carry() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn a_complaint_about_every_result_stops_the_build_only_if_it_means_wrong_code() {
+    const STOP: &str = "-stop-before=machine-scheduler";
     let run = |register: &str| {
         let script = format!(
             "#!/bin/sh\ncase \"$*\" in *-verify-machineinstrs*)\n\
@@ -50,10 +51,11 @@ fn a_complaint_about_every_result_stops_the_build_only_if_it_means_wrong_code() 
         );
         let folder = Folder::with(&[("llc", &script)]);
         fs::set_permissions(folder.path("llc"), fs::Permissions::from_mode(0o755)).unwrap();
-        folder.wavelog(&["compile", &case("mir-too-early.ll"), "--llc=./llc"])
+        fs::write(folder.path("k.mir"), llc("mir-too-early.ll", &[STOP])).unwrap();
+        folder.wavelog(&["compile", "k.mir", "--stopped-before=machine-scheduler", "--llc=./llc"])
     };
     assert!(run("$scc").error().contains("LLVM is at fault"));
-    assert_eq!(run("$vgpr7").exits(0), llc("mir-too-early.ll", &[]));
+    assert_eq!(opcodes(&run("$vgpr7").exits(0)), opcodes(&llc("mir-too-early.ll", &[])));
 }
 
 #[test]

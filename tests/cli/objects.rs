@@ -21,7 +21,7 @@ fn equals_llcs(cpu: &str, ir: &str) {
     let folder = Folder::with(&[("k.ll", &format!("target triple = \"amdgcn-amd-amdhsa\"\n{ir}"))]);
     let path = |name| folder.path(name).display().to_string();
     let run = folder.wavelog(&["compile", "k.ll", "--cpu", cpu, "-o", "ours.o"]);
-    assert!(run.status == 0 && !run.stderr.contains("llvm-mc"), "{run:?}");
+    assert!(run.status == 0, "{run:?}");
     let cpu = format!("-mcpu={cpu}");
     tool("llc-22", &["-O3", &cpu, "-filetype=obj", &path("k.ll"), "-o", &path("llc.o")]);
     dumps_agree(&folder, &["-srj", ".text", "-j", ".rodata"]);
@@ -29,7 +29,7 @@ fn equals_llcs(cpu: &str, ir: &str) {
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn operands_that_llvm_mc_misreads_keep_their_bits() {
+fn operands_that_assembly_cannot_spell_keep_their_bits() {
     let rotates_among_eight = "define i32 @f(i32 %x) {
           %other = call i32 @llvm.amdgcn.ds.swizzle(i32 %x, i32 49208)
           ret i32 %other
@@ -87,7 +87,7 @@ fn each_kernel_of_a_module_keeps_its_wave_size() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn what_llvm_mc_cannot_read_gets_llcs_own_object() {
+fn inline_assembly_of_both_wave_sizes_shares_an_object() {
     let kernel = |lanes: u32, mask: &str| {
         format!(
             r#"define amdgpu_kernel void @k{lanes}() "target-features"="+wavefrontsize{lanes}" {{
@@ -99,15 +99,14 @@ fn what_llvm_mc_cannot_read_gets_llcs_own_object() {
     };
     let folder = Folder::with(&[("k.ll", &(kernel(32, "vcc_lo") + &kernel(64, "vcc")))]);
     let run = folder.wavelog(&["compile", "k.ll", "--cpu=gfx1030", "--no-fallback", "-ok.o"]);
-    assert!(run.status == 0 && run.stderr.contains("llvm-mc cannot assemble"), "{run:?}");
+    assert!(run.status == 0 && !run.stderr.contains("kept llc's"), "{run:?}");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn what_the_text_loses_gets_llcs_own_object() {
+fn metadata_and_headers_are_llcs_own() {
     let latin1 = r#"!llvm.printf.fmts = !{!0}  !0 = !{!"1:0:caf\E9 au lait"}"#;
-    for (os, rest, cause) in
-        [("amd-amdhsa", latin1, "not UTF-8"), ("mesa-mesa3d", "", "user SGPRs")]
+    for (os, rest, cause) in [("amd-amdhsa", latin1, None), ("mesa-mesa3d", "", Some("user SGPRs"))]
     {
         let kernel = "define amdgpu_kernel void @k(ptr %p) { store i32 0, ptr %p  ret void }";
         let ir = format!("target triple = \"amdgcn-{os}\"\n{kernel}\n{rest}\n");
@@ -118,11 +117,20 @@ fn what_the_text_loses_gets_llcs_own_object() {
         };
         llc(&["-filetype=obj", "-o", &path("llc.o")]);
         llc(&["-stop-before=machine-scheduler", "-o", &path("k.mir")]);
-        folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "-oours.o"]).exits(0);
+        folder.wavelog(&["compile", "k.ll", "--cpu=gfx1100", "--passes=none", "-oours.o"]).exits(0);
         dumps_agree(&folder, &["-sj", ".text", "-j", ".note"]);
-        let error = folder
-            .wavelog(&["compile", "k.mir", "--stopped-before=machine-scheduler", "-omir.o"])
-            .error();
-        assert!(error.contains(cause), "{error}");
+        let run = folder.wavelog(&[
+            "compile",
+            "k.mir",
+            "--stopped-before=machine-scheduler",
+            "--passes=none",
+            "-oours.o",
+        ]);
+        if let Some(cause) = cause {
+            assert!(run.error().contains(cause));
+        } else {
+            run.exits(0);
+            dumps_agree(&folder, &["-sj", ".text", "-j", ".rodata", "-j", ".note"]);
+        }
     }
 }

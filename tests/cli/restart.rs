@@ -48,13 +48,16 @@ fn what_a_restart_of_llc_loses_is_put_back() {
 #[ignore = "needs LLVM 22"]
 fn the_repair_reaches_objects_and_mir_input() {
     let folder = Folder::with(&[]);
-    for name in ["a b;$x.o", "k.hsaco"] {
-        folder.wavelog(&["compile", &handback("user-sgprs"), "--no-fallback", "-o", name]).exits(0);
+    let user_sgprs = |name| {
         let path = folder.path(name).display().to_string();
         let dump = tool("llvm-objdump-22", &["-s", "-j", ".rodata", &path]);
         // The count is in bits 1 to 5 of the descriptor's byte 52.
         let word = dump.lines().last().unwrap().split_whitespace().nth(2).unwrap();
-        assert_eq!(u8::from_str_radix(&word[..2], 16).unwrap() >> 1 & 31, 13, "{dump}");
+        u8::from_str_radix(&word[..2], 16).unwrap() >> 1 & 31
+    };
+    for name in ["a b;$x.o", "k.hsaco"] {
+        folder.wavelog(&["compile", &handback("user-sgprs"), "--no-fallback", "-o", name]).exits(0);
+        assert_eq!(user_sgprs(name), 13, "{name}");
     }
     for stage in ["finalize-isel", "si-load-store-opt", "machine-scheduler"] {
         let mir = tool(
@@ -70,6 +73,9 @@ fn the_repair_reaches_objects_and_mir_input() {
         let assembly =
             crate::wavelog_with_input(&["compile", "-", "--stopped-before", stage], &mir).exits(0);
         assert!(assembly.contains(".amdhsa_user_sgpr_count 13"), "before {stage}");
+        fs::write(folder.path("k.mir"), mir).unwrap();
+        folder.wavelog(&["compile", "k.mir", "--stopped-before", stage, "-omir.o"]).exits(0);
+        assert_eq!(user_sgprs("mir.o"), 13, "before {stage}");
     }
 }
 
@@ -125,7 +131,7 @@ fn named_barriers_keep_their_count() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn a_kernel_with_a_narrow_fence_is_left_to_llc_and_its_neighbours_are_not() {
+fn a_narrow_fence_stays_narrow_unless_it_comes_as_mir() {
     let ir = r#"target triple = "amdgcn-amd-amdhsa"
         define amdgpu_kernel void @fenced(ptr addrspace(3) %p) #0 {
           store i32 1, ptr addrspace(3) %p
@@ -135,9 +141,8 @@ fn a_kernel_with_a_narrow_fence_is_left_to_llc_and_its_neighbours_are_not() {
         define amdgpu_kernel void @plain() #0 { ret void }
         !0 = !{!"amdgpu-synchronize-as", !"local"}"#;
     let folder = stopped("gfx942", ir);
-    let run = folder.wavelog(&["compile", "k.ll"]);
-    let [fenced, plain] = run.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{run:?}") };
-    assert!(fenced.contains("kept llc's") && fenced.contains("mmra") && !plain.contains("kept"));
+    let run = folder.wavelog(&["compile", "k.ll", "--no-fallback"]);
+    assert!(!run.stderr.contains("kept"), "{run:?}");
     assert!(!run.exits(0).contains("buffer_wbl2"));
     let run = folder.wavelog(&["compile", "merge.mir", AT_MERGE]);
     assert!(run.stderr.contains("now cover every address space"), "{run:?}");

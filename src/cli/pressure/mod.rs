@@ -21,7 +21,7 @@ use crate::driver::compile::Settings;
 use crate::mir::Function;
 use crate::report::advice::advise;
 use crate::report::profile::{Headroom, Profile};
-use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html};
+use crate::report::{self, FunctionPressure, Places, SourceFiles, Sources, html, is_called};
 use crate::schedule;
 use subject::{Stage, Subject, scheduled_by_wavelog};
 
@@ -60,12 +60,15 @@ impl Arguments {
     fn chosen(&self, subject: &Subject) -> Result<Vec<usize>> {
         let functions = &subject.stages[0].module.functions;
         let names: Vec<&str> = functions.iter().map(Function::name).collect();
-        if let Some(unknown) = self.kernel.iter().find(|name| !names.contains(&name.as_str())) {
+        if let Some(unknown) =
+            self.kernel.iter().find(|it| !names.iter().any(|name| is_called(name, it)))
+        {
             let error = Diagnostic::error(format!(
                 "{} has no function `{unknown}`",
                 input::name(&self.input)
             ));
-            return Err(error.note(format!("it has: {}", names.join(", "))).into());
+            let known: Vec<String> = names.iter().map(|name| report::demangled(name)).collect();
+            return Err(error.note(format!("it has: {}", known.join(", "))).into());
         }
         let is_idle = |name| {
             let assembly = subject.compiled.as_ref().map(|it| &it.1);
@@ -77,7 +80,7 @@ impl Arguments {
             if self.kernel.is_empty() {
                 !is_idle(name)
             } else {
-                self.kernel.iter().any(|it| it == name)
+                self.kernel.iter().any(|it| is_called(name, it))
             }
         };
         Ok((0..names.len()).filter(|&index| wanted(names[index])).collect())
@@ -124,7 +127,8 @@ impl Arguments {
             let figures = reference.find(function.name())?.figures;
             Some((function.name(), Headroom::new(function, Default::default(), Some(figures))))
         });
-        let settings = Settings { rules, options: Default::default(), fallback: true };
+        let settings =
+            Settings { rules, options: &Default::default(), passes: None, fallback: true };
         let advice = advise(input, &settings, reference, &wanted.collect())?;
         Ok(advice
             .into_iter()

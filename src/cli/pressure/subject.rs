@@ -40,7 +40,8 @@ impl Arguments {
         let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
         let mut module = input::parse_mir(&self.input, text, cpu, SourceId::MIR, sources)?;
         module.set_dynamic_lds(self.llvm.dynamic_lds);
-        let insists = self.advise || self.llvm.llc.is_some() || self.llvm.stopped_before.is_some();
+        let insists =
+            self.advise || self.llvm.tools.llc.is_some() || self.llvm.stopped_before.is_some();
         let stopped = self.llvm.stopped_before;
         let prepare = || {
             let input = Input::of_mir(&name, &module, stopped, cpu, self.llvm.toolchain()?);

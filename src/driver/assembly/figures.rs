@@ -92,8 +92,10 @@ impl Figures {
             agprs: listed(".agpr_count:").or(noted("; NumAgprs:")).unwrap_or(0),
             sgprs: sgprs.unwrap_or(0),
             llc_occupancy: occupancy.unwrap_or(0),
-            spills: listed(".vgpr_spill_count:").unwrap_or_else(folded_spills),
-            sgpr_spills: listed(".sgpr_spill_count:").unwrap_or(0),
+            spills: listed(".vgpr_spill_count:")
+                .or(noted("; VGPRSpill:"))
+                .unwrap_or_else(folded_spills),
+            sgpr_spills: listed(".sgpr_spill_count:").or(noted("; SGPRSpill:")).unwrap_or(0),
             scratch_bytes: listed(".private_segment_fixed_size:")
                 .or(noted("; ScratchSize:"))
                 .unwrap_or(0),
@@ -168,6 +170,24 @@ impl Assembly {
             let waves = self.resident_waves(function);
             Cost::simulated(self.body(function), target, launch, waves, figures.spills)
         })
+    }
+
+    /// What a function would cost at the waves that its namesake in `other` has, if it is called.
+    pub fn cost_beside(&self, function: &Compiled, other: &Assembly) -> Cost {
+        let Compiled { target, launch, figures, .. } = function;
+        match other.find(&function.name).filter(|_| !function.is_entry) {
+            Some(theirs) => {
+                let waves = other.resident_waves(theirs);
+                Cost::simulated(self.body(function), target, launch, waves, figures.spills)
+            }
+            None => self.cost(function),
+        }
+    }
+
+    /// Whether a kernel runs its callees at fewer waves than in `other`, which its own time omits.
+    pub fn starves_callees(&self, function: &Compiled, other: &Assembly) -> bool {
+        let theirs = other.find(&function.name).map_or(0, |it| it.figures.occupancy);
+        function.figures.occupancy < theirs && self.calls(function)
     }
 
     pub fn measure(&self, function: &Compiled) -> Measure {

@@ -2,11 +2,10 @@
 //!
 //! Only text is handled here. Ranges index [`Assembly::text`], and every edit makes a new value.
 
-mod exact;
 mod figures;
 mod finished;
+mod object;
 mod settings;
-mod splice;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -18,15 +17,16 @@ use rustc_hash::FxHashMap;
 use wavelog_grammar::Diagnostic;
 
 use crate::cost::{Cost, Launch};
-use crate::driver::llvm::Encoding;
 use crate::isa::Target;
 pub use figures::{Figures, Measure};
+pub use object::set_user_sgprs;
 use symbols::Symbols;
 
 #[derive(Debug)]
 pub struct Assembly {
     text: String,
-    pub encoding: Encoding,
+    /// The CPU, with its `:xnack+` and the like.
+    pub target_id: String,
     pub functions: Vec<Compiled>,
     by_name: FxHashMap<String, usize>,
 }
@@ -95,23 +95,34 @@ impl Assembly {
     pub fn read(text: String) -> Result<Assembly, Diagnostic> {
         let id = value(&text, ".amdgcn_target").or_else(|| value(&text, ".amd_amdgpu_isa"));
         let id = id.map(|id| id.trim_matches('"')).unwrap_or_default();
-        let Some((triple, target_id)) = id.find("-gfx").map(|at| (&id[..at], &id[at + 1..])) else {
+        let Some(target_id) = id.find("-gfx").map(|at| id[at + 1..].to_owned()) else {
             return Err(Diagnostic::error("this assembly names no AMDGPU target"));
         };
         let wave64 = matches!(value(&text, ".wavefront_size:"), Some("64" | "0x40"));
         let features = if wave64 { "+wavefrontsize64" } else { "" };
-        let target = Target::new(target_id, features).map_err(Diagnostic::error)?;
-        let triple = triple.trim_end_matches('-').to_owned();
-        let wave64 = wave64 && target.generation() >= 10;
-        let encoding = Encoding { triple, target_id: target_id.to_owned(), wave64 };
+        let target = Target::new(&target_id, features).map_err(Diagnostic::error)?;
+        let own = |code: &str| figures::own_target(code, &target_id, &target);
+        Ok(Assembly::index(text, target_id.clone(), &target, own))
+    }
 
+    /// Reads the part of a module's assembly that holds some functions, all made for `target`.
+    pub fn read_part(text: String, target: &Target) -> Assembly {
+        Assembly::index(text, target.cpu().to_owned(), target, |_| target.clone())
+    }
+
+    fn index(
+        text: String,
+        target_id: String,
+        target: &Target,
+        own_target: impl Fn(&str) -> Target,
+    ) -> Assembly {
         let mut entries = find_metadata(&text).into_iter();
-        let (mut functions, symbols) = (Vec::new(), Symbols::new(&text, &target));
+        let (mut functions, symbols) = (Vec::new(), Symbols::new(&text, target));
         for (name, body) in find_bodies(&text) {
             let code = &text[body.clone()];
             let metadata = code.contains("\t.amdhsa_kernel ").then(|| entries.next()).flatten();
             let listed = metadata.clone().map_or("", |entry| &text[entry]);
-            let target = figures::own_target(code, target_id, &target);
+            let target = own_target(code);
             let (figures, has_figures) = Figures::read(code, listed, &symbols);
             let launch = figures::own_launch(code, listed, &figures);
             let mut function = Compiled {
@@ -129,7 +140,7 @@ impl Assembly {
             functions.push(function);
         }
         let by_name = functions.iter().map(|it| it.name.clone()).zip(0..).collect();
-        Ok(Assembly { text, encoding, functions, by_name })
+        Assembly { text, target_id, functions, by_name }
     }
 
     /// Reads a file that an editor may have had its way with, or that may be cut short.
@@ -173,14 +184,19 @@ impl Assembly {
         &self.text[function.body.clone()]
     }
 
-    /// Replaces ranges that do not overlap.
-    fn edited(&self, mut edits: Vec<(Range<usize>, String)>) -> Result<Assembly, Diagnostic> {
+    /// Whether a function calls another, as its count of registers shows.
+    pub fn calls(&self, function: &Compiled) -> bool {
+        self.body(function).contains(".num_vgpr, max(")
+    }
+
+    /// The text, with ranges that do not overlap replaced.
+    fn edited(&self, mut edits: Vec<(Range<usize>, String)>) -> String {
         edits.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut text, mut done) = (String::with_capacity(self.text.len()), 0);
         for (range, new) in edits {
             text.extend([&self.text[done..range.start], &new]);
             done = range.end;
         }
-        Assembly::read(text + &self.text[done..])
+        text + &self.text[done..]
     }
 }

@@ -23,8 +23,6 @@ const SUMMARY: [&str; 5] =
 /// Symbols that a descriptor is computed from, and that follow from allocation.
 const ALLOCATION_SYMBOLS: &str = "num_vgpr num_agpr numbered_sgpr private_seg_size uses_vcc \
     uses_flat_scratch";
-const NAMED_BARRIERS: [&str; 3] =
-    [".amdhsa_named_barrier_count ", ".num_named_barrier, ", "; NamedBarCnt: "];
 const USER_SGPRS: [&str; 2] = [".amdhsa_user_sgpr_count", "COMPUTE_PGM_RSRC2:USER_SGPR:"];
 const DYNAMIC_LDS: &str = "hidden_dynamic_lds_size";
 /// The hidden arguments have a fixed layout.
@@ -97,6 +95,7 @@ impl Assembly {
     }
 
     /// Puts back what a restart of llc is known to lose.
+    #[allow(dead_code, reason = "for back ends with an uninterrupted reference")]
     pub fn repaired(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
         let mut edits = Vec::new();
         for function in &self.functions {
@@ -107,7 +106,6 @@ impl Assembly {
                 // pad. Without a descriptor, the count is packed with other settings.
                 let is_padding = key(ours) == key(wanted) && USER_SGPRS.contains(&key(ours));
                 is_padding && function.metadata.is_some()
-                    || NAMED_BARRIERS.iter().any(|it| ours.contains(it) && wanted.contains(it))
             };
             let pairs = self.descriptor(function).into_iter().zip(reference.descriptor(theirs));
             for ((place, ours), (_, wanted)) in pairs {
@@ -119,7 +117,7 @@ impl Assembly {
                 edits.extend(self.dynamic_lds_argument(function));
             }
         }
-        if edits.is_empty() { Ok(self) } else { self.edited(edits) }
+        if edits.is_empty() { Ok(self) } else { Assembly::read(self.edited(edits)) }
     }
 
     /// The edit that asks the runtime for the size of dynamic LDS, if the kernel takes hidden
@@ -142,15 +140,9 @@ impl Assembly {
         Some((at..at, text))
     }
 
-    /// Gives the named kernels the size of dynamic LDS, for when there is no reference.
-    pub fn with_dynamic_lds(self, kernels: &[String]) -> Result<Assembly, Diagnostic> {
-        let kernels = kernels.iter().filter_map(|name| self.find(name));
-        self.edited(kernels.filter_map(|it| self.dynamic_lds_argument(it)).collect())
-    }
-
-    /// Takes the counts of spills from a compilation with the same allocation. llc forgets them
-    /// when it is restarted after allocation.
-    pub fn with_spill_counts(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
+    /// The text, with the counts of spills from a compilation with the same allocation. llc forgets
+    /// them when it is restarted after allocation.
+    pub fn with_spill_counts(&self, reference: &Assembly) -> String {
         let mut edits = Vec::new();
         for function in &self.functions {
             let Some(theirs) = reference.find(&function.name) else { continue };
@@ -186,7 +178,7 @@ impl Assembly {
                 }
             }
         }
-        self.edited(edits)
+        if edits.is_empty() { Ok(self) } else { Assembly::read(self.edited(edits)) }
     }
 
     /// The first way, allocation aside, in which a function would not be launched as llc's is.

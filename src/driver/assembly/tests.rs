@@ -57,19 +57,6 @@ fn any_other_difference_is_found() {
     }
 }
 
-#[test]
-fn a_kernel_moves_with_its_metadata_and_gets_its_new_number() {
-    let base = module(&[("a", 2, 9), ("b", 2, 9)], "");
-    let donor = module(&[("b", 2, 5), ("a", 2, 6)], "");
-    assert!(donor.stands_alone("b"));
-    let mixed = base.with_kernels(&[("b", &donor)]).unwrap();
-    assert_eq!(mixed.text(), module(&[("a", 2, 9), ("b", 2, 5)], "").text());
-    let calling = Assembly::read(donor.text().replace("s_branch", "s_swappc_b64")).unwrap();
-    assert!(!calling.stands_alone("b"));
-    let numbered = donor.text().replace("s_branch", "s_add_u32 s0, s0, __unnamed_1@rel32@lo+4 ;");
-    assert!(!Assembly::read(numbered).unwrap().stands_alone("b"));
-}
-
 /// Kernels on both sides of each step in VGPRs, AGPRs, SGPRs and LDS, for several group sizes.
 fn boundary_kernels(target: &Target) -> Vec<(String, u32, (u32, u32))> {
     let mut kernels = Vec::new();

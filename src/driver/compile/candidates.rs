@@ -3,20 +3,21 @@
 //! Pressure is not allocation, and the scheduler's time is an estimate. So each round finishes
 //! one schedule of every function, and what comes out decides what is tried next.
 
-use rustc_hash::FxHashMap;
-
 use super::attempts::Attempts;
 use super::{Candidate, Draft, Job};
 use crate::analysis::Facts;
 use crate::driver::llvm::Point;
-use crate::mir::{IrFunction, IrModule, Module};
+use crate::mir::Module;
+use crate::pass::SCHEDULE;
 use crate::schedule;
 
 /// Finished candidates for the input, the preferred one first among equals.
 pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     let Some(unscheduled) = job.prepare(start) else { return candidates };
-    if schedule_from(job, &unscheduled, &mut candidates) == Some(true)
+    if !job.settings.runs(SCHEDULE) {
+        candidates.extend(job.finish(unscheduled, true));
+    } else if schedule_from(job, &unscheduled, &mut candidates) == Some(true)
         && let Some(scheduled) = job.advance(&unscheduled, Point::Scheduled)
     {
         schedule_from(job, &scheduled, &mut candidates);
@@ -44,10 +45,8 @@ fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> O
                 *function = next;
             }
         }
-        let waves: FxHashMap<&str, u32> =
-            all_attempts.iter().filter_map(Attempts::requirement).collect();
-        let require = |text: String| require_waves(&text, &waves);
-        let draft = start.after_editing("schedule", module.clone(), Point::Scheduled, require);
+        let waves: Vec<_> = all_attempts.iter().filter_map(Attempts::requirement).collect();
+        let draft = start.after_requiring(SCHEDULE, module.clone(), Point::Scheduled, &waves);
         let mut candidate =
             job.finish(draft, all_attempts.iter().any(Attempts::wants_rescheduling));
         if let Some(candidate) = &mut candidate {
@@ -59,18 +58,4 @@ fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> O
         candidates.extend(candidate);
     }
     Some(all_attempts.iter().any(Attempts::wants_another_start))
-}
-
-/// Holds llc's allocator to the occupancy that each schedule was made for. It takes a fresh
-/// register whenever that is convenient, up to the limit that the lower bound of
-/// `amdgpu-waves-per-eu` sets, so raising that bound makes it pack. This leaves no other trace.
-fn require_waves(mir: &str, waves: &FxHashMap<&str, u32>) -> String {
-    const KEY: &str = "amdgpu-waves-per-eu";
-    let (ir, functions) = mir.split_at(mir.find("\n...").unwrap_or(0));
-    let bounds = |function: &IrFunction| {
-        let old = function.attribute(KEY).unwrap_or_default();
-        let upper = old.trim_start_matches(|it: char| it.is_ascii_digit());
-        Some(format!("{}{upper}", waves.get(function.name)?))
-    };
-    IrModule::read(ir).with_attribute(KEY, bounds) + functions
 }

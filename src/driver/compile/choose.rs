@@ -1,16 +1,17 @@
 //! The last gate: which finished candidate, if any, takes the place of llc's own result.
 
 use serde::Serialize;
-use wavelog_grammar::Diagnostic;
 
 use super::fallback::Fallback;
-use super::{Candidate, Job};
+use super::{Candidate, Failure, Finished, Job, Notice};
 use crate::driver::assembly::{Assembly, Figures, Measure};
 
 pub struct Choice {
-    pub assembly: Assembly,
+    pub finished: Finished,
     pub verdicts: Vec<Selection>,
+    /// The name, input and output of each pass behind the result.
     pub trail: Vec<[String; 3]>,
+    pub notices: Vec<Notice>,
 }
 
 #[derive(Debug, Serialize)]
@@ -32,7 +33,7 @@ pub struct Tried {
     measure: Measure,
 }
 
-/// Functions that must all come from one compilation.
+/// The functions that are judged. They all come from one compilation.
 type Group<'a> = Vec<&'a str>;
 
 fn figures(assembly: &Assembly, name: &str) -> Figures {
@@ -58,9 +59,14 @@ fn shortfall(job: &Job, candidate: &Candidate, group: &Group) -> Option<String> 
         let (new, old) = (job.cost(ours, name), job.cost(theirs, name));
         let why = match ours.launch_difference(name, theirs) {
             Some(difference) => format!("has {difference}"),
-            // What a wider fence costs in cache traffic does not show in the simulation.
-            None if candidate.draft.widened.iter().any(|it| it == name) => {
-                "has wider fences, since llc cannot read `mmra` in MIR".to_owned()
+            // Its callers would pay for them.
+            None if !theirs.find(name)?.is_entry
+                && figures(ours, name).vgprs > figures(theirs, name).vgprs =>
+            {
+                "needs more VGPRs".to_owned()
+            }
+            None if ours.starves_callees(ours.find(name)?, theirs) => {
+                "leaves its callees fewer waves".to_owned()
             }
             None if new.may_replace(&old) => return None,
             None if new.spills > old.spills => format!("spills {}", new.spills),
@@ -76,6 +82,13 @@ fn shortfall(job: &Job, candidate: &Candidate, group: &Group) -> Option<String> 
     let why =
         why.or_else(|| is_pointless().then(|| "needs more VGPRs and gains nothing".to_owned()));
     why.map(|why| format!("wavelog's {why}"))
+}
+
+fn complaint(job: &Job, candidate: &Candidate) -> Option<String> {
+    match job.backend.complaint(candidate.id) {
+        Ok(complaint) => complaint.map(|it| format!("wavelog's {it}")),
+        Err(error) => Some(format!("wavelog's could not be verified: {}", error.message)),
+    }
 }
 
 /// The best candidate for a group, or why there is none. One that may be wrong is never taken,
@@ -108,56 +121,35 @@ fn winner(
             continue;
         } else if let Some(notice) = candidate.draft.verify_failure() {
             job.note(notice.clone());
-        } else if passes(candidate.complaint().map(|it| format!("wavelog's {it}"))) {
+        } else if passes(complaint(job, candidate)) {
             return Ok(index);
         }
     }
-    Err(reason.unwrap_or_else(|| "wavelog's was dropped".to_owned()))
+    let other = if job.settings.runs_any() { "wavelog's was dropped" } else { "no pass ran" };
+    Err(reason.unwrap_or_else(|| other.to_owned()))
 }
 
-/// The functions that are tied together come first, then each kernel that stands alone.
-fn groups<'a>(reference: &'a Assembly, candidates: &[Candidate]) -> Vec<Group<'a>> {
-    let run = reference.running_functions();
-    let all = || candidates.iter().map(|it| &it.assembly).chain([reference]);
-    let (alone, tied): (Group, Group) =
-        run.map(|it| it.name.as_str()).partition(|name| all().all(|it| it.stands_alone(name)));
-    let groups = std::iter::once(tied).chain(alone.into_iter().map(|name| vec![name]));
-    groups.filter(|group| !group.is_empty()).collect()
-}
-
-pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagnostic> {
-    let groups = groups(&job.reference, candidates);
-    let mut winners: Vec<_> = groups.iter().map(|it| winner(job, candidates, it, false)).collect();
-    let force = |winners: &mut Vec<Result<usize, String>>| {
-        for (group, found) in groups.iter().zip(winners).filter(|it| it.1.is_err()) {
-            *found = winner(job, candidates, group, true);
-        }
-    };
+pub(super) fn best(job: Job, mut candidates: Vec<Candidate>) -> Result<Choice, Failure> {
+    let group: Group = job.reference.running_functions().map(|it| it.name.as_str()).collect();
+    let or_forced =
+        |found: Result<usize, String>| found.or_else(|_| winner(&job, &candidates, &group, true));
+    let mut found = winner(&job, &candidates, &group, false);
     if !job.settings.fallback {
-        force(&mut winners);
+        found = or_forced(found);
     }
-    let needs_llc = |winners: &[Result<_, _>]| winners.iter().any(Result::is_err);
-    let fallback = if needs_llc(&winners) { job.fallback()? } else { Fallback::Reference };
+    let fallback = if found.is_err() { job.fallback()? } else { Fallback::Reference };
     if let Fallback::Faulty(complaint) = &fallback {
-        force(&mut winners);
-        if needs_llc(&winners) {
-            job.input.refuse_wrong_code(complaint)?;
+        found = or_forced(found);
+        if found.is_err() {
+            job.refuse_wrong_code(complaint)?;
         }
     }
-    let llcs = if let Fallback::Corrected(it) = &fallback { it } else { &job.reference };
-    let source = |winner: &Result<usize, String>| {
-        winner.as_ref().map_or(llcs, |&it| &candidates[it].assembly)
-    };
-    let chosen = || {
-        groups
-            .iter()
-            .zip(&winners)
-            .flat_map(|(group, winner)| group.iter().map(move |&name| (name, winner)))
-    };
 
-    let base = winners.first().map_or(&job.reference, source);
-    let others = chosen().map(|(name, winner)| (name, source(winner)));
-    let others: Vec<_> = others.filter(|(_, donor)| !std::ptr::eq(*donor, base)).collect();
+    let result = match (&found, &fallback) {
+        (Ok(index), _) => &candidates[*index].assembly,
+        (_, Fallback::Corrected(corrected)) => &corrected.assembly,
+        _ => &job.reference,
+    };
     let measure =
         |assembly, name| Measure::new(figures(assembly, name), job.cost(assembly, name).time);
     let tried = |name| {
@@ -165,44 +157,23 @@ pub(super) fn best(job: &Job, candidates: &[Candidate]) -> Result<Choice, Diagno
             candidates.iter().filter_map(|it| Some((it, it.estimates.get(name)?.time.mean())));
         all.map(|(it, estimate)| Tried { estimate, measure: measure(&it.assembly, name) }).collect()
     };
-    let mut verdicts: Vec<_> = chosen()
-        .map(|(name, winner)| Selection {
-            name: name.to_owned(),
-            fallback: winner.clone().err(),
-            result: measure(source(winner), name),
-            llc: measure(&job.reference, name),
-            candidates: tried(name),
-        })
-        .collect();
-    verdicts.sort_by_cached_key(|verdict| {
-        job.reference.functions.iter().position(|it| it.name == verdict.name)
+    let verdicts = group.iter().map(|&name| Selection {
+        name: name.to_owned(),
+        fallback: found.clone().err(),
+        result: measure(result, name),
+        llc: measure(&job.reference, name),
+        candidates: tried(name),
     });
-    let won =
-        chosen().filter_map(|(name, winner)| Some((name, &candidates[*winner.as_ref().ok()?])));
-    Ok(Choice { assembly: base.with_kernels(&others)?, verdicts, trail: trail(won) })
-}
-
-/// Each pass's input and output, with every function as the candidate that won it has it.
-fn trail<'a>(won: impl Iterator<Item = (&'a str, &'a Candidate)>) -> Vec<[String; 3]> {
-    let mut trail: Vec<[String; 3]> = Vec::new();
-    for (name, candidate) in won {
-        for run in &candidate.draft.runs {
-            let Some([_, before, after]) = trail.iter_mut().find(|it| it[0] == run.pass) else {
-                trail.push([run.pass.clone(), run.before.to_string(), run.after.to_string()]);
-                continue;
-            };
-            for (kept, donor) in [(before, &run.before), (after, &run.after)] {
-                if let Some((old, new)) = document(kept, name).zip(document(donor, name)) {
-                    kept.replace_range(old, &donor[new]);
-                }
-            }
+    let (verdicts, notices) = (verdicts.collect(), job.notices());
+    let (finished, trail) = match (found, fallback) {
+        (Ok(index), _) => {
+            let Candidate { draft, assembly, id, .. } = candidates.swap_remove(index);
+            let runs = draft.runs.iter();
+            let trail = runs.map(|it| [&it.pass[..], &it.before, &it.after].map(str::to_owned));
+            (Finished { assembly, id }, trail.collect())
         }
-    }
-    trail
-}
-
-/// Where a function stands in MIR that llc printed.
-fn document(mir: &str, name: &str) -> Option<std::ops::Range<usize>> {
-    let start = mir.find(&format!("\n{:<17}{name}\n", "name:"))?;
-    Some(start..start + mir[start..].find("\n...\n")?)
+        (_, Fallback::Corrected(corrected)) => (corrected, Vec::new()),
+        _ => (Finished { assembly: job.reference, id: job.reference_id }, Vec::new()),
+    };
+    Ok(Choice { finished, verdicts, trail, notices })
 }

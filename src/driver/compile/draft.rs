@@ -6,7 +6,7 @@ use wavelog_grammar::{Diagnostic, Severity, SourceId};
 
 use crate::check::{self, Verdict};
 use crate::driver::llvm::Point;
-use crate::mir::{Module, ReadOptions};
+use crate::mir::{Function, IrFunction, IrModule, Module, ReadOptions};
 
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -15,10 +15,14 @@ pub struct Draft {
     /// The module, printed.
     pub text: Arc<str>,
     pub point: Point,
+    /// The module as LLVM last printed it, of which `module` is an edited clone.
+    pub origin: Arc<Module>,
+    /// The functions whose [`WAVES_PER_EU`] `text` changes, each with its new value.
+    pub waves: Vec<(String, String)>,
     pub(super) runs: Vec<Arc<PassRun>>,
-    /// The functions whose fences had to be widened.
-    pub(super) widened: Vec<String>,
 }
+
+pub const WAVES_PER_EU: &str = "amdgpu-waves-per-eu";
 
 /// One run of one pass.
 #[derive(Debug)]
@@ -50,33 +54,58 @@ fn read(text: &str, source: SourceId) -> Result<Module, Diagnostic> {
 }
 
 impl Draft {
-    /// Reads what llc printed.
-    pub fn read(text: &str, point: Point) -> Result<Draft, Diagnostic> {
+    /// Reads what LLVM printed, for a launch that adds `dynamic_lds` bytes.
+    pub fn read(text: &str, point: Point, dynamic_lds: u32) -> Result<Draft, Diagnostic> {
+        Ok(Draft::new(Draft::parse(text, dynamic_lds)?, point))
+    }
+
+    pub fn parse(text: &str, dynamic_lds: u32) -> Result<Module, Diagnostic> {
         let mut module = read(text, SourceId::MIR)?;
+        module.set_dynamic_lds(dynamic_lds);
+        Ok(module)
+    }
+
+    pub fn new(mut module: Module, point: Point) -> Draft {
         module.repair_for_llc();
-        let (widened, text) = (module.widen_fences(), module.print().into());
-        Ok(Draft { text, module: Arc::new(module), point, runs: Vec::new(), widened })
+        let (text, module) = (module.print().into(), Arc::new(module));
+        Draft { text, origin: module.clone(), module, point, waves: Vec::new(), runs: Vec::new() }
     }
 
     /// What `pass` made of this draft, which leaves it at `point`.
-    pub fn after(&self, pass: &str, module: Module, point: Point) -> Draft {
-        self.after_editing(pass, module, point, |text| text)
+    pub(super) fn after(&self, pass: &str, module: Module, point: Point) -> Draft {
+        self.after_requiring(pass, module, point, &[])
     }
 
-    /// The same, with a last change to the text that leaves the machine functions alone.
-    pub fn after_editing(
+    /// The same, with LLVM's allocator held to a count of waves in some functions. It takes a fresh
+    /// register whenever that is convenient, up to the limit that the lower bound of
+    /// [`WAVES_PER_EU`] sets, so raising that bound makes it pack. This leaves no other trace.
+    pub(super) fn after_requiring(
         &self,
         pass: &str,
         mut module: Module,
         point: Point,
-        edit: impl FnOnce(String) -> String,
+        least: &[(&str, u32)],
     ) -> Draft {
         module.repair_for_llc();
-        let text: Arc<str> = edit(module.print()).into();
+        let bounds = |function: &Function| {
+            let (name, least) = least.iter().find(|it| it.0 == function.name())?;
+            let old = function.attribute(WAVES_PER_EU).unwrap_or_default();
+            let upper = old.trim_start_matches(|it: char| it.is_ascii_digit());
+            Some((name.to_string(), format!("{least}{upper}")))
+        };
+        let waves: Vec<_> = module.functions.iter().filter_map(bounds).collect();
+        let mut text = module.print();
+        if !waves.is_empty() {
+            let (ir, functions) = text.split_at(text.find("\n...").unwrap_or(0));
+            let value =
+                |it: &IrFunction| Some(waves.iter().find(|new| new.0 == it.name)?.1.clone());
+            text = IrModule::read(ir).with_attribute(WAVES_PER_EU, value) + functions;
+        }
+        let text: Arc<str> = text.into();
         let (before, after) = (self.text.clone(), text.clone());
         let run = PassRun { pass: pass.to_owned(), before, after, verify_failure: OnceLock::new() };
         let runs = self.runs.iter().cloned().chain([Arc::new(run)]).collect();
-        Draft { text, module: Arc::new(module), point, runs, widened: self.widened.clone() }
+        Draft { text, module: Arc::new(module), point, origin: self.origin.clone(), waves, runs }
     }
 
     /// Why a pass behind this draft cannot be trusted. Each run is verified once, when asked.

@@ -1,77 +1,65 @@
-//! llc's own result, for the functions that no candidate wins. It is not trusted either.
+//! LLVM's own result, for when no candidate wins. It is not trusted either.
 
 use wavelog_grammar::Diagnostic;
 
-use super::{Draft, Job};
-use crate::driver::assembly::{Assembly, Figures};
-use crate::driver::llvm::{Complaint, Point};
+use super::{Finished, Job};
+use crate::driver::llvm::Complaint;
+
+/// Why a search has no result.
+#[derive(Debug)]
+pub enum Failure {
+    /// LLVM's own code is wrong, so no build may go on with it.
+    WrongCode(Diagnostic),
+    Other(Diagnostic),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Failure {
+        Failure::Other(error)
+    }
+}
+
+impl From<Failure> for Diagnostic {
+    fn from(failure: Failure) -> Diagnostic {
+        let (Failure::WrongCode(error) | Failure::Other(error)) = failure;
+        error
+    }
+}
 
 /// What there is to fall back on.
 pub(super) enum Fallback {
     /// The reference passes LLVM's machine verifier.
     Reference,
     /// It does not, and this compilation, which leaves one pass out, does.
-    Corrected(Assembly),
+    Corrected(Finished),
     Faulty(Complaint),
 }
 
 impl Job<'_> {
     pub(super) fn fallback(&self) -> Result<Fallback, Diagnostic> {
-        let Some(complaint) = self.input.llc.verify(&self.input.bytes, self.input.point)? else {
+        let Some(complaint) = self.backend.complaint(self.reference_id)? else {
             return Ok(Fallback::Reference);
         };
-        let Some(corrected) = self.without_peepholes().or_else(|| self.without_suspect()) else {
+        let launches_alike = |ours: &Finished| {
+            let mut names = self.reference.running_functions().map(|function| &function.name);
+            names.all(|name| ours.assembly.launch_difference(name, &self.reference).is_none())
+        };
+        let Some(corrected) = self.backend.corrected(&self.reference).filter(launches_alike) else {
             return Ok(Fallback::Faulty(complaint));
         };
         let warning = format!("llc's own result {complaint}, so one of its passes was left out");
         self.note(Diagnostic::warning(warning).into());
-        Ok(Fallback::Corrected(self.input.launch(corrected)))
+        Ok(Fallback::Corrected(corrected))
     }
 
-    fn launches_alike(&self, assembly: Assembly) -> Option<Assembly> {
-        let assembly = assembly.repaired(&self.reference).ok()?;
-        let mut names = self.reference.running_functions().map(|function| &function.name);
-        let is_alike = names.all(|it| assembly.launch_difference(it, &self.reference).is_none());
-        is_alike.then_some(assembly)
-    }
-
-    /// No flag turns `si-pre-emit-peephole` off, but llc can be stopped and resumed around it.
-    fn without_peepholes(&self) -> Option<Assembly> {
-        let (llc, point) = (self.input.llc.with("-verify-machineinstrs"), Point::Allocated);
-        let before = llc.run(&self.input.bytes, self.input.point, point).ok()?;
-        let draft = Draft::read(&before, point).ok()?;
-        let text = llc.run(draft.text.as_bytes(), point, Point::Assembly).ok()?;
-        let assembly = self.launches_alike(Assembly::read(text).ok()?)?;
-        let assembly = assembly.with_spill_counts(&self.reference).ok()?;
-        let allocation = |it: Figures| (it.vgprs, it.agprs, it.sgprs, it.scratch_bytes);
-        let is_kept = self.reference.functions.iter().all(|theirs| {
-            let ours = assembly.find(&theirs.name);
-            ours.is_some_and(|ours| allocation(ours.figures) == allocation(theirs.figures))
-        });
-        is_kept.then_some(assembly)
-    }
-
-    fn without_suspect(&self) -> Option<Assembly> {
-        let (bytes, point) = (&self.input.bytes, self.input.point);
-        let llc = self.input.llc.without_suspect(bytes, point)?.with("-verify-machineinstrs");
-        self.launches_alike(Assembly::read(llc.run(bytes, point, Point::Assembly).ok()?).ok()?)
-    }
-}
-
-impl super::Input {
-    /// Fails if llc's own result, of which the verifier complains, is wrong code. The first
-    /// complaint may be of something that a later pass cleans up, or hide a worse one, so the
-    /// final code is asked.
-    pub(super) fn refuse_wrong_code(&self, first: &Complaint) -> Result<(), Diagnostic> {
-        let last = || {
-            let text = self.llc.run(&self.bytes, self.point, Point::Final)?;
-            self.llc.verify(Draft::read(&text, Point::Final)?.text.as_bytes(), Point::Final)
-        };
-        let last = last().unwrap_or_else(|_| Some(first.clone()));
+    /// Fails if the reference, of which the verifier complains, is wrong code.
+    pub(super) fn refuse_wrong_code(&self, first: &Complaint) -> Result<(), Failure> {
+        let last = self.backend.final_complaint(first);
         let Some(fault) = last.as_ref().and_then(Complaint::wrong_code) else { return Ok(()) };
-        Err(Diagnostic::error(format!("LLVM is at fault: llc miscompiles {}", self.name))
+        let error = Diagnostic::error("LLVM is at fault: it miscompiles this code")
             .note(format!("its result {first}, and wavelog found none that passes"))
             .note(fault)
-            .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it"))
+            .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it");
+        Err(Failure::WrongCode(error))
     }
 }

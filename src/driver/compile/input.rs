@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use wavelog_grammar::Diagnostic;
 
 use super::Draft;
-use super::resumption::{check_losses, has_dynamic_lds, padded_user_sgprs, resume_point};
+use super::resumption::{check_losses, padded_user_sgprs, resume_point, with_dynamic_lds_marked};
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::{Llc, Point, Toolchain};
 use crate::isa::Target;
@@ -26,9 +26,7 @@ pub struct Input {
     /// The bytes of LDS that each kernel's launch adds.
     pub dynamic_lds: u32,
     /// For MIR, each kernel whose count of user SGPRs llc would get wrong, with the right one.
-    user_sgprs: Vec<(String, u32)>,
-    /// For MIR, the kernels whose dynamic LDS llc would forget.
-    forgotten_lds: Vec<String>,
+    pub user_sgprs: Vec<(String, u32)>,
 }
 
 pub fn no_cpu(name: &str) -> Diagnostic {
@@ -111,7 +109,6 @@ impl Input {
             bytes,
             dynamic_lds: 0,
             user_sgprs: Vec::new(),
-            forgotten_lds: Vec::new(),
         })
     }
 
@@ -145,12 +142,13 @@ impl Input {
         repaired.repair_for_llc();
         let widened = repaired.widen_fences();
         let mut text = repaired.print().trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        text = with_dynamic_lds_marked(&text, module);
         if point == Point::Selected {
             // No sign tells whether the passes just before this point have run, and running them
             // again changes nothing.
             let legal =
                 llc.run(text.as_bytes(), Point::Raw, point).map_err(|it| named(name, it))?;
-            text = Draft::read(&legal, point)?.text.to_string();
+            text = Draft::read(&legal, point, 0)?.text.to_string();
         }
         let warning = |function| {
             Diagnostic::warning(format!("the fences of {function} now cover every address space"))
@@ -158,7 +156,6 @@ impl Input {
         };
         let functions = module.functions.iter();
         let padded = |it: &Function| Some((it.name().to_owned(), padded_user_sgprs(it)?));
-        let with_lds = functions.clone().filter(|it| has_dynamic_lds(it));
         Ok(Input {
             name: name.to_owned(),
             bytes: text.into_bytes(),
@@ -168,7 +165,6 @@ impl Input {
             warnings: widened.iter().map(warning).collect(),
             dynamic_lds: 0,
             user_sgprs: functions.filter_map(padded).collect(),
-            forgotten_lds: with_lds.map(|it| it.name().to_owned()).collect(),
         })
     }
 
@@ -176,43 +172,39 @@ impl Input {
         Input { dynamic_lds, ..self }
     }
 
-    /// IR, taken to `point`; or MIR, as it is.
+    /// IR, as plain llc has it at `point`.
     pub fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
-        match self.point {
-            Point::Ir => self.read(&self.llc.run(&self.bytes, Point::Ir, point)?, point),
-            _ => self.read(&self.bytes.to_str_lossy(), self.point),
+        Draft::read(&self.llc.run(&self.bytes, self.point, point)?, point, self.dynamic_lds)
+    }
+
+    /// Reads assembly that llc made of it, and tells that how its kernels are launched.
+    pub fn launch(&self, text: String) -> Result<Assembly, Diagnostic> {
+        let assembly = Assembly::read(text)?;
+        if self.point == Point::Ir {
+            return Ok(assembly.launched(&self.ir, self.dynamic_lds));
         }
+        let ir = IrModule::read(&self.bytes.to_str_lossy());
+        Ok(assembly.with_user_sgprs(&self.user_sgprs)?.launched(&ir, self.dynamic_lds))
     }
 
-    /// Reads MIR that llc made of it.
-    pub(super) fn read(&self, text: &str, point: Point) -> Result<Draft, Diagnostic> {
-        let mut draft = Draft::read(text, point)?;
-        std::sync::Arc::make_mut(&mut draft.module).set_dynamic_lds(self.dynamic_lds);
-        Ok(draft)
-    }
-
-    /// Tells assembly that llc made of it how its kernels are launched.
-    pub fn launch(&self, assembly: Assembly) -> Assembly {
-        match self.point {
-            Point::Ir => assembly.launched(&self.ir, self.dynamic_lds),
-            _ => assembly.launched(&IrModule::read(&self.bytes.to_str_lossy()), self.dynamic_lds),
-        }
-    }
-
-    /// What `llc -O3` makes of it by itself, and what llc said on the way.
+    /// What `llc -O3` makes of it by itself, and the warnings.
     pub fn compile_plainly(&self) -> Result<(Assembly, Vec<Diagnostic>), Diagnostic> {
-        let finished = self.llc.finish(&self.bytes, self.point);
-        let (text, said) = finished.map_err(|error| named(&self.name, error))?;
-        let mut assembly = Assembly::read(text)?;
-        if self.point != Point::Ir {
-            assembly = assembly.with_user_sgprs(&self.user_sgprs)?;
-            assembly = assembly.with_dynamic_lds(&self.forgotten_lds)?;
-        }
+        let (text, said) = self.llc.finish(&self.bytes, self.point).map_err(|it| self.named(it))?;
+        Ok((self.launch(text)?, self.warnings_with(&said)))
+    }
+
+    /// Its own warnings, and one for each line that llc said.
+    pub fn warnings_with(&self, said: &str) -> Vec<Diagnostic> {
         let said = said.lines().filter(|line| !line.trim().is_empty());
         let warning = |line: &str| {
             format!("llc: {}", line.trim_start_matches("warning: ").replace("<stdin>", &self.name))
         };
-        Ok((self.launch(assembly), said.map(warning).map(Diagnostic::warning).collect()))
+        self.warnings.iter().cloned().chain(said.map(warning).map(Diagnostic::warning)).collect()
+    }
+
+    /// An error of llc's, with the file's name in it.
+    pub fn named(&self, error: Diagnostic) -> Diagnostic {
+        named(&self.name, error)
     }
 }
 

@@ -31,7 +31,7 @@ fn is_from_older_llvm(function: &Function) -> bool {
 }
 
 /// Fails where a restarted llc would move stack objects that the code has counted on.
-pub(super) fn check_stacks(module: &Module) -> Result<(), Diagnostic> {
+pub fn check_stacks(module: &Module) -> Result<(), Diagnostic> {
     let Some(function) = module.functions.iter().find(|it| !it.has_plain_stack()) else {
         return Ok(());
     };
@@ -58,7 +58,7 @@ pub(super) fn check_losses(name: &str, module: &Module, ir: &IrModule) -> Result
 }
 
 /// An alignment of 1 is also what a function without dynamic LDS has, so the IR is asked too.
-pub(super) fn has_dynamic_lds(function: &Function) -> bool {
+fn has_dynamic_lds(function: &Function) -> bool {
     let text = function.ir().map_or("", |ir| ir.text);
     let is_used = |name: &str| {
         let ends_name = |it: char| !(it.is_alphanumeric() || "_.$-".contains(it));
@@ -67,6 +67,24 @@ pub(super) fn has_dynamic_lds(function: &Function) -> bool {
     let mut globals = function.ir_module().globals();
     function.info("dynLDSAlign").is_some_and(|align| align != "1")
         || globals.any(|(name, what)| what.contains("addrspace(3) global [0 x ") && is_used(name))
+}
+
+/// A restarted llc knows that a kernel has dynamic LDS only from a global that is named for it.
+/// Without that it would not ask the runtime for the size.
+pub(super) fn with_dynamic_lds_marked(text: &str, module: &Module) -> String {
+    let Some(end_of_ir) = text.find("\n...") else { return text.to_owned() };
+    let last_line = text[..end_of_ir].lines().rfind(|line| !line.trim().is_empty());
+    let indent = last_line.map_or(0, |line| line.len() - line.trim_start().len());
+    let mut marks = String::new();
+    for function in module.functions.iter().filter(|it| has_dynamic_lds(it)) {
+        let name = format!("llvm.amdgcn.{}.dynlds", function.name());
+        if !text[..end_of_ir].contains(&name) {
+            let spelled: String = name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
+            marks +=
+                &format!("\n{:indent$}@\"{spelled}\" = external addrspace(3) global [0 x i8]", "");
+        }
+    }
+    [&text[..end_of_ir], &marks, &text[end_of_ir..]].concat()
 }
 
 /// Where user SGPRs are padded, their count is the number of the first system SGPR.

@@ -24,7 +24,9 @@ impl Job<'_> {
     /// In the order of their declarations. Scheduling itself is left to the candidates.
     fn passes_at(&self, stage: Stage) -> impl Iterator<Item = (&str, PassId)> {
         let passes = self.settings.rules.program.passes.iter().zip(0..);
-        let passes = passes.filter(move |(it, _)| it.stage == Some(stage) && it.name != SCHEDULE);
+        let passes = passes.filter(move |(it, _)| {
+            it.stage == Some(stage) && it.name != SCHEDULE && self.settings.runs(&it.name)
+        });
         passes.map(|(it, id)| (it.name.as_str(), PassId(id)))
     }
 
@@ -37,7 +39,7 @@ impl Job<'_> {
                 Notice { diagnostic, files: vec![input] }
             };
             let mut module = Module::clone(&draft.module);
-            match pass::run(&mut module, self.settings.rules, pass, &self.settings.options) {
+            match pass::run(&mut module, self.settings.rules, pass, self.settings.options) {
                 Ok((_, reports)) => reports.into_iter().for_each(|it| self.note(quoting(it))),
                 Err(error) => {
                     let message = format!("left out `{name}`: {}", error.message);
@@ -59,15 +61,16 @@ impl Job<'_> {
         draft
     }
 
-    /// The input at [`Point::Unmerged`] by way of the `isel` passes, if they have work to do. llc
-    /// is not stopped there otherwise, since it cannot resume some kernels that use the stack.
+    /// The input at [`Point::Unmerged`] by way of the `isel` passes, if they have work to do.
     pub(super) fn through_isel(&self) -> Option<Draft> {
         let indexes = INDEXED_MOVES.iter().any(|it| self.reference.text().contains(it));
         let has_work = |(name, _)| name != INDIRECT || indexes;
-        if self.input.point > Point::Selected || !self.passes_at(Stage::Isel).any(has_work) {
+        if self.backend.first_point() > Point::Selected
+            || !self.passes_at(Stage::Isel).any(has_work)
+        {
             return None;
         }
-        let selected = self.keep(self.input.draft(Point::Selected))?;
+        let selected = self.keep(self.backend.draft(Point::Selected))?;
         let draft = self.run_passes(selected.clone(), Stage::Isel);
         if draft.text == selected.text {
             return None;

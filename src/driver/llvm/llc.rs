@@ -1,5 +1,11 @@
 //! Stopping llc part-way, and starting it again.
 
+use std::ffi::OsStr;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
 use wavelog_grammar::Diagnostic;
 
 use super::Toolchain;
@@ -61,6 +67,12 @@ impl Point {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Assembly,
+    Object,
+}
+
 /// For every restart. Allocation across calls lets a callee skip saving registers, and tells its
 /// callers so. A restarted llc does the first and not the second.
 const RESUMING: [&str; 2] = ["-x=mir", "-enable-ipra=false"];
@@ -78,6 +90,7 @@ impl Llc {
         let mut arguments = vec!["-O3".to_owned(), "-o=-".to_owned()];
         arguments.extend(target_arguments(cpu));
         arguments.extend((!has_triple).then(|| "-mtriple=amdgcn-amd-amdhsa".to_owned()));
+        arguments.extend(tools.llc_flags.iter().cloned());
         Llc { tools, arguments }
     }
 
@@ -109,6 +122,31 @@ impl Llc {
     pub fn finish(&self, input: &[u8], from: Point) -> Result<(String, String), Diagnostic> {
         let finished = succeeded("llc", self.execute(input, from, &[])?)?;
         Ok((into_text(finished.stdout)?, finished.stderr))
+    }
+
+    /// Compiles IR with a plug-in, whose engine is at the other end of `socket`. Gives llc's output
+    /// and its warnings.
+    pub fn host(
+        &self,
+        ir: &[u8],
+        plugin: &Path,
+        socket: UnixStream,
+        product: Product,
+    ) -> Result<(Vec<u8>, String), Diagnostic> {
+        let mut command = self.tools.command("llc")?;
+        command.args(&self.arguments).args([OsStr::new("-load-pass-plugin"), plugin.as_os_str()]);
+        command.args((product == Product::Object).then_some("-filetype=obj"));
+        let descriptor = socket.as_raw_fd();
+        command.env("WAVELOG_SOCKET", descriptor.to_string());
+        // SAFETY: `fcntl` takes no pointers here, and may be called between fork and exec.
+        unsafe {
+            command.pre_exec(move || match libc::fcntl(descriptor, libc::F_SETFD, 0) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            })
+        };
+        let finished = succeeded("llc", self.tools.execute_command("llc", &mut command, ir)?)?;
+        Ok((finished.stdout, finished.stderr))
     }
 
     pub fn object(&self, input: &[u8], from: Point) -> Result<Vec<u8>, Diagnostic> {

@@ -59,17 +59,6 @@ impl Toolchain {
         Err(first_error.unwrap_or_else(|| Diagnostic::error(format!("{program} was not run"))))
     }
 
-    pub fn assemble(&self, encoding: &Encoding, assembly: &str) -> Result<Vec<u8>, Diagnostic> {
-        let fixed = [&format!("-triple={}", encoding.triple), "-filetype=obj", "-o=-"];
-        // llc quotes a name that is not plain everywhere but here, where llvm-mc needs it too.
-        let quote = |line: &str| match line.strip_prefix("\t.amdhsa_kernel ") {
-            Some(name) if !name.starts_with('"') => format!("\t.amdhsa_kernel \"{name}\"\n"),
-            _ => format!("{line}\n"),
-        };
-        let assembly: String = assembly.lines().map(quote).collect();
-        Ok(self.read_assembly("llvm-mc", &fixed, encoding, &assembly)?.0)
-    }
-
     /// Each instruction with its line, opcode and operands, and the features that it was read with.
     pub fn show_instructions(
         &self,

@@ -5,6 +5,7 @@
 
 mod clang;
 mod disassembly;
+mod headers;
 mod llc;
 mod machine_code;
 mod process;
@@ -12,8 +13,9 @@ mod toolchain;
 mod verifier;
 
 pub use clang::missing_built_ins;
-pub use llc::{Llc, Point};
+pub use llc::{Llc, Point, Product};
 pub use machine_code::Encoding;
 pub use process::stop_all;
 pub use toolchain::Toolchain;
+pub(super) use toolchain::{VERSION, into_text, timed_out};
 pub use verifier::Complaint;

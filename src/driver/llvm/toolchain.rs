@@ -1,6 +1,7 @@
 //! Finding LLVM's programs, and reporting their failures.
 
 use std::ffi::OsStr;
+use std::hash::Hash;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +12,7 @@ use wavelog_grammar::Diagnostic;
 use super::process::{self, Finished};
 
 /// MIR changes between releases, and the target tables describe this one.
-const VERSION: &str = "22";
+pub const VERSION: &str = "22";
 /// A crash is followed by a long stack dump.
 const MOST_LINES_QUOTED: usize = 12;
 
@@ -19,11 +20,15 @@ const MOST_LINES_QUOTED: usize = 12;
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     llc: PathBuf,
+    /// Such as `22.1.8`.
+    version: String,
+    /// The user's own, for every compilation.
+    pub(super) llc_flags: Vec<String>,
     time_limit: Duration,
 }
 
 /// A name with no slash is looked for in `PATH`.
-fn locate(program: &Path) -> Option<PathBuf> {
+pub(super) fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return program.is_file().then(|| program.to_owned());
     }
@@ -44,17 +49,33 @@ impl Toolchain {
                 .ok_or_else(|| format!("cannot find llc-{VERSION} or llc in PATH")),
         };
         let llc = found.map_err(|why| Diagnostic::error(why).help(&help))?;
-        let toolchain = Toolchain { llc, time_limit };
+        let toolchain =
+            Toolchain { llc, version: String::new(), llc_flags: Vec::new(), time_limit };
         let banner = toolchain.text("llc", ["--version"], b"")?;
         let version =
             banner.split_once("LLVM version ").and_then(|it| it.1.split_whitespace().next());
         let llc = toolchain.llc.display();
         let why = match version {
-            Some(version) if version.split('.').next() == Some(VERSION) => return Ok(toolchain),
+            Some(version) if version.split('.').next() == Some(VERSION) => {
+                return Ok(Toolchain { version: version.to_owned(), ..toolchain });
+            }
             Some(version) => format!("{llc} is LLVM {version}, and wavelog needs LLVM {VERSION}"),
             None => format!("{llc} is not llc: its --version names no LLVM version"),
         };
         Err(Diagnostic::error(why).help(help))
+    }
+
+    pub fn with_llc_flags(self, flags: impl Iterator<Item = String>) -> Toolchain {
+        Toolchain { llc_flags: flags.collect(), ..self }
+    }
+
+    /// Differs between two installations of LLVM, and after an upgrade.
+    pub fn identity(&self) -> impl Hash {
+        (&self.version, self.path_of("llvm-config").ok().and_then(|it| it.canonicalize().ok()))
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.time_limit
     }
 
     /// Prefers the program that was installed beside llc.
@@ -93,20 +114,36 @@ impl Toolchain {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<Finished, Diagnostic> {
-        let _timed = tracing::info_span!("run", name = tool).entered();
-        let path = self.path_of(tool)?;
-        let mut command = Command::new(&path);
+        self.execute_command(tool, self.command(tool)?.args(arguments), input)
+    }
+
+    pub(super) fn command(&self, tool: &str) -> Result<Command, Diagnostic> {
+        let mut command = Command::new(self.path_of(tool)?);
         // Symbolising a crash takes seconds, and says nothing that a user can act on.
-        command.args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        Ok(command)
+    }
+
+    pub(super) fn execute_command(
+        &self,
+        tool: &str,
+        command: &mut Command,
+        input: &[u8],
+    ) -> Result<Finished, Diagnostic> {
+        let _timed = tracing::info_span!("run", name = tool).entered();
         tracing::debug!(?command);
-        process::run(&mut command, input, self.time_limit).map_err(|error| {
-            if error.kind() != ErrorKind::TimedOut {
-                return Diagnostic::error(format!("cannot run {}: {error}", path.display()));
-            }
-            let seconds = self.time_limit.as_secs();
-            Diagnostic::error(format!("{tool} did not finish in {seconds} s, and was stopped"))
-                .help("--timeout allows it longer")
+        process::run(command, input, self.time_limit).map_err(|error| match error.kind() {
+            ErrorKind::TimedOut => timed_out(tool, self.time_limit),
+            _ => Diagnostic::error(format!(
+                "cannot run {}: {error}",
+                command.get_program().display()
+            )),
         })
+    }
+
+    /// Runs a program that is not LLVM's under the same limit.
+    pub fn run_program(&self, name: &str, mut command: Command) -> Result<(), Diagnostic> {
+        succeeded(name, self.execute_command(name, &mut command, b"")?).map(drop)
     }
 
     pub(super) fn text(
@@ -125,6 +162,11 @@ impl Toolchain {
     }
 }
 
+pub fn timed_out(tool: &str, limit: Duration) -> Diagnostic {
+    Diagnostic::error(format!("{tool} did not finish in {} s, and was stopped", limit.as_secs()))
+        .help("--timeout allows it longer")
+}
+
 pub(super) fn succeeded(tool: &str, finished: Finished) -> Result<Finished, Diagnostic> {
     let error = match (finished.status.code(), finished.status.signal()) {
         (Some(0), _) => return Ok(finished),
@@ -141,7 +183,7 @@ pub(super) fn succeeded(tool: &str, finished: Finished) -> Result<Finished, Diag
     Err(if said.trim().is_empty() { error } else { error.note(said.trim()) })
 }
 
-pub(super) fn into_text(output: Vec<u8>) -> Result<String, Diagnostic> {
+pub fn into_text(output: Vec<u8>) -> Result<String, Diagnostic> {
     String::from_utf8(output).map_err(|_| {
         Diagnostic::error("LLVM's output is not UTF-8")
             .help("use UTF-8 in inline assembly, and in the names of symbols and source files")

@@ -24,7 +24,8 @@ pub struct Complaint {
 }
 
 impl Complaint {
-    fn read(stderr: &str) -> Option<Complaint> {
+    /// Finds the first complaint in what LLVM said.
+    pub fn read(stderr: &str) -> Option<Complaint> {
         let (listing, faults) = stderr.split_once(HEADING)?;
         let pass = listing.lines().find_map(|line| line.strip_prefix("# After "));
         let fault = |text: &str| {

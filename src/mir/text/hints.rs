@@ -7,8 +7,11 @@ use crate::mir::{Function, VReg};
 const KEY: &str = "preferred-register: '";
 
 impl Function {
-    /// Sets `preferred-register`. Does nothing unless the list is written as llc writes it.
+    /// Sets `preferred-register`. The text shows that only if its list is written as llc writes it.
     pub fn prefer(&mut self, hints: &[(VReg, PhysReg)]) {
+        for &(reg, hint) in hints {
+            self.vregs[reg.index()].hint = Some(hint);
+        }
         let source = self.text.source.clone();
         let line_end =
             |at: usize| source[at..].find(['\r', '\n']).map_or(source.len(), |end| at + end);

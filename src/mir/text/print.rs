@@ -130,7 +130,8 @@ impl Function {
         style.copied.set(span.end);
     }
 
-    fn print_lists(&self, block: Block, style: &Style<'_>, out: &mut String) {
+    /// What follows a block's `successors:` and its `liveins:`.
+    pub fn lists_text(&self, block: Block) -> [String; 2] {
         let successors = self[block].successors.iter().map(|successor| {
             let probability = successor.probability.as_deref().unwrap_or_default();
             format!("%bb.{}{probability}", self[successor.block].number)
@@ -139,8 +140,11 @@ impl Function {
             Some(lanes) => format!("${}:0x{:016X}", live_in.reg.name(), lanes.0),
             None => format!("${}", live_in.reg.name()),
         });
-        let successors = successors.collect::<Vec<_>>().join(", ");
-        let live_ins = live_ins.collect::<Vec<_>>().join(", ");
+        [successors.collect::<Vec<_>>().join(", "), live_ins.collect::<Vec<_>>().join(", ")]
+    }
+
+    fn print_lists(&self, block: Block, style: &Style<'_>, out: &mut String) {
+        let [successors, live_ins] = self.lists_text(block);
         style.start_line(out);
         // Without the list, llc would take the next block for a successor.
         if !successors.is_empty() || self.layout.last() != Some(&block) {

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use wavelog_grammar::Diagnostic;
 
+use crate::driver;
 use crate::driver::assembly::{Assembly, Figures, Measure};
-use crate::driver::compile::{Input, Settings, compile};
-use crate::driver::llvm::Point;
+use crate::driver::compile::{Input, Settings};
+use crate::driver::llvm::{Point, Product};
 use crate::mir::{IrFunction, IrModule};
 use crate::report::profile::Headroom;
 
@@ -38,7 +39,7 @@ pub fn advise(
     headrooms: &BTreeMap<&str, Headroom>,
 ) -> Result<BTreeMap<String, Vec<Advice>>, Diagnostic> {
     let mut advice: BTreeMap<String, Vec<Advice>> = BTreeMap::new();
-    for verdict in compile(input, settings)?.verdicts {
+    for verdict in driver::compile(input, settings, Product::Assembly)?.verdicts {
         let reached = Advice::Schedule { result: verdict.result, llc_time: verdict.llc.time };
         let found = verdict.fallback.map_or(reached, Advice::NoBetterSchedule);
         advice.entry(verdict.name).or_default().push(found);

@@ -31,7 +31,8 @@ pub fn section(
 ) -> String {
     let profile = &versions[main].profile;
     let headline = headline(profile, headroom);
-    let (name, headline) = (escape(profile.function.name()), escape(&headline));
+    let name = super::demangled(profile.function.name());
+    let (name, headline) = (escape(&name), escape(&headline));
     let mut out = format!("<section>\n<h2>{name} <small>{headline}</small></h2>\n<dl>");
     for (label, text) in summary(profile, headroom).iter().chain(extra) {
         let _ = write!(out, "<dt>{label}</dt><dd>{}</dd>", escape(text));

@@ -189,7 +189,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn finish_registers(&mut self) -> Result<(), Diagnostic> {
         let finish = |Pending { name, class, declaration, first_mention }| match class {
-            Some(class) => Ok(VRegData { name, class, declaration }),
+            Some(class) => Ok(VRegData { name, class, declaration, hint: None }),
             None => Err(Diagnostic::error("this register has no class")
                 .label(first_mention, "give it one where it is defined, as in `%0:vgpr_32`")),
         };

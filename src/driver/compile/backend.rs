@@ -1,0 +1,50 @@
+//! What the search needs of an LLVM: its MIR at a point, and finished code for an edited version.
+//!
+//! A back end holds one unit of code, whose functions all come from one compilation: a single
+//! function inside LLVM, or a whole module where LLVM is restarted from text.
+
+use wavelog_grammar::Diagnostic;
+
+use super::Draft;
+use crate::driver::assembly::Assembly;
+use crate::driver::llvm::{Complaint, Point};
+
+/// Finished code, which knows how it is launched.
+#[derive(Debug)]
+pub struct Finished {
+    pub assembly: Assembly,
+    /// The back end's own name for the compilation that made it.
+    pub id: usize,
+}
+
+pub trait Backend: Sync {
+    /// The first point at which it has MIR.
+    fn first_point(&self) -> Point;
+
+    /// LLVM's own MIR at `point`, or at the first point if that is later.
+    fn draft(&self, point: Point) -> Result<Draft, Diagnostic>;
+
+    /// Lets LLVM take a draft to a later point. [`Point::Scheduled`] gives LLVM's own schedule.
+    fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic>;
+
+    /// What LLVM makes of the code by itself, and its warnings.
+    fn reference(&self) -> Result<(Finished, Vec<Diagnostic>), Diagnostic>;
+
+    /// Lets LLVM finish a draft. `reschedules` lets it reorder the code again after allocation.
+    fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic>;
+
+    /// What LLVM's machine verifier has against a compilation. This may be dear, so it is asked
+    /// only of one that would be returned.
+    fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic>;
+
+    /// What is left of the `first` complaint against the reference in its final code. A later pass
+    /// may have cleaned that up, or it may have hidden a worse one.
+    fn final_complaint(&self, first: &Complaint) -> Option<Complaint> {
+        Some(first.clone())
+    }
+
+    /// For a reference that the verifier refuses: LLVM's own result without the pass at fault.
+    fn corrected(&self, _reference: &Assembly) -> Option<Finished> {
+        None
+    }
+}
