@@ -3,6 +3,7 @@
 
 Each file is optimised, self-contained LLVM IR with one kernel and no calls, and has
 passed `llc -O3 -verify-machineinstrs`. suites.toml documents the suite format.
+A kernel whose LDS is sized at launch starts with `; dynamic-lds: BYTES`.
 Needs LLVM and clang 22, apt-get, dpkg, pip and micromamba; installs nothing.
 """
 
@@ -27,6 +28,7 @@ RUN_LENGTH = 3
 
 KERNEL = re.compile(r"^define .*\bamdgpu_kernel .*?@(\w+)\(", re.M)
 CALLEE = re.compile(r"^(?:define|declare) (?!.*\bamdgpu_kernel ).*?@(?!llvm\.)([^(]+)\(", re.M)
+DYNAMIC_LDS = re.compile(r"\A; dynamic-lds: \d+\n")
 INSTRUCTION = re.compile(r"^  [%a-z]", re.M)
 PROVENANCE = re.compile(
     r'^(; ModuleID|source_filename|!llvm\.ident|!\d+ = !\{!".*clang version).*\n', re.M
@@ -233,9 +235,11 @@ class Builder:
         env = {"PYTHONPATH": str(self.root), "PYTHONDONTWRITEBYTECODE": "1"}
         print(run(sys.executable, generator, generated, *self.suite.cpus, env=env), end="")
         for module in sorted(generated.glob("*/*.ll")):
-            cpu, kernel = module.parent.name, KERNEL.findall(module.read_text())[0]
+            text = module.read_text()
+            cpu, kernel = module.parent.name, KERNEL.findall(text)[0]
             try:
-                self.write(self.isolate(module, kernel, cpu, optimise=False), module.stem, cpu)
+                isolated = self.isolate(module, kernel, cpu, optimise=False)
+                self.write("".join(DYNAMIC_LDS.findall(text)) + isolated, module.stem, cpu)
             except Failure as reason:
                 self.skip(f"{module.stem} on {cpu}", reason)
 

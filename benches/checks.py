@@ -8,9 +8,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from harness import STAGES, Bench, Failed, Kernel, table
-from yardstick import measure
 
 REGISTER = re.compile(r"%\d+")
+# The nouns of the pressure report, and what llc's assembly calls them.
+FIGURES = {
+    "wave": "; Occupancy",
+    "VGPR": ".vgpr_count",
+    "SGPR": ".sgpr_count",
+    "spill": ".vgpr_spill_count",
+}
 # Each pass, with the stage at which it runs and its options.
 PASSES = (
     ("isel", "--passes=indirect"),
@@ -97,9 +103,9 @@ def pressure(bench: Bench) -> None:
                 raise Failed(f"block {index} differs")
 
     def figures(kernel: Kernel) -> None:
-        llc = measure(kernel.llc(kernel.path).stdout)
+        assembly = kernel.llc(kernel.path).stdout
         shown = " ".join(bench.wavelog("pressure", kernel.path).stdout.splitlines()[:2])
-        wanted = {"wave": llc.occupancy, "VGPR": llc.vgprs, "SGPR": llc.sgprs, "spill": llc.spills}
+        wanted = {noun: re.findall(rf"{key}: +(\d+)", assembly)[0] for noun, key in FIGURES.items()}
         for noun, count in wanted.items():
             if not re.search(rf"\b{count} {noun}", shown):
                 raise Failed(f"llc has {wanted}, and the report says: {shown}")

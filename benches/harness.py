@@ -1,13 +1,15 @@
 """What the benchmark's sections share: the corpus, running programs, progress and tables."""
 
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypeVar
 
@@ -61,11 +63,36 @@ class Kernel:
     def suite(self) -> str:
         return self.path.parent.name
 
+    @property
+    def is_held_out(self) -> bool:
+        """Whether it is in the fifth that no tuning may look at, on whichever CPU."""
+        return zlib.crc32(f"{self.suite}/{self.path.stem}".encode()) % 5 == 0
+
+    @property
+    def launch(self) -> str:
+        """The option that tells wavelog of the LDS that is sized at launch."""
+        with self.path.open() as file:
+            stated = re.fullmatch(r"; dynamic-lds: (\d+)\n", file.readline())
+        return f"--dynamic-lds={stated[1] if stated else 0}"
+
     def __str__(self) -> str:
         return f"{self.cpu}/{self.suite}/{self.path.stem}"
 
     def llc(self, *arguments: str | Path) -> Run:
         return run("llc-22", "-O3", f"-mcpu={self.cpu}", "-o", "-", *arguments)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A finished kernel, as `wavelog compare` sees it. `occupancy` is the resident waves."""
+
+    vgprs: int
+    sgprs: int
+    occupancy: int
+    spills: int
+    time: float
+    time_hit: float
+    time_miss: float
 
 
 @dataclass
@@ -85,6 +112,12 @@ class Bench:
     def file(self, kernel: Kernel, ending: str) -> Path:
         """A scratch file that belongs to one kernel."""
         return self.scratch / f"{str(kernel).replace('/', '-')}.{ending}"
+
+    def measure(self, kernel: Kernel, assembly: str) -> Measure:
+        path = self.file(kernel, "measured.s")
+        path.write_text(assembly)
+        report = json.loads(self.wavelog("compare", path, path, kernel.launch, "--json").stdout)
+        return Measure(*(report["kernels"][0]["a"][it.name] for it in fields(Measure)))
 
     def mir(self, kernel: Kernel, stage: str) -> Path:
         """The kernel as llc prints it before a stage."""

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import combinations
 from statistics import geometric_mean
 
-from harness import Bench, Failed, Kernel, table
-from yardstick import MEMORY, Measure, measure
+from harness import Bench, Failed, Kernel, Measure, table
 
 STRATEGIES = (
     "max-ilp",
@@ -17,24 +17,27 @@ STRATEGIES = (
     "iterative-minreg",
     "iterative-maxocc",
 )
-TIME_TOLERANCE = 1.02
+# Two candidates are taken to differ in time if they are this far apart.
+DISTINCT = 1.02
 ALLOCATION = re.compile(
     r"next_free|accum_offset|reserve_(vcc|flat)|private_segment(_fixed| |_wave)|inst_pref"
     r"|[avs]gpr_(spill_)?count:"
 )
+MEMORY = re.compile(r"(ds|global|flat|buffer|tbuffer|image|scratch)_|s_(buffer_)?load")
 MIR_OPCODE = re.compile(r"^    (?:.*? = )?(?:[a-z-]+ )*([A-Z]\w+)", re.M)
 
 
 @dataclass(frozen=True)
 class Result:
-    """`best_of_llvm` is only tried on a register-limited kernel."""
+    """`candidates` has the estimated and the simulated time of each schedule that was finished."""
 
     kernel: str
     suite: str
-    limited: bool
+    is_held_out: bool
     llc: Measure
     best_of_llvm: Measure
     wavelog: Measure
+    candidates: list[tuple[float, float]]
     fallback: str | None
     warnings: list[str]
     llc_seconds: float
@@ -43,9 +46,7 @@ class Result:
 
 def no_worse(new: Measure, old: Measure) -> bool:
     return (
-        new.occupancy >= old.occupancy
-        and new.spills <= old.spills
-        and new.time <= old.time * TIME_TOLERANCE
+        new.time_hit <= old.time_hit and new.time_miss <= old.time_miss and new.spills <= old.spills
     )
 
 
@@ -56,98 +57,113 @@ def launch_settings(assembly: str) -> list[str]:
     return [line for line in descriptor + metadata if not ALLOCATION.search(line)]
 
 
-def best_of_llvm(kernel: Kernel, plain: Measure) -> Measure:
+def best_of_llvm(bench: Bench, kernel: Kernel, plain: Measure) -> Measure:
+    """The best of LLVM's strategies, by the rule that `compile` holds itself to."""
     tried = [plain]
     for strategy in STRATEGIES:
         with suppress(Failed):  # Some strategies crash on some kernels.
             flag = f"-amdgpu-sched-strategy={strategy}"
-            tried.append(measure(kernel.llc(kernel.path, flag).stdout))
+            tried.append(bench.measure(kernel, kernel.llc(kernel.path, flag).stdout))
     allowed = (result for result in tried if no_worse(result, plain))
-    return min(allowed, key=lambda result: (result.spills, -result.occupancy, result.time))
+    return min(allowed, key=lambda result: (result.time, result.spills))
 
 
 def compile_both_ways(bench: Bench, kernel: Kernel) -> Result:
     plain = kernel.llc(kernel.path)
-    theirs = measure(plain.stdout)
     output = bench.file(kernel, "s")
-    compiled = bench.wavelog("compile", kernel.path, "-o", output, "--json")
+    compiled = bench.wavelog("compile", kernel.path, kernel.launch, "-o", output, "--json")
     assembly = output.read_text()
-    ours = theirs if assembly == plain.stdout else measure(assembly)
+    theirs, ours = bench.measure(kernel, plain.stdout), bench.measure(kernel, assembly)
     if not no_worse(ours, theirs):
         raise Failed(f"worse than llc: {ours} against {theirs}")
     if launch_settings(assembly) != launch_settings(plain.stdout):
         raise Failed("the descriptor or the metadata differs from llc's")
-    ceiling = re.findall(r"^  occupancy: +(\d+)", bench.mir(kernel, "schedule").read_text(), re.M)
-    limited = theirs.spills > 0 or theirs.occupancy < int(ceiling[0])
+    verdict = json.loads(compiled.stdout)["functions"][0]
     return Result(
         kernel=str(kernel),
         suite=kernel.suite,
-        limited=limited,
+        is_held_out=kernel.is_held_out,
         llc=theirs,
-        best_of_llvm=best_of_llvm(kernel, theirs) if limited else theirs,
+        best_of_llvm=best_of_llvm(bench, kernel, theirs),
         wavelog=ours,
-        fallback=json.loads(compiled.stdout)["functions"][0]["fallback"],
+        candidates=[(it["estimate"], it["time"]) for it in verdict["candidates"]],
+        fallback=verdict["fallback"],
         warnings=re.findall(r"^warning: (.*)", compiled.stderr, re.M),
         llc_seconds=plain.seconds,
         wavelog_seconds=compiled.seconds,
     )
 
 
-def figures(results: list[Result], pick: Callable[[Result], Measure]) -> tuple[int, int, str]:
-    """Kernels that gain a wave, spilled VGPRs, and estimated time against llc's."""
-    ratios = [pick(result).time / result.llc.time for result in results]
-    return (
-        sum(pick(result).occupancy > result.llc.occupancy for result in results),
-        sum(pick(result).spills for result in results),
-        f"{geometric_mean(ratios):.3f}" if ratios else "-",
-    )
+def figures(results: list[Result], pick: Callable[[Result], Measure]) -> list[object]:
+    """Time on a hit and on a miss, kernels that gain and lose resident waves, and spills."""
+    pairs = [(pick(result), result.llc) for result in results]
+    return [
+        f"{geometric_mean(new.time_hit / old.time_hit for new, old in pairs):.3f}",
+        f"{geometric_mean(new.time_miss / old.time_miss for new, old in pairs):.3f}",
+        sum(new.occupancy > old.occupancy for new, old in pairs),
+        sum(new.occupancy < old.occupancy for new, old in pairs),
+        sum(new.spills for new, _ in pairs),
+    ]
+
+
+def ranking(results: list[Result]) -> list[object]:
+    """Pairs of one kernel's candidates that differ in simulated time, by the estimate's view."""
+    pairs = [
+        (fast[0], slow[0])
+        for result in results
+        for fast, slow in combinations(sorted(result.candidates, key=lambda it: it[1]), 2)
+        if slow[1] > fast[1] * DISTINCT
+    ]
+    errors = sorted(abs(guess / time - 1) for it in results for guess, time in it.candidates)
+    return [
+        sum(fast < slow for fast, slow in pairs),
+        sum(fast > slow for fast, slow in pairs),
+        sum(fast == slow for fast, slow in pairs),
+        f"{errors[len(errors) // 2]:.1%}" if errors else "-",
+    ]
 
 
 def quality(bench: Bench) -> None:
-    """Waves, spills and estimated time after `compile`, and what it costs to run."""
+    """Simulated time, resident waves and spills after `compile`, and what it costs to run."""
     results = bench.each("compile", bench.kernels, lambda it: compile_both_ways(bench, it))
     bench.rows["quality"] = [asdict(result) for result in results]
     if not results:
         return
-    limited = [result for result in results if result.limited]
+    columns = ["time, hit", "time, miss", "gain waves", "lose waves", "spilled VGPRs"]
     contenders: dict[str, Callable[[Result], Measure]] = {
         "llc -O3": lambda result: result.llc,
-        "best of LLVM's five strategies": lambda result: result.best_of_llvm,
+        "best of LLVM's strategies": lambda result: result.best_of_llvm,
         "wavelog": lambda result: result.wavelog,
     }
     table(
-        f"The {len(limited)} register-limited kernels of {len(results)}",
-        ["", "gain a wave", "spilled VGPRs", "estimated time"],
-        ([name, *figures(limited, pick)] for name, pick in contenders.items()),
+        f"All {len(results)} kernels, against llc",
+        ["", *columns],
+        ([name, *figures(results, pick)] for name, pick in contenders.items()),
     )
 
-    suites = {
-        name: [it for it in results if it.suite == name]
-        for name in sorted({it.suite for it in results})
+    suites = sorted({it.suite for it in results})
+    parts = {
+        "tuned on": [it for it in results if not it.is_held_out],
+        "held out": [it for it in results if it.is_held_out],
+        "all": results,
     }
-    suites["all"] = results
+    parts = {name: chosen for name, chosen in parts.items() if chosen}
 
-    def limited_row(name: str) -> list[object]:
-        chosen = [result for result in suites[name] if result.limited]
-        columns = zip(*(figures(chosen, pick) for pick in contenders.values()), strict=True)
-        return [name, len(chosen), *(" / ".join(map(str, column)) for column in columns)]
-
-    table(
-        "The register-limited kernels by suite, as llc / best of LLVM / wavelog",
-        ["suite", "kernels", "gain a wave", "spilled VGPRs", "estimated time"],
-        map(limited_row, suites),
-    )
-
-    def overall_row(name: str) -> list[object]:
-        chosen = suites[name]
+    def row(name: str, chosen: list[Result]) -> list[object]:
         cost = sum(it.wavelog_seconds for it in chosen) / sum(it.llc_seconds for it in chosen)
         own = sum(result.fallback is None for result in chosen)
-        return [name, len(chosen), own, figures(chosen, contenders["wavelog"])[2], f"{cost:.2f}"]
+        return [name, len(chosen), own, *figures(chosen, contenders["wavelog"]), f"{cost:.2f}"]
 
+    by_suite = {name: [it for it in results if it.suite == name] for name in suites}
     table(
-        "Every kernel, against llc",
-        ["suite", "kernels", "wavelog's own result", "estimated time", "CPU time of compile"],
-        map(overall_row, suites),
+        "wavelog, by part of the corpus",
+        ["", "kernels", "own result", *columns, "CPU time"],
+        (row(name, chosen) for name, chosen in (by_suite | parts).items()),
+    )
+    table(
+        "The fast estimate against the simulator, on pairs of candidates",
+        ["", "same order", "other order", "tied", "median error"],
+        ([name, *ranking(chosen)] for name, chosen in parts.items()),
     )
     for result in results:
         for warning in result.warnings:
