@@ -2,6 +2,7 @@
 
 mod generate;
 mod interpreter;
+pub mod prove;
 mod verify;
 
 pub use generate::{Form, generate};

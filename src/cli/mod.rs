@@ -14,6 +14,7 @@ mod log;
 mod output;
 mod plugin;
 mod pressure;
+mod prove;
 mod query;
 mod rules;
 mod run;

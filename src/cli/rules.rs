@@ -81,9 +81,21 @@ enum Tool {
     /// Report every error in rule files
     #[command(after_help = "Example:\n  wavelog rules check mine.rules")]
     Check(Files),
-    /// Run the tests in rule files, and try to prove each rewrite and equality wrong
+    /// Run the tests in rule files, and look for counterexamples to each rewrite and equality
     #[command(after_help = "Example:\n  wavelog rules test examples/shift_add.rules")]
-    Test(Files),
+    Test(Selection),
+    /// Prove each rewrite and equality right for all values, with an SMT solver
+    #[command(after_help = "\
+Example:
+  wavelog rules prove examples/shift_add.rules
+
+Exit status: 0 all are proved; 1 one is refuted; 3 one is undecided.")]
+    Prove {
+        #[command(flatten)]
+        selection: Selection,
+        #[command(flatten)]
+        options: super::prove::Options,
+    },
     /// Format rule files in place
     #[command(after_help = "Example:\n  wavelog rules fmt --check *.rules")]
     Fmt {
@@ -125,10 +137,41 @@ impl Files {
     }
 }
 
+#[derive(clap::Args)]
+struct Selection {
+    #[command(flatten)]
+    files: Files,
+    /// Take just this rewrite or equality, in whichever file it is (repeats)
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+}
+
+impl Selection {
+    /// Says of the place of an item's name whether the item is taken.
+    fn wanted(&self, rules: &RuleSet) -> Result<impl Fn(Span) -> bool + Sync> {
+        let rewrites = rules.program.rewrites.iter().map(|it| (&it.name, it.span));
+        let items = rewrites.chain(rules.program.equalities.iter().map(|it| (&it.name, it.span)));
+        let named = Vec::from_iter(items.filter(|it| self.only.contains(it.0)));
+        if let Some(name) = self.only.iter().find(|name| named.iter().all(|it| it.0 != *name)) {
+            return Err(Failure::message(format!("there is no rewrite or equality `{name}`")));
+        }
+        Ok(move |span: Span| match named.is_empty() {
+            true => rules.file(span.source).is_some_and(|it| it.given),
+            false => named.iter().any(|it| it.1 == span),
+        })
+    }
+}
+
 pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     match arguments.tool {
         Tool::Check(files) => check(&files),
-        Tool::Test(files) => test(&files),
+        Tool::Test(selection) => test(&selection),
+        Tool::Prove { selection, options } => {
+            let mut sources = Sources::default();
+            let rules = accept(selection.files.load()?, &mut sources)?;
+            let wanted = selection.wanted(&rules)?;
+            super::prove::run(&rules, &mut sources, &wanted, &options, selection.files.json)
+        }
         Tool::Fmt { files, check } => format(&files, check),
         Tool::List { files, all } => {
             let rules = accept(files.load()?, &mut Sources::default())?;
@@ -158,11 +201,10 @@ fn check(files: &Files) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn test(files: &Files) -> Result<Outcome> {
-    let mut sources = Sources::default();
+fn test(selection: &Selection) -> Result<Outcome> {
+    let (files, mut sources) = (&selection.files, Sources::default());
     let rules = accept(files.load()?, &mut sources)?;
-    let is_given = |span: Span| rules.file(span.source).is_some_and(|file| file.given);
-    let results = rule_test::test(&rules, &is_given, explain::fact_report);
+    let results = rule_test::test(&rules, &selection.wanted(&rules)?, explain::fact_report);
     let mut rows = Vec::new();
     for result in &results {
         let mut row = json!(result);

@@ -87,6 +87,16 @@ impl RuleSet {
         RuleSet { compiled, ..RuleSet::interpret(program, sources) }
     }
 
+    /// The same rules without the equality whose name stands here.
+    pub fn without_equality(&self, name: Span) -> RuleSet {
+        let mut program = self.program.clone();
+        program.equalities.retain(|it| it.span != name);
+        RuleSet {
+            compiled: self.compiled.clone(),
+            ..RuleSet::interpret(program, self.sources.clone())
+        }
+    }
+
     pub fn file(&self, id: SourceId) -> Option<&RuleFile> {
         self.sources.get(id.0.checked_sub(SourceId::FIRST_RULES.0)? as usize)
     }

@@ -167,6 +167,16 @@ impl Target {
         Ok(kept.join(","))
     }
 
+    /// Every real CPU, with each wave size that it has.
+    pub fn all() -> impl Iterator<Item = Target> {
+        let names = CPUS.names().filter(|it| it.starts_with("gfx") && !it.ends_with("generic"));
+        names.filter_map(|name| Target::new(name, "").ok()).flat_map(|usual| {
+            let has_both = usual.wave_size() == 32 && !usual.has_feature("gfx1250-insts");
+            let wide = has_both.then(|| Target::new(usual.cpu(), "+wavefrontsize64").ok());
+            std::iter::once(usual).chain(wide.flatten())
+        })
+    }
+
     /// The CPU's `gfx` name, whatever alias it was given by, without the settings of a target ID.
     pub fn cpu(&self) -> &str {
         CPUS.get(self.index).name

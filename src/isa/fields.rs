@@ -51,6 +51,11 @@ impl Field {
         self.least..=self.most
     }
 
+    /// The bits within its range that must be clear.
+    pub fn reserved(self) -> i64 {
+        self.reserved
+    }
+
     /// Whether the instruction does what this number says.
     pub fn holds(self, number: i64) -> bool {
         self.range().contains(&number) && number & self.reserved == 0
@@ -66,9 +71,14 @@ impl Field {
 }
 
 impl OperandInfo {
-    /// Whether it is a field, which has no register class.
+    /// Whether it may be a number, and has no register class.
     pub fn is_number(&self) -> bool {
         self.accepts_immediate && matches!(self.class, OperandClass::None)
+    }
+
+    /// Whether it is never a register. The source of a pseudo such as `COPY` has no class either.
+    pub fn is_field(&self) -> bool {
+        self.is_number() && !(self.accepts_register && matches!(self.name, "" | "src0"))
     }
 }
 

@@ -9,6 +9,7 @@ mod cpu;
 mod encoding;
 mod fields;
 mod lanes;
+pub mod meaning;
 mod occupancy;
 mod opcode;
 mod operation;

@@ -152,6 +152,25 @@ impl Opcode {
         &row[..row.bytes().position(|byte| byte == b' ').unwrap_or(0)]
     }
 
+    /// Where `words` stands in the name, between underscores or its ends.
+    fn find_words(self, words: &str) -> Option<usize> {
+        let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == b'_');
+        let bytes = self.name().as_bytes();
+        let mut starts = self.name().match_indices(words).map(|(at, _)| at);
+        starts.find(|&at| is_edge(bytes[..at].last()) && is_edge(bytes.get(at + words.len())))
+    }
+
+    /// For rules, which name families of opcodes by their words.
+    pub fn is_spelled_with(self, words: &str) -> bool {
+        self.find_words(words).is_some()
+    }
+
+    /// The opcode whose name has `new` where this one's first has the words `old`.
+    pub fn respelled(self, old: &str, new: &str) -> Option<Opcode> {
+        let (name, at) = (self.name(), self.find_words(old)?);
+        Opcode::by_name(&[&name[..at], new, &name[at + old.len()..]].concat())
+    }
+
     /// All of this opcode in one word, which sorts as the opcode does and is quick to turn back.
     pub fn to_bits(self) -> u64 {
         let (shape, support) = (u64::from(self.shape), u64::from(self.support));

@@ -42,6 +42,7 @@ fn check(page: &str) {
 }
 
 #[test]
+#[ignore = "needs z3"]
 fn the_tutorial_is_true() {
     check("docs/tutorial.md");
 }

@@ -24,6 +24,7 @@ mod outputs;
 mod plugin;
 mod pressure;
 mod promises;
+mod prove;
 mod reference;
 mod restart;
 mod rewrites;

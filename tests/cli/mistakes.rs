@@ -104,7 +104,7 @@ fn a_wrong_equality_fails_its_test() {
     let right = folder.wavelog(&["rules", "test", "right.rules"]).exits(0);
     assert!(right.starts_with("ok     equality e, on "), "{right}");
     let wrong = folder.wavelog(&["rules", "test", "wrong.rules"]).exits(1);
-    assert!(wrong.contains("the sides of `e` differ"), "{wrong}");
+    assert!(wrong.contains("`e` is wrong on gfx1100"), "{wrong}");
 }
 
 #[test]

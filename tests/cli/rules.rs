@@ -154,7 +154,7 @@ fn assert_caught(rules: &str, right: &str, wrong: &str) -> String {
         Folder::with(&[("right.rules", rules), ("wrong.rules", &rules.replace(right, wrong))]);
     folder.wavelog(&["rules", "test", "right.rules"]).exits(0);
     let report = folder.wavelog(&["rules", "test", "wrong.rules"]).exits(1);
-    assert!(report.contains("changes what a function computes"), "{report}");
+    assert!(report.contains(" before, and "), "{report}");
     report
 }
 

@@ -96,25 +96,16 @@ fn opcodes(name: &str) -> Option<Call<Word>> {
             Opcode::by_name(&(host.symbol_text(a[0]) + &host.symbol_text(a[1]))).map(opcode_word)
         },
         "spelled_with" => |host, a| {
-            let name = opcode_of(a[0])?.name();
-            holds(host.text(a[1], |words| find_words(name, words).is_some()))
+            let opcode = opcode_of(a[0])?;
+            holds(host.text(a[1], |words| opcode.is_spelled_with(words)))
         },
         "respelled" => |host, a| {
-            let (name, old) = (opcode_of(a[0])?.name(), host.symbol_text(a[1]));
-            let at = find_words(name, &old)?;
-            let new = [&name[..at], &host.symbol_text(a[2]), &name[at + old.len()..]].concat();
-            Opcode::by_name(&new).map(opcode_word)
+            opcode_of(a[0])?
+                .respelled(&host.symbol_text(a[1]), &host.symbol_text(a[2]))
+                .map(opcode_word)
         },
         _ => return None,
     })
-}
-
-/// Where `words` stands in an opcode's name, between underscores or the ends.
-fn find_words(name: &str, words: &str) -> Option<usize> {
-    let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == b'_');
-    let bytes = name.as_bytes();
-    let mut starts = name.match_indices(words).map(|(at, _)| at);
-    starts.find(|&at| is_edge(bytes[..at].last()) && is_edge(bytes.get(at + words.len())))
 }
 
 fn instructions(name: &str) -> Option<Call<Word>> {

@@ -78,6 +78,10 @@ pub struct Trace {
     /// Control flow, or where a store went, depended on an undefined value.
     pub is_undefined: bool,
 
+    /// The lanes in which `nsz` left the sign of a zero open, and those in which a select with
+    /// fast-math flags gave a denormal that counts as zero.
+    pub open_signs: u64,
+    pub open_denormals: u64,
     /// The lowest element of the first indexed access that had none in range.
     pub missed_element: Option<i32>,
     /// The first access that lacked the alignment it needs.

@@ -5,8 +5,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHasher};
 
-use crate::check::interpreter::program::{computes, is_inert, stem};
-use crate::isa::Flag;
+use crate::check::interpreter::program::{computes, role};
+use crate::isa::meaning::Role;
+use crate::isa::{Flag, PhysReg};
 use crate::mir::{Block, Function, Instruction, Operand, Reg};
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +41,10 @@ impl Change {
                 change.accesses |= count > 0;
             } else {
                 change.arithmetic = true;
-                change.floats |= inst.name().contains("_F32");
+                let reads_mode = inst.regs().any(|it| it.reg == PhysReg::mode().into());
+                change.floats |= reads_mode
+                    || inst.has(Flag::MayRaiseFpException)
+                    || inst.operand("omod").is_some();
             }
         }
         change
@@ -66,7 +70,7 @@ fn fingerprint(function: &Function, block: Block) -> u64 {
     let mut hasher = FxHasher::default();
     let mut numbers: FxHashMap<Reg, usize> = FxHashMap::default();
     let insts = function[block].insts().iter().flat_map(|&inst| function.bundle(inst));
-    for inst in insts.filter(|inst| !inst.is_debug() && !is_inert(stem(inst.name()))) {
+    for inst in insts.filter(|inst| !inst.is_debug() && role(inst) != Role::Inert) {
         inst.name().hash(&mut hasher);
         for operand in &inst.operands {
             match operand {

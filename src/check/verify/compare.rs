@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use super::difference::{Difference, Kind};
 use crate::check::interpreter::machine::{GARBAGE, InitialMemory, Stored, Stores};
-use crate::check::interpreter::program::{Program, are_nans_alike};
+use crate::check::interpreter::program::Program;
 use crate::check::interpreter::trace::{Event, Trace};
+use crate::isa::meaning::{float_value, some_nan};
 
 pub enum Agreement {
     Exact,
@@ -28,6 +29,22 @@ pub struct Comparator {
     /// Those that have differed in a value computed from an undefined one.
     overlooked: BTreeMap<usize, u64>,
     excused: bool,
+    /// The first run's `open_signs` and `open_denormals`.
+    open: [u64; 2],
+}
+
+/// Whether `before` has a NaN that arithmetic made, of any width, where `after` has any NaN.
+fn are_nans_alike(before: u32, after: u32) -> bool {
+    let alike = |before: u32, after: u32, bits: u32| {
+        let (own, other) =
+            (u64::from(before) << (bits.max(32) - 32), u64::from(after) << (bits.max(32) - 32));
+        let made = some_nan(bits) >> (bits.max(32) - 32) << (bits.max(32) - 32);
+        before == after
+            || own & !(1 << (bits - 1)) == made
+                && float_value(other | u64::from(bits == 64), bits).is_nan()
+    };
+    let halves = alike(before & 0xffff, after & 0xffff, 16) && alike(before >> 16, after >> 16, 16);
+    halves || alike(before, after, 32) || alike(before, after, 64) || before == some_nan(64) as u32
 }
 
 fn bit(input: u16) -> u64 {
@@ -40,6 +57,7 @@ impl Comparator {
             defined: vec![0; program.ops.len()],
             overlooked: BTreeMap::new(),
             excused: false,
+            open: [0; 2],
         }
     }
 
@@ -51,7 +69,7 @@ impl Comparator {
     }
 
     pub fn compare(&mut self, before: &Trace, after: &Trace, initial: &InitialMemory) -> Agreement {
-        self.excused = false;
+        (self.excused, self.open) = (false, [before.open_signs, before.open_denormals]);
         before.defined_stores.iter().for_each(|&op| self.defined[op] |= 1);
         for (ours, theirs) in before.events.iter().zip(&after.events) {
             if let Some(difference) = self.events([ours, theirs], initial) {
@@ -81,7 +99,7 @@ impl Comparator {
     /// Returns whether two values of an operand differ in bits that are defined.
     fn differ(
         &mut self,
-        (op, input): (usize, u16),
+        (op, input, lane): (usize, u16, Option<u8>),
         [ours, theirs]: [u32; 2],
         undefined: u32,
         is_undefined: bool,
@@ -99,7 +117,14 @@ impl Comparator {
                 *self.overlooked.entry(op).or_default() |= bit(input);
             }
         }
-        (ours ^ theirs) & !undefined != 0 && !are_nans_alike(ours, theirs)
+        if (ours ^ theirs) & !undefined == 0 {
+            return false;
+        }
+        let [signs, denormals] =
+            self.open.map(|set| lane.map_or(set != 0, |lane| set >> lane & 1 != 0));
+        let is_zero = [1 << 31, 1 << 15].contains(&(ours | theirs));
+        let is_tiny = (ours | theirs) & 0x7f80_0000 == 0 && (signs || (ours ^ theirs) >> 31 == 0);
+        !(are_nans_alike(ours, theirs) || signs && is_zero || denormals && is_tiny)
     }
 
     fn events(&mut self, events: [&Event; 2], initial: &InitialMemory) -> Option<Difference> {
@@ -128,7 +153,8 @@ impl Comparator {
         for (first, second) in ours.values.iter().zip(&theirs.values) {
             let (values, undefined) =
                 ([first.value, second.value], if first.undefined { u32::MAX } else { 0 });
-            if self.differ((ours.op, first.input), values, undefined, ours.is_undefined) {
+            if self.differ((ours.op, first.input, first.lane), values, undefined, ours.is_undefined)
+            {
                 return differ(Kind::Operand { input: first.input, lane: first.lane, values });
             }
         }
@@ -154,7 +180,12 @@ impl Comparator {
                 }
             });
             let differs = sides[0].map_or(values[0] != values[1], |stored| {
-                self.differ((stored.op as usize, 0), values, stored.undefined, event.is_undefined)
+                self.differ(
+                    (stored.op as usize, 0, Some(lane)),
+                    values,
+                    stored.undefined,
+                    event.is_undefined,
+                )
             });
             let address = dword << 2;
             let kind = if differs {

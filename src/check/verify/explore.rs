@@ -304,13 +304,9 @@ fn same_turn(history: &History) -> Answer {
 fn edges(programs: &[Program; 2]) -> Rc<[u32]> {
     let mut constants = vec![0, 1 << 31, 1 << 16, 1 << 24, 0x3f80_0000, 0x7f80_0000];
     for op in programs.iter().flat_map(|program| &program.ops) {
-        let inputs = match &op.action {
-            Action::Compute(compute) => &compute.inputs[..],
-            Action::Compare(comparison) => &comparison.inputs[..],
-            _ => &[],
-        };
+        let computed = if let Action::Compute(compute) = &op.action { Some(compute) } else { None };
         let moved = if let Action::Move { from, .. } = op.action { Some(from) } else { None };
-        for source in inputs.iter().map(|input| input.source).chain(moved) {
+        for source in computed.into_iter().flat_map(|it| it.sources(false)).chain(moved) {
             if let Source::Constant(value) = source {
                 constants.extend([value as u32, (value as u32).wrapping_neg()]);
             }

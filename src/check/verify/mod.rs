@@ -34,7 +34,7 @@ use self::change::Change;
 use self::report::undecided;
 use self::search::Search;
 use crate::check::interpreter::program::{
-    Program, Semantics, Unsupported, flushes_denormals, has_bare_else, has_counted_wait,
+    Fuse, Program, Semantics, Unsupported, has_bare_else, has_counted_wait,
 };
 use crate::mir::{Function, Module};
 
@@ -89,11 +89,34 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
-        flushes_denormals: flushes_denormals(before),
+        fuses: None,
         counts_accesses: has_counted_wait(before),
         strict_typed_bounds: before.ir_module().module_flag("amdgpu.tbuffer.oob.mode")
             == Some(STRICT_BOUNDS),
     };
+    let verdict = check_under(before, after, change, semantics, options);
+    // With `contract`, the first function may as well fuse each product into the sum that reads it.
+    let contracts = || {
+        change.floats && before.is_ssa() && before.insts().any(|it| before[it].has_flag("contract"))
+    };
+    let ways = if matches!(verdict, Verdict::Different(_)) && contracts() {
+        &[Fuse::First, Fuse::Last][..]
+    } else {
+        &[]
+    };
+    let mut fused = ways.iter().map(|&it| {
+        check_under(before, after, change, Semantics { fuses: Some(it), ..semantics }, options)
+    });
+    fused.find(|it| matches!(it, Verdict::Same(_))).unwrap_or(verdict)
+}
+
+fn check_under(
+    before: &Function,
+    after: &Function,
+    change: Change,
+    semantics: Semantics,
+    options: &Options,
+) -> Verdict {
     let decoded = (
         Program::decode(before, semantics),
         Program::decode(after, Semantics { wrap_is_undefined: false, ..semantics }),

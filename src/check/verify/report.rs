@@ -3,7 +3,8 @@
 use wavelog_grammar::Diagnostic;
 
 use super::difference::{Difference, Kind};
-use crate::check::interpreter::program::{Action, LDS_APERTURE, PRIVATE_APERTURE, Program};
+use crate::check::interpreter::program::{Action, Program};
+use crate::isa::meaning::{LDS_WINDOW, SCRATCH_WINDOW};
 use crate::mir::{Function, Inst};
 
 const SIDES: [&str; 2] = ["before", "after"];
@@ -31,9 +32,9 @@ pub fn undecided(function: &Function, reason: &str) -> Diagnostic {
 }
 
 fn place(address: u64) -> String {
-    match address & !0xffff_ffff {
-        LDS_APERTURE => format!("LDS address {:#x}", address as u32),
-        PRIVATE_APERTURE => format!("scratch address {:#x}", address as u32),
+    match address >> 32 {
+        LDS_WINDOW => format!("LDS address {:#x}", address as u32),
+        SCRATCH_WINDOW => format!("scratch address {:#x}", address as u32),
         _ => format!("address {address:#x}"),
     }
 }

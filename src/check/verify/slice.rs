@@ -3,7 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::interpreter::program::{Action, Input, PHYSICAL_SCALARS, Program, Source};
+use crate::check::interpreter::program::{Action, PHYSICAL_SCALARS, Program, Source};
+use crate::isa::meaning::Kind;
 
 /// The most operations looked at for one block.
 const LARGEST: usize = 96;
@@ -20,9 +21,8 @@ impl<'a> Slices<'a> {
         let mut writers: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
         for (at, op) in program.ops.iter().enumerate() {
             let places = match &op.action {
-                Action::Move { to, .. } | Action::Select { to, .. } => [Some(*to), None],
-                Action::Compare(comparison) => [Some(comparison.to), None],
-                Action::Compute(compute) => [compute.to, compute.flag],
+                Action::Move { to, .. } => [Some(*to), None],
+                Action::Compute(compute) => [compute.to.map(|it| it.0), compute.flag],
                 _ => [None; 2],
             };
             for place in places.into_iter().flatten().filter(|place| !place.vector) {
@@ -48,22 +48,19 @@ impl<'a> Slices<'a> {
                     sites.extend(*site);
                     vec![*test]
                 }
-                Action::Compare(comparison) => match self.flag_tests.get(&op) {
-                    Some(&select) => {
-                        work.push(select);
-                        Vec::new()
-                    }
-                    None => {
-                        sites.extend(comparison.site);
-                        Vec::new()
-                    }
-                },
                 Action::Split { stay: source, .. } | Action::Move { from: source, .. } => {
                     vec![*source]
                 }
-                Action::Select { condition, .. } => vec![*condition],
-                Action::Compute(compute) if compute.arithmetic.bitwise => {
-                    compute.inputs.map(|it| it.source).to_vec()
+                Action::Compute(compute) => {
+                    match (compute.meaning().kind, self.flag_tests.get(&op)) {
+                        (Kind::Logic, _) => compute.sources(false).collect(),
+                        (Kind::Select, _) => compute.sources(true).collect(),
+                        (_, select) => {
+                            work.extend(select);
+                            sites.extend(compute.site.filter(|_| select.is_none()));
+                            Vec::new()
+                        }
+                    }
                 }
                 _ => Vec::new(),
             };
@@ -96,22 +93,21 @@ impl<'a> Slices<'a> {
 /// The compares that only turn a select of two constants back into a mask, each with its select.
 /// Steering one would make the mask disagree with the branch that it remembers.
 pub fn flag_tests(program: &Program) -> FxHashMap<usize, usize> {
-    let is_constant = |input: &Input| matches!(input.source, Source::Constant(_));
+    let is_constant = |source| matches!(source, Source::Constant(_));
     let mut flags = FxHashMap::default();
     for (at, op) in program.ops.iter().enumerate() {
-        if let Action::Select { to, inputs, .. } = &op.action
-            && inputs.iter().all(is_constant)
+        if let Action::Compute(compute) = &op.action
+            && let (Kind::Select, Some((to, _))) = (compute.meaning().kind, compute.to)
+            && compute.sources(false).all(is_constant)
         {
             flags.insert((to.vector, to.slot), at);
         }
     }
     let tested = |&op: &usize| {
-        let Action::Compare(comparison) = &program.ops[op].action else { return None };
-        let place = comparison.inputs.iter().find_map(|input| input.source.place())?;
-        let select = flags
-            .get(&(place.vector, place.slot))
-            .filter(|_| comparison.inputs.iter().any(is_constant))?;
-        Some((op, *select))
+        let Action::Compute(compare) = &program.ops[op].action else { return None };
+        let place = compare.sources(false).find_map(Source::place)?;
+        let select = flags.get(&(place.vector, place.slot))?;
+        compare.sources(false).any(is_constant).then_some((op, *select))
     };
     program.sites.iter().filter_map(tested).collect()
 }

@@ -108,7 +108,7 @@ impl View<'_> {
     fn outcome(&self, name: Span, passed: String, failure: Option<TestFailure>) -> Outcome {
         let rest =
             if self.unit.errors.is_empty() { "" } else { " (without the items that have errors)" };
-        let Some(TestFailure { reports, before, after }) = failure else {
+        let Some(TestFailure { reports, before, after, .. }) = failure else {
             let summary = passed + rest;
             return Outcome {
                 findings: vec![self.show(&Diagnostic::remark(&summary), name)],

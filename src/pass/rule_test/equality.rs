@@ -2,70 +2,105 @@
 
 use std::fmt::Write;
 
-use fastrand::Rng;
 use wavelog_grammar::rules::{Equality, Type};
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::draw::{draw, targets};
-use super::sketch::Sketch;
+use super::proof::replay;
 use super::{Instance, TestFailure, TestResult, bodies, inline};
 use crate::analysis::values::Term;
 use crate::analysis::words::value_word;
 use crate::analysis::{Facts, each_claim};
 use crate::check::Verdict;
+use crate::check::prove::{Rule, sample};
 use crate::datalog::RuleSet;
 use crate::isa::Bank;
 use crate::mir::{Function, Module};
 
-const SKETCHES: u64 = 32;
 /// How many of an equality's matches in one function are tried.
 const MOST_CLAIMS: usize = 4;
 
 pub(super) fn check(rules: &RuleSet, equality: &Equality) -> TestResult {
-    let targets = targets();
-    let sketches = (0..SKETCHES).filter_map(|seed| {
-        let sketch = Sketch::of_equality(&rules.program, equality, Rng::with_seed(seed));
-        draw(sketch, &targets).map(|(cpu, text)| Instance { cpu: Some(cpu), text })
-    });
+    let (rule, mut instances) = (Rule::Equality(equality), 0);
+    let samples = sample(&rules.program, rule);
+    let found = samples.counterexamples.iter().find_map(|it| replay(rules, rule, it));
+    let mut failure = found.map(|it| it.failure);
     let written = rules.program.tests.iter().map(|test| inline::instance(rules, test));
-    let (mut instances, mut failure) = (0, None);
-    for [left, right] in sketches.chain(written).flat_map(|it| pairs(rules, equality, &it)) {
+    for instance in samples.examples.iter().map(Instance::from).chain(written) {
+        let (tried, failed) = compare(rules, equality, &instance, false);
+        (instances, failure) = (instances + tried, failure.or(failed));
+    }
+    let unexercised = || TestFailure::unexercised(&equality.name, equality.span, None);
+    let failure = failure.or_else(|| (instances == 0).then(unexercised));
+    TestResult {
+        kind: "equality",
+        name: equality.name.clone(),
+        instances: Some(instances),
+        failure,
+    }
+}
+
+/// For how many matches in a function `verify` decided, and the first on which the sides differ.
+/// `is_drawn` says that a side is not undefined there merely because its lanes were off.
+pub(super) fn compare(
+    rules: &RuleSet,
+    equality: &Equality,
+    instance: &Instance,
+    is_drawn: bool,
+) -> (usize, Option<TestFailure>) {
+    let mut tried = 0;
+    for [left, right] in pairs(rules, equality, instance, is_drawn) {
         let Ok(before) = left.read(SourceId::MIR) else { continue };
         match left.verify(&before, right.text.clone()) {
-            Ok(Verdict::Same(_)) => instances += 1,
+            Ok(Verdict::Same(_)) => tried += 1,
             Ok(Verdict::Different(report)) => {
                 let error = Diagnostic::error(format!("the sides of `{}` differ", equality.name))
                     .label(equality.span, "this equality")
                     .note(format!("this returns the left side:\n{}", bodies(&before).trim_end()));
                 let reports = vec![error, Diagnostic { help: None, ..report }];
-                failure = Some(TestFailure { reports, before: left.text, after: right.text });
-                instances += 1;
-                break;
+                return (
+                    tried + 1,
+                    Some(TestFailure {
+                        reports,
+                        before: left.text,
+                        after: right.text,
+                        input: Some(instance.clone()),
+                    }),
+                );
             }
             _ => {}
         }
     }
-    if instances == 0 {
-        failure = Some(TestFailure::unexercised(&equality.name, equality.span, None));
-    }
-    let name = equality.name.clone();
-    TestResult { kind: "equality", name, instances: Some(instances), failure }
+    (tried, None)
 }
 
 /// For each match in a function of one block, that function returning either side.
-fn pairs(rules: &RuleSet, equality: &Equality, instance: &Instance) -> Vec<[Instance; 2]> {
+fn pairs(
+    rules: &RuleSet,
+    equality: &Equality,
+    instance: &Instance,
+    is_drawn: bool,
+) -> Vec<[Instance; 2]> {
     let Ok(module) = instance.read(SourceId::MIR) else { return Vec::new() };
     let [function] = &module.functions[..] else { return Vec::new() };
-    if function.layout().len() != 1 || !function.is_ssa() || changes_exec(function) {
+    if function.layout().len() != 1 || !function.is_ssa() || !is_drawn && changes_exec(function) {
         return Vec::new();
     }
-    let facts = Facts::new(function, rules);
+    // With the equality at work, two values that it calls equal would have one name.
+    let rules = rules.without_equality(equality.span);
+    let facts = Facts::new(function, &rules);
     let mut claims = Vec::new();
     if each_claim(facts.database(), equality, &mut |(sides, _)| claims.push(sides)).is_err() {
         return Vec::new();
     }
     let code = bodies(&module);
     let code = code.lines().take(function.insts().count()).collect::<Vec<_>>().join("\n");
+    // The embedded IR has the wave size and the denormal mode.
+    let embedded = instance
+        .text
+        .split_inclusive("\n...\n")
+        .next()
+        .filter(|it| it.starts_with("--- |") && function.name() == "f")
+        .unwrap_or_default();
     let both = |sides: &[Term; 2]| {
         let mut page = Page { facts: &facts, code: code.clone(), registers: 0 };
         let width = sides.iter().find_map(|side| page.width(side))?;
@@ -76,10 +111,8 @@ fn pairs(rules: &RuleSet, equality: &Equality, instance: &Instance) -> Vec<[Inst
                 let body =
                     format!("{}\n  S_ENDPGM 0, implicit {}", page.code, dwords.join(", implicit "));
                 let cpu = Some(function.target().cpu().to_owned());
-                Instance {
-                    cpu,
-                    text: Module::wrap_body(&body).replace("Liveness: true", "Liveness: false"),
-                }
+                let text = Module::wrap_body(&body).replace("Liveness: true", "Liveness: false");
+                Instance { cpu, text: embedded.to_owned() + &text }
             })
         })
     };

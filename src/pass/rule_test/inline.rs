@@ -54,7 +54,8 @@ pub(super) fn run(rules: &RuleSet, test: &Test, explain: Explain) -> TestResult 
         }
         Err(errors) => Some(errors),
     };
-    let failure = reports.map(|reports| TestFailure { reports, before: instance.text, after });
+    let failure =
+        reports.map(|reports| TestFailure { reports, before: instance.text, after, input: None });
     TestResult { kind: "test", name: test.name.clone(), instances: None, failure }
 }
 

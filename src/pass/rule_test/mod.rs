@@ -1,19 +1,20 @@
-//! `rules test`: runs the tests in rule files, and tries to prove each rewrite and equality wrong.
+//! `rules test` and `rules prove`: runs rules on small functions, and holds the results to `verify`.
 //!
 //! Every instance comes from a fixed seed, so a result can be had again. A rewrite is judged only
 //! by `verify`, which shares nothing with the rules.
 
-mod draw;
 mod equality;
 mod inline;
 mod mutate;
-mod sketch;
+mod proof;
 mod soundness;
 
 use rayon::prelude::*;
 use serde::Serialize;
 use wavelog_grammar::{Diagnostic, SourceId, Span};
 
+pub use self::proof::{Replay, prove};
+use crate::check::prove::Example;
 use crate::check::{self, Verdict};
 use crate::datalog::RuleSet;
 use crate::mir::{Module, ReadOptions};
@@ -36,6 +37,8 @@ pub struct TestFailure {
     /// The texts that [`SourceId::MIR`] and [`SourceId::OTHER_MIR`] stand for in the reports.
     pub before: String,
     pub after: String,
+    /// The function on which a rewrite or an equality went wrong.
+    input: Option<Instance>,
 }
 
 impl TestFailure {
@@ -51,19 +54,19 @@ impl TestFailure {
     }
 }
 
-/// The tests, rewrites and equalities whose names stand where `is_given`, in the order of their text.
+/// The tests, rewrites and equalities whose names stand at a `wanted` place, in the order of their text.
 pub fn test(
     rules: &RuleSet,
-    is_given: &(dyn Fn(Span) -> bool + Sync),
+    wanted: &(dyn Fn(Span) -> bool + Sync),
     explain: inline::Explain,
 ) -> Vec<TestResult> {
     let program = &rules.program;
-    let tests = program.tests.par_iter().filter(|test| is_given(test.span));
+    let tests = program.tests.par_iter().filter(|test| wanted(test.span));
     let tests = tests.map(|test| (test.span, inline::run(rules, test, explain)));
     let rewrites =
-        program.rewrites.par_iter().enumerate().filter(|(_, rewrite)| is_given(rewrite.span));
+        program.rewrites.par_iter().enumerate().filter(|(_, rewrite)| wanted(rewrite.span));
     let rewrites = rewrites.map(|(index, rewrite)| (rewrite.span, soundness::check(rules, index)));
-    let equalities = program.equalities.par_iter().filter(|it| is_given(it.span));
+    let equalities = program.equalities.par_iter().filter(|it| wanted(it.span));
     let equalities = equalities.map(|it| (it.span, equality::check(rules, it)));
     let mut results: Vec<_> = tests.chain(rewrites).chain(equalities).collect();
     results.sort_by_key(|(span, _)| *span);
@@ -75,6 +78,12 @@ pub fn test(
 struct Instance {
     cpu: Option<String>,
     text: String,
+}
+
+impl From<&Example> for Instance {
+    fn from(example: &Example) -> Instance {
+        Instance { cpu: Some(example.cpu.clone()), text: example.text.clone() }
+    }
 }
 
 impl Instance {

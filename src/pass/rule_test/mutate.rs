@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::isa::{Bank, Flag, Opcode, PhysReg};
 use crate::mir::{Function, Inst, Instruction, Operand, Reg, RegOperand};
 
-pub fn interesting_number(random: &mut Rng) -> i64 {
+fn interesting_number(random: &mut Rng) -> i64 {
     match random.u8(..10) {
         0..=2 => 0,
         3..=6 => 4 * random.i64(..).rem_euclid(6),
@@ -79,6 +79,9 @@ impl Mutation<'_> {
         let (at, info, old) = self.random.choice(numbers.collect::<Vec<_>>())?;
         let step = self.random.choice([-8, -4, 4, 8, 1])?;
         let new = match info.name {
+            // Only the forms that read m0 reach GDS, and integers saturate from gfx8 on.
+            "gds" if data.regs().all(|it| it.reg != PhysReg::m0().into()) => return None,
+            "clamp" if self.function.target().generation() < 8 => return None,
             "clamp" | "cpol" | "gds" => old ^ 1,
             "offset0" | "offset1" => (old + step / 4).clamp(0, 255),
             "offset" if self.random.bool() => old.saturating_add(step).max(old.min(0)),
@@ -86,6 +89,11 @@ impl Mutation<'_> {
             _ if info.accepts_register => interesting_number(self.random) % 65,
             _ => return None,
         };
+        self.function
+            .target()
+            .field(data.opcode?, at)
+            .is_none_or(|it| it.holds(new))
+            .then_some(())?;
         self.function.edit(self.inst).operands[at] = Operand::Imm(new);
         Some(())
     }
@@ -131,15 +139,21 @@ impl Mutation<'_> {
         .clone();
         let stores = self.random.u8(..4) != 0;
         let swaps = [
-            ("_LOAD_", "_STORE_"),
-            ("_READ", "_WRITE"),
-            ("_UBYTE", "_BYTE"),
-            ("_USHORT", "_SHORT"),
+            ("LOAD", "STORE"),
+            ("READ", "WRITE"),
+            ("LOAD_UBYTE", "STORE_BYTE"),
+            ("LOAD_USHORT", "STORE_SHORT"),
         ];
-        let name = swaps.iter().fold(model.name().to_string(), |name, (load, store)| {
-            if stores { name.replace(load, store) } else { name.replace(store, load) }
-        });
-        let opcode = Opcode::by_name(&name).filter(|it| self.function.target().supports(*it))?;
+        let own = model.opcode?;
+        let swapped = |&(load, store)| {
+            if stores { own.respelled(load, store) } else { own.respelled(store, load) }
+        };
+        let opcode = if stores == model.has(Flag::MayStore) {
+            own
+        } else {
+            swaps.iter().find_map(swapped)?
+        };
+        self.function.target().supports(opcode).then_some(())?;
         let (mut operands, mut loaded) = (Vec::new(), None);
         for (index, info) in opcode.info().operands.iter().enumerate() {
             let class = self.function.target().operand_class(opcode, index);

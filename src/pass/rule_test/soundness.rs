@@ -3,29 +3,32 @@
 use fastrand::Rng;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use wavelog_grammar::rules::Rewrite;
 use wavelog_grammar::{Diagnostic, SourceId};
 
-use super::draw::{draw, targets};
 use super::mutate::mutate;
-use super::sketch::Sketch;
+use super::proof::replay;
 use super::{Instance, TestFailure, TestResult, inline};
 use crate::analysis::Facts;
+use crate::check::prove::{Rule, sample};
 use crate::check::{Form, Verdict, generate};
 use crate::datalog::RuleSet;
+use crate::isa::Target;
 use crate::mir::Module;
 use crate::pass::check_input;
 use crate::rewrite::{self, Objective};
 
-const SKETCHES: u64 = 48;
-const RANDOM_FUNCTIONS: u64 = 2;
+/// A random function is tried for each.
+const CPUS: [&str; 2] = ["gfx900", "gfx942"];
 const MUTANTS: u64 = 200;
 /// In a longer function, a mutation seldom lands near the rewritten instructions, and a reader
 /// does not find them.
 const MOST_LINES: usize = 60;
 
-enum Trial {
+#[derive(strum::IntoStaticStr)]
+pub(super) enum Trial {
     NotApplied,
+    /// It matched, but a number does not fit its field.
+    Unencodable(String),
     Undecided(String),
     Agreed,
     Failed(TestFailure),
@@ -33,7 +36,9 @@ enum Trial {
 
 pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
     let rewrite = &rules.program.rewrites[index];
-    let mut seen = FxHashSet::default();
+    let (rule, mut seen) = (Rule::Rewrite(rewrite), FxHashSet::default());
+    let samples = sample(&rules.program, rule);
+    let found = samples.counterexamples.iter().find_map(|it| replay(rules, rule, it));
     let mut try_all = |mut instances: Vec<Instance>| -> Vec<(Instance, Trial)> {
         instances.retain(|instance| seen.insert(instance.clone()));
         let trial = |instance| (trial(rules, index, &instance), instance);
@@ -42,7 +47,9 @@ pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
     let tests = rules.program.tests.iter().map(|test| inline::instance(rules, test));
     let mut trials = try_all(tests.collect());
     let written = trials.len();
-    trials.extend(try_all(made_up(rules, rewrite)));
+    trials.extend(try_all(
+        samples.examples.iter().map(Instance::from).chain(random_functions()).collect(),
+    ));
 
     // Mutants come from functions on which the rewrite fires, half of them from the written ones.
     let firing = |trials: &[(Instance, Trial)]| -> Vec<Instance> {
@@ -58,7 +65,9 @@ pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
     if pools.is_empty() {
         pools.push(trials[written..].iter().map(|it| it.0.clone()).filter(is_short).collect());
     }
-    if !trials.iter().any(|it| matches!(it.1, Trial::Failed(_)) && is_short(&it.0)) {
+    if found.is_none()
+        && !trials.iter().any(|it| matches!(it.1, Trial::Failed(_)) && is_short(&it.0))
+    {
         let mutants = (0..MUTANTS)
             .into_par_iter()
             .filter_map(|seed| mutant(&pools[seed as usize % pools.len()], seed));
@@ -66,17 +75,18 @@ pub(super) fn check(rules: &RuleSet, index: usize) -> TestResult {
     }
 
     let (mut agreed, mut failures, mut undecided) = (0, Vec::new(), None);
-    for (_, trial) in trials {
+    for (instance, trial) in trials {
         match trial {
             Trial::NotApplied => {}
-            Trial::Undecided(why) => undecided = undecided.or(Some(why)),
+            Trial::Undecided(why) | Trial::Unencodable(why) => undecided = undecided.or(Some(why)),
             Trial::Agreed => agreed += 1,
-            Trial::Failed(failure) => failures.push(failure),
+            Trial::Failed(failure) => failures.push((instance, failure)),
         }
     }
     let instances = Some(agreed + failures.len());
+    let smallest = failures.into_iter().min_by_key(|it| it.1.before.split_whitespace().count());
     let smallest =
-        failures.into_iter().min_by_key(|failure| failure.before.split_whitespace().count());
+        found.map(|it| it.failure).or_else(|| smallest.map(|it| shrink(rules, index, it)));
     let failure = smallest.or_else(|| {
         (agreed == 0).then(|| TestFailure::unexercised(&rewrite.name, rewrite.span, undecided))
     });
@@ -87,15 +97,39 @@ fn is_short(instance: &Instance) -> bool {
     instance.text.lines().filter(|line| !line.is_empty()).count() <= MOST_LINES
 }
 
-fn made_up(rules: &RuleSet, rewrite: &Rewrite) -> Vec<Instance> {
-    let targets = targets();
-    let sketches = (0..SKETCHES).filter_map(|seed| {
-        draw(Sketch::new(&rules.program, rewrite, Rng::with_seed(seed)), &targets)
-    });
-    let random = (0..RANDOM_FUNCTIONS).zip(&targets);
-    let random =
-        random.map(|(seed, target)| (target.cpu().to_string(), generate(seed, target, Form::Ssa)));
-    sketches.chain(random).map(|(cpu, text)| Instance { cpu: Some(cpu), text }).collect()
+fn random_functions() -> impl Iterator<Item = Instance> {
+    CPUS.into_iter().zip(0..).filter_map(|(cpu, seed)| {
+        let text = generate(seed, &Target::new(cpu, "").ok()?, Form::Ssa);
+        Some(Instance { cpu: Some(cpu.to_owned()), text })
+    })
+}
+
+/// Leaves out, from the last up, each instruction without which the rewrite still goes wrong.
+fn shrink(
+    rules: &RuleSet,
+    index: usize,
+    (mut instance, mut failure): (Instance, TestFailure),
+) -> TestFailure {
+    let text = instance.text.clone();
+    let is_instruction = |line: &&str| line.contains(" = ") || line.contains("implicit");
+    for line in text.lines().rev().take_while(|it| !it.contains("body:")).filter(is_instruction) {
+        let mut smaller = instance.text.replacen(&format!("\n{line}\n"), "\n", 1);
+        if let Some((result, _)) =
+            line.trim_start().split_once(':').filter(|it| it.0.starts_with('%'))
+        {
+            for end in [",", "\n"] {
+                smaller = smaller.replace(&format!(", implicit {result}{end}"), end);
+            }
+        }
+        let smaller = Instance { cpu: instance.cpu.clone(), text: smaller };
+        if !line.contains("S_ENDPGM")
+            && let Trial::Failed(again) = trial(rules, index, &smaller)
+            && again.reports[0].message == failure.reports[0].message
+        {
+            (instance, failure) = (smaller, again);
+        }
+    }
+    failure
 }
 
 fn mutant(pool: &[Instance], seed: u64) -> Option<Instance> {
@@ -109,7 +143,7 @@ fn mutant(pool: &[Instance], seed: u64) -> Option<Instance> {
     Some(Instance { cpu: parent.cpu.clone(), text: module.print() })
 }
 
-fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
+pub(super) fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
     let rewrite = &rules.program.rewrites[index];
     let Ok(before) = instance.read(SourceId::MIR) else { return Trial::NotApplied };
     let failed = |what: &str, after: String, reports: Vec<Diagnostic>| {
@@ -132,10 +166,11 @@ fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
             reports: [vec![error], reports].concat(),
             before: instance.text.clone(),
             after,
+            input: Some(instance.clone()),
         })
     };
     let (mut after, mut fired) = (before.clone(), false);
-    let mut unbuildable = None;
+    let (mut unbuildable, mut overflows) = (None, false);
     for function in &mut after.functions {
         let facts = Facts::new(function, rules);
         if check_input(&facts, &rules.program[rewrite.pass].name).is_err() {
@@ -148,6 +183,10 @@ fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
                     | rewrite::Verdict::Unencodable(reason) => Some(reason.clone()),
                     _ => None,
                 });
+                overflows |= round
+                    .candidates
+                    .iter()
+                    .any(|it| matches!(it.verdict, rewrite::Verdict::Unencodable(_)));
                 unbuildable = unbuildable.take().or(reasons.min());
             });
         drop(facts);
@@ -159,7 +198,10 @@ fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial {
     }
     if !fired {
         let why = |reason| format!("it matched, but its code cannot be written: {reason}");
-        return unbuildable.map(why).map_or(Trial::NotApplied, Trial::Undecided);
+        return unbuildable.map(why).map_or(
+            Trial::NotApplied,
+            if overflows { Trial::Unencodable } else { Trial::Undecided },
+        );
     }
     after.repair_for_llc();
     let after = after.print();

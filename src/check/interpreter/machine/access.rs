@@ -1,32 +1,16 @@
 //! Loads and stores: each lane's address and bounds, then the bytes.
 
 use super::{Machine, Stored};
-use crate::check::interpreter::program::{
-    Access, Address, GDS_APERTURE, LDS_APERTURE, PRIVATE_APERTURE, Part, Region, Source, Stability,
-};
+use crate::check::interpreter::program::{Access, Address, Part, Region, Stability};
 use crate::check::interpreter::trace::{MemoryEvent, Observed};
 use crate::check::interpreter::{hash, lanes};
-
-/// Neighbouring offsets of a swizzled buffer lie this many times as far apart in memory.
-const SWIZZLE: u64 = 64;
+use crate::isa::meaning::Term;
 
 /// Where each lane's access goes.
 struct Located {
     addresses: [u64; lanes::MOST],
-    /// The bytes from the address on that are in bounds.
-    room: [u64; lanes::MOST],
-    /// Where LDS ends. Each part is held against it by itself, after its address has wrapped.
-    end: u64,
     undefined: u64,
     policy: u32,
-}
-
-impl Located {
-    fn is_in_bounds(&self, part: &Part, lane: usize) -> bool {
-        part.needs <= self.room[lane]
-            && (part.address(self.addresses[lane]) & 0xffff_ffff) + u64::from(part.bytes)
-                <= self.end
-    }
 }
 
 impl Machine<'_, '_> {
@@ -56,96 +40,42 @@ impl Machine<'_, '_> {
     }
 
     fn locate(&mut self, access: &Access, span: usize) -> Located {
-        let mut located = Located {
-            addresses: [0; lanes::MOST],
-            room: [u64::MAX; lanes::MOST],
-            end: u64::MAX,
-            undefined: 0,
-            policy: access.cache_policy,
-        };
-        let constant = access.constant as u64;
-        let Located { addresses, room, end, undefined, policy } = &mut located;
-        let (addresses, room) = (&mut addresses[..span], &mut room[..span]);
-        let [mut first, mut second] = [[0; lanes::MOST]; 2];
-        let (first, second) = (&mut first[..span], &mut second[..span]);
-        match access.address {
-            Address::Wide { base, offset } => {
-                *undefined = self.registers.read_wide(base.into(), addresses)
-                    | self.registers.read(offset, first);
-                for (address, &offset) in addresses.iter_mut().zip(&*first) {
-                    *address = address.wrapping_add(offset.into()).wrapping_add(constant);
+        let mut located =
+            Located { addresses: [0; lanes::MOST], undefined: 0, policy: access.cache_policy };
+        match &access.address {
+            Address::Computed(evaluation) => {
+                // Even a scalar address is undefined as a whole, like that of a lane.
+                self.evaluate(evaluation, true, span);
+                let (formula, scratch) = (&evaluation.code.formula, &*self.scratch);
+                let known = &formula.meaning;
+                let varies = |term: &&Term| formula.constant(**term).is_none();
+                for &term in known.start.iter().chain(known.policy.iter().filter(varies)) {
+                    located.undefined |= scratch.undefined(term).iter().fold(0, |all, it| all | it);
+                }
+                if varies(&&known.is_undefined) {
+                    located.undefined |= scratch.lanes(known.is_undefined);
+                }
+                let descriptor = known.policy.iter().filter(varies).map(|&it| scratch.row(it)[0]);
+                located.policy ^= descriptor.fold(0, hash::mix) as u32;
+                known
+                    .start
+                    .iter()
+                    .for_each(|&it| located.addresses[..span].copy_from_slice(scratch.row(it)));
+            }
+            &Address::Hashed { key, ref inputs, offset } => {
+                let mut digests = [key as u32; lanes::MOST];
+                located.undefined = self.digest(inputs, false, true, &mut digests[..span]);
+                for (address, &digest) in located.addresses.iter_mut().zip(&digests[..span]) {
+                    *address = (hash::mix(key, digest.into()) << 6).wrapping_add_signed(offset);
                 }
             }
-            Address::Narrow { terms, limit } => {
-                *undefined =
-                    self.registers.read(terms[0], first) | self.registers.read(terms[1], second);
-                let aperture = match access.region {
-                    Region::Lds => LDS_APERTURE,
-                    Region::Gds => GDS_APERTURE,
-                    _ => PRIVATE_APERTURE,
-                };
-                for (lane, address) in addresses.iter_mut().enumerate() {
-                    let sum = first[lane].wrapping_add(second[lane]).wrapping_add(constant as u32);
-                    *address = aperture | u64::from(sum);
-                }
-                if let Some(limit) = limit {
-                    let (limit, unknown) = self.registers.scalar(limit);
-                    *undefined |= lanes::all_if(unknown != 0);
-                    // The usual limit of -1 is none.
-                    if limit as u32 != u32::MAX {
-                        *end = limit;
-                    }
-                    // gfx6 checks the base before it adds the offset, and has no LDS that high.
-                    if self.program.function.target().generation() == 6 && access.has_offset() {
-                        let negative = lanes::filter(lanes::first(span), |lane| {
-                            (first[lane] | addresses[lane] as u32) >> 31 != 0
-                        });
-                        lanes::each(negative).for_each(|lane| room[lane] = 0);
-                        *undefined |= negative;
-                    }
-                }
-            }
-            Address::Buffer { descriptor, base, index, offset, unchecked_offset, swizzled } => {
-                let [low, high, records, format] = [0, 1, 2, 3].map(|at| {
-                    let (word, unknown) = self.registers.scalar(descriptor.dword(at));
-                    *undefined |= lanes::all_if(unknown != 0);
-                    word & 0xffff_ffff
-                });
-                let (unchecked, unknown) = self.registers.scalar(unchecked_offset.dword(0));
-                *policy ^= hash::of((high >> 16, records, format)) as u32;
-                *undefined |= lanes::all_if(unknown != 0)
-                    | self.registers.read_wide(base.unwrap_or(Source::ZERO).into(), addresses)
-                    | self.registers.read(offset, first)
-                    | self.registers.read(index.unwrap_or(Source::ZERO), second);
-                let (start, stride) = (
-                    ((high & 0xffff) << 32 | low) + (unchecked & 0xffff_ffff),
-                    high >> 16 & 0x3fff,
-                );
-                for (lane, address) in addresses.iter_mut().enumerate() {
-                    let (offset, record) =
-                        (u64::from(first[lane]).wrapping_add(constant), u64::from(second[lane]));
-                    let within = offset.wrapping_mul(if swizzled { SWIZZLE } else { 1 });
-                    *address = address.wrapping_add(start + record * stride).wrapping_add(within);
-                    room[lane] = match (base, index) {
-                        (Some(_), _) => u64::MAX,
-                        (_, Some(_)) => lanes::all_if(record < records),
-                        _ => records.saturating_sub(offset),
-                    };
-                }
-            }
-            Address::Hashed { key, ref inputs } => {
-                first.fill(key as u32);
-                *undefined = self.digest(inputs, false, true, first);
-                for (address, &digest) in addresses.iter_mut().zip(&*first) {
-                    *address = (hash::mix(key, digest.into()) << 6).wrapping_add(constant);
-                }
-            }
-        }
-        // The scalar unit ignores the low bits of a dword's address.
-        if !access.vector && access.parts.iter().all(|part| part.bytes == 4) {
-            addresses[0] &= !3;
         }
         located
+    }
+
+    /// The lanes in which a part moves. Its access must be the last thing that was evaluated.
+    fn in_bounds(&self, part: &Part, active: u64) -> u64 {
+        part.in_bounds.map_or(active, |it| self.scratch.lanes(it) & active)
     }
 
     fn log(&mut self, access: &Access, active: u64, located: &Located) {
@@ -198,7 +128,7 @@ impl Machine<'_, '_> {
             u32::from(located.policy.to_le_bytes().into_iter().fold(0, u8::wrapping_add))
                 * 0x0101_0101;
         self.trace.sample(part.address(located.addresses[row.len() - 1]) as u32, row, active);
-        for lane in lanes::each(active).filter(|&lane| located.is_in_bounds(part, lane)) {
+        for lane in lanes::each(self.in_bounds(part, active)) {
             let address = part.address(located.addresses[lane]);
             let shift = 8 * (address & 3);
             let value = u64::from(convert(row[lane], part.conversion)) << shift;
@@ -227,7 +157,7 @@ impl Machine<'_, '_> {
         located: &Located,
     ) {
         let mut row = [0; lanes::MOST];
-        for lane in lanes::each(active).filter(|&lane| located.is_in_bounds(part, lane)) {
+        for lane in lanes::each(self.in_bounds(part, active)) {
             let address = part.address(located.addresses[lane]);
             let shift = 8 * (address & 3);
             let wanted = u64::from(bits_of(part)) << shift;

@@ -1,146 +1,95 @@
-//! Arithmetic, selects, compares and uninterpreted functions.
+//! Arithmetic, compares and uninterpreted functions.
 
 use super::Machine;
 use super::registers::GARBAGE;
 use crate::check::interpreter::oracle::Answer;
-use crate::check::interpreter::program::{
-    Comparison, Compute, EXEC, Input, Opaque, Place, Reach, SetsFlag, Source,
-};
+use crate::check::interpreter::program::{Compute, EXEC, Opaque, Place, Reach, Source};
 use crate::check::interpreter::steering::Question;
 use crate::check::interpreter::{hash, lanes};
+use crate::isa::meaning::{Comparison, Kind, Term};
 
 impl Machine<'_, '_> {
-    pub(super) fn compute_lanes(&mut self, compute: &Compute) {
-        let active = self.active(true);
-        let span = lanes::span(active);
-        let (carry, mut undefined) = self.registers.scalar(compute.carry);
-        let mut high_undefined = 0;
-        let [rows @ .., results] = &mut self.wide;
-        for (&input, row) in compute.inputs.iter().zip(&mut *rows) {
-            let [low, high] = self.registers.read_halves(input, &mut row[..span]);
-            undefined |= low | if compute.arithmetic.carries_upward { 0 } else { high };
-            high_undefined |= high;
-            if let Some(float) = compute.float {
-                row.iter_mut().for_each(|value| *value = float.flush(*value));
+    pub(super) fn compute(&mut self, compute: &Compute) {
+        let (formula, meaning) = (&compute.evaluation.code.formula, compute.meaning());
+        let active = self.active(compute.vector);
+        self.evaluate(&compute.evaluation, compute.vector, lanes::span(active));
+        let scratch = &*self.scratch;
+        let marked = |term: Term| match formula.constant(term) {
+            Some(0) => 0,
+            _ if compute.vector => scratch.lanes(term) & active,
+            _ => lanes::all_if(scratch.row(term)[0] == 1),
+        };
+        let poison = marked(meaning.poison);
+        self.trace.open_signs |= marked(meaning.open_sign);
+        self.trace.open_denormals |= marked(meaning.open_denormal);
+        if let Some((to, value)) = compute.to {
+            let (row, [low, high]) =
+                (scratch.row(value), scratch.undefined(value).map(|it| it | poison));
+            if compute.vector {
+                self.trace.sample(u32::from(meaning.kind == Kind::Select), row, active);
+                let is_wide = formula.nodes[value.index()].bits > 32;
+                self.registers.write_wide(
+                    to,
+                    row,
+                    [if is_wide { low } else { low | high }, high],
+                    active,
+                );
+            } else {
+                self.trace.sample(0, row, active);
+                self.registers.set_scalar(to, row[0], low);
             }
         }
-        let ([a, b, c], results) = (&*rows, &mut results[..span]);
-        let flags = (compute.arithmetic.run)([a, b, c], carry, results);
-        if let Some(float) = compute.float {
-            results.iter_mut().for_each(|value| *value = float.flush(*value));
-            let values = |at: usize| [a[at], b[at], c[at], results[at]];
-            undefined |= lanes::filter(active, |at| values(at).iter().any(|&it| float.forbids(it)));
-        }
-        if let Some(promises) = &compute.promises {
-            undefined |=
-                lanes::filter(active, |at| promises.broken([a[at], b[at], c[at]], results[at]));
-        }
-        self.trace.sample(0, results, active);
-        if let Some(to) = compute.to {
-            self.registers.write_wide(to, results, [undefined, undefined | high_undefined], active);
-        }
-        if let Some(flag) = compute.flag {
-            self.registers.set_scalar(flag, flags & active, (undefined | high_undefined) & active);
+        if let (Some(to), Some(flag)) = (compute.flag, meaning.flag) {
+            let [low, high] = scratch.undefined(flag);
+            let mut result = (scratch.lanes(flag) & active, (low | high | poison) & active);
+            if let Kind::Compare(comparison) = meaning.kind {
+                result = self.steer(compute, comparison, active, result);
+            }
+            self.registers.set_scalar(to, result.0, result.1);
         }
     }
 
-    pub(super) fn compute_once(&mut self, compute: &Compute) {
-        let [(a, a_open), (b, b_open), (c, c_open)] =
-            compute.inputs.map(|it| self.registers.scalar(it.source));
-        let (carry, carry_open) = self.registers.scalar(compute.carry);
-        let evaluate = |a: u64, b: u64| {
-            let mut result = [0];
-            let flush = |value| compute.float.map_or(value, |float| float.flush(value));
-            let [a, b, c] = [a, b, c].map(flush);
-            let flag = (compute.arithmetic.run)([&[a], &[b], &[c]], carry, &mut result);
-            (flush(result[0]), flag)
-        };
-        let (result, own_flag) = evaluate(a, b);
-        let open = a_open | b_open | c_open | carry_open;
-        let only_high = compute.arithmetic.carries_upward && open as u32 == 0;
-        let mut undefined = lanes::all_if(open != 0) << if only_high { 32 } else { 0 };
-        if undefined != 0 && compute.arithmetic.bitwise {
-            // Masking an undefined bit defines it, which the PHIs of lane masks rely on.
-            let others = [(a ^ a_open, b), (a, b ^ b_open), (a ^ a_open, b ^ b_open)];
-            undefined = others.iter().fold(0, |bits, &(a, b)| bits | (evaluate(a, b).0 ^ result));
-        }
-        let unspecified = compute
-            .float
-            .is_some_and(|float| [a, b, c, result].iter().any(|&it| float.forbids(it)));
-        if unspecified || compute.promises.is_some_and(|it| it.broken([a, b, c], result)) {
-            undefined = u64::MAX;
-        }
-        self.trace.sample(0, &[result], 1);
-        let width = lanes::first(compute.to.map_or(32, |to| 32 * to.dwords as usize));
-        if let Some(to) = compute.to {
-            self.registers.set_scalar(to, result, undefined);
-        }
-        if let Some(scc) = compute.flag {
-            let (flag, open) = match compute.arithmetic.flag {
-                SetsFlag::NonZero => (
-                    result & width != 0,
-                    undefined & width != 0 && result & width & !undefined == 0,
-                ),
-                _ => (own_flag != 0, undefined != 0),
-            };
-            self.registers.set_scalar(scc, flag.into(), open.into());
-        }
-    }
-
-    pub(super) fn select(&mut self, to: Place, inputs: &[Input; 2], condition: Source) {
-        let (set, unknown) = self.registers.scalar(condition);
-        if !to.vector {
-            let (value, undefined) = self.registers.scalar(inputs[(set & 1) as usize].source);
-            return self.registers.set_scalar(
-                to,
-                value,
-                undefined | lanes::all_if(unknown & 1 != 0),
-            );
-        }
-        let active = self.active(true);
-        let [first, second, ..] = self.wide.each_mut().map(|row| &mut row[..lanes::span(active)]);
-        let undefined = self.registers.read_wide(inputs[0], first) & !set
-            | self.registers.read_wide(inputs[1], second) & set;
-        lanes::each(set & active).for_each(|lane| first[lane] = second[lane]);
-        self.trace.sample(1, first, active);
-        self.registers.write_wide(to, first, [undefined | unknown; 2], active);
-    }
-
-    pub(super) fn compare(&mut self, comparison: &Comparison) {
-        let active = self.active(comparison.vector);
+    /// The lanes in which a compare is to hold, and those that are undefined, given the true ones.
+    fn steer(
+        &mut self,
+        compute: &Compute,
+        comparison: Comparison,
+        active: u64,
+        (holds, undefined): (u64, u64),
+    ) -> (u64, u64) {
         let (step, hurry) = (self.trace.steps, self.in_a_hurry());
-        let [a, b, ..] = self.wide.each_mut().map(|row| &mut row[..lanes::span(active)]);
-        let [first, second] = comparison.inputs;
-        let undefined =
-            (self.registers.read_wide(first, a) | self.registers.read_wide(second, b)) & active;
+        let [a, b] = comparison.operands.map(|it| self.scratch.row(it));
         let steering = &mut self.world.steering;
         let mut digests = [0; lanes::MOST];
-        let site = comparison.site.filter(|_| active != 0);
+        let site = compute.site.filter(|_| active != 0);
         let answer = site.map_or(Answer::Exact, |site| {
-            lanes::each(active)
-                .for_each(|lane| digests[lane] = comparison.digest(a[lane], b[lane]));
-            let (kind, digests) = (comparison.question, &digests[..a.len()]);
+            for lane in lanes::each(active) {
+                let swaps = comparison.is_symmetric && b[lane] < a[lane];
+                let (a, b) = if swaps { (b[lane], a[lane]) } else { (a[lane], b[lane]) };
+                digests[lane] = hash::mix(a, b.wrapping_mul(0x2545_f491_4f6c_dd1d)) as u32;
+            }
+            let (kind, digests) =
+                (hash::of((comparison.question, compute.vector)), &digests[..a.len()]);
             let question =
                 Question { kind, lanes: active, digests, has_undefined_operand: undefined != 0 };
             steering.answer(site, &question, step, hurry)
         });
         let holds = match answer {
-            Answer::Exact => lanes::filter(active, |at| comparison.holds(a[at], b[at])),
+            Answer::Exact => holds,
             Answer::Yes => active,
             Answer::No => 0,
             Answer::Sometimes(eighths) => {
                 lanes::filter(active, |at| steering.happens(eighths, digests[at]))
             }
         };
-        // A chosen answer is defined whatever the operands were, unless those are likely to differ
-        // between the functions, as after a broken alias fact.
-        let chosen = answer != Answer::Exact && self.world.overlapping.is_empty();
-        let undefined = if chosen { 0 } else { undefined };
         self.trace.sample(2, &digests[..a.len()], active);
         if let Some(site) = site {
             steering.observe(site, holds != 0, holds != active);
         }
-        self.registers.set_scalar(comparison.to, holds, undefined);
+        // A chosen answer is defined whatever the operands were, unless those are likely to differ
+        // between the functions, as after a broken alias fact.
+        let chosen = answer != Answer::Exact && self.world.overlapping.is_empty();
+        (holds, if chosen { 0 } else { undefined })
     }
 
     /// `occasion` tells apart executions that may give different results for the same inputs.

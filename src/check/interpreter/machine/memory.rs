@@ -6,8 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::check::interpreter::program::{PRIVATE_APERTURE, Stability};
+use crate::check::interpreter::program::Stability;
 use crate::check::interpreter::state::{Cell, State};
+use crate::isa::meaning::SCRATCH_WINDOW;
 
 /// What one lane has stored in one dword.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,7 +38,7 @@ pub struct InitialMemory<'a> {
 }
 
 fn is_private(dword: u64) -> bool {
-    dword >> 30 == PRIVATE_APERTURE >> 32
+    dword >> 30 == SCRATCH_WINDOW
 }
 
 impl<'a> InitialMemory<'a> {

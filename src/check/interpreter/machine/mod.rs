@@ -7,6 +7,7 @@
 
 mod access;
 mod compute;
+mod evaluate;
 mod memory;
 mod moves;
 mod registers;
@@ -15,10 +16,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use self::evaluate::Scratch;
 use self::memory::Memory;
 pub use self::memory::{InitialMemory, Stored, Stores};
-use self::registers::Registers;
-pub use self::registers::{GARBAGE, Storage};
+pub use self::registers::GARBAGE;
+use self::registers::{Files, Registers};
 use super::lanes;
 use super::program::{Action, EXEC, Effect, Place, Program, Reach, Source};
 use super::state::State;
@@ -33,6 +35,18 @@ pub struct World<'a> {
     pub overlapping: FxHashMap<usize, u64>,
     /// Whether scalar loads look at what the lanes have stored, which is slow.
     pub scalars_see_stores: bool,
+}
+
+/// Memory for one program's runs, kept from one to the next.
+pub struct Storage {
+    files: Files,
+    scratch: Scratch,
+}
+
+impl Storage {
+    pub fn new(program: &Program) -> Storage {
+        Storage { files: Files::new(program), scratch: Scratch::new(program.terms) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,8 +72,7 @@ struct Machine<'a, 'w> {
     idled: bool,
     /// Lanes that wait for their turn at a block.
     waiting: BTreeMap<(bool, usize), u64>,
-    /// Room for operands and results.
-    wide: [[u64; lanes::MOST]; 4],
+    scratch: &'a mut Scratch,
 }
 
 enum Flow {
@@ -75,13 +88,13 @@ pub fn run(program: &Program, storage: &mut Storage, world: &mut World, limits: 
         world,
         state,
         limits,
-        registers: Registers::new(storage, state, program.wave_size),
+        registers: Registers::new(&mut storage.files, state, program.wave_size),
         memory: Memory::default(),
         trace: Trace::default(),
         op: 0,
         idled: false,
         waiting: BTreeMap::new(),
-        wide: [[0; lanes::MOST]; 4],
+        scratch: &mut storage.scratch,
     };
     let mut next = (!program.blocks.is_empty()).then_some(0);
     while let Some(block) =
@@ -137,10 +150,7 @@ impl Machine<'_, '_> {
     fn step(&mut self, action: &Action) -> Flow {
         match *action {
             Action::Move { to, from, all_lanes } => self.copy(to, from, all_lanes),
-            Action::Compute(ref compute) if compute.vector => self.compute_lanes(compute),
-            Action::Compute(ref compute) => self.compute_once(compute),
-            Action::Select { to, ref inputs, condition } => self.select(to, inputs, condition),
-            Action::Compare(ref comparison) => self.compare(comparison),
+            Action::Compute(ref compute) => self.compute(compute),
             Action::ReadLane { to, from, lane } => self.read_lane(to, from, lane),
             Action::WriteLane { to, from, lane } => self.write_lane(to, from, lane),
             Action::Indexed(ref indexed) => self.indexed(indexed),

@@ -3,9 +3,10 @@
 
 use crate::check::interpreter::lanes;
 use crate::check::interpreter::program::{
-    EXEC, Half, Input, PHYSICAL_SCALARS, PHYSICAL_VECTORS, Place, Program, SCC, Source,
+    EXEC, PHYSICAL_SCALARS, PHYSICAL_VECTORS, Place, Program, SCC, Source,
 };
 use crate::check::interpreter::state::{Cell, State};
+use crate::isa::meaning::{Half, ones};
 
 /// What an undefined register holds. It is fixed, so that code that only moves undefined values
 /// about still compares equal.
@@ -17,8 +18,7 @@ struct Scalar {
     undefined: u32,
 }
 
-/// Memory for one program's registers, kept from run to run.
-pub struct Storage {
+pub struct Files {
     scalars: Vec<Option<Scalar>>,
     vectors: Vec<u32>,
     /// The undefined lanes; `None` until a run first touches the register.
@@ -27,9 +27,9 @@ pub struct Storage {
     touched: [Vec<u32>; 2],
 }
 
-impl Storage {
-    pub fn new(program: &Program) -> Storage {
-        Storage {
+impl Files {
+    pub fn new(program: &Program) -> Files {
+        Files {
             scalars: vec![None; program.scalar_slots],
             vectors: vec![0; program.vector_slots * program.wave_size],
             undefined: vec![None; program.vector_slots],
@@ -39,7 +39,7 @@ impl Storage {
 }
 
 pub struct Registers<'a> {
-    storage: &'a mut Storage,
+    storage: &'a mut Files,
     state: &'a State,
     width: usize,
     /// The physical registers whose first value was read.
@@ -63,7 +63,7 @@ fn insert(half: Half, old: u32, value: u32) -> u32 {
 }
 
 impl<'a> Registers<'a> {
-    pub fn new(storage: &'a mut Storage, state: &'a State, width: usize) -> Registers<'a> {
+    pub fn new(storage: &'a mut Files, state: &'a State, width: usize) -> Registers<'a> {
         let [scalars, vectors] = &mut storage.touched;
         scalars.drain(..).for_each(|slot| storage.scalars[slot as usize] = None);
         vectors.drain(..).for_each(|slot| storage.undefined[slot as usize] = None);
@@ -177,39 +177,27 @@ impl<'a> Registers<'a> {
         undefined
     }
 
-    /// Like [`Registers::read`], for up to two dwords.
-    pub fn read_wide(&mut self, input: Input, into: &mut [u64]) -> u64 {
-        let [low, high] = self.read_halves(input, into);
-        low | high
-    }
-
-    /// The same, with the undefined lanes of each dword.
-    pub fn read_halves(&mut self, input: Input, into: &mut [u64]) -> [u64; 2] {
-        let mut undefined = [0; 2];
-        match input.source {
-            Source::Register(place) if place.vector => {
-                let row;
-                (row, undefined[0]) = self.row(place.slot);
-                into.iter_mut().zip(row).for_each(|(value, low)| *value = u64::from(*low));
-                if place.half != Half::Both {
-                    into.iter_mut()
-                        .for_each(|value| *value = extract(place.half, *value as u32).into());
-                } else if place.dwords > 1 {
-                    let (row, high) = self.row(place.slot + 1);
-                    into.iter_mut()
-                        .zip(row)
-                        .for_each(|(value, high)| *value |= u64::from(*high) << 32);
-                    undefined[1] = high;
-                }
-            }
-            source => {
-                let (value, bits) = self.scalar(source);
-                into.fill(value);
-                undefined = [bits as u32 != 0, bits >> 32 != 0].map(lanes::all_if);
-            }
+    /// Reads the low bits of a source in each lane, and returns the undefined lanes of each dword.
+    pub fn read_bits(&mut self, source: Source, bits: u32, into: &mut [u64]) -> [u64; 2] {
+        let (mask, mut undefined) = (ones(bits), [0; 2]);
+        let Some(place) = source.place().filter(|place| place.vector) else {
+            let (value, open) = self.scalar(source);
+            into.fill(value & mask);
+            return [open as u32 != 0, (open & mask) >> 32 != 0].map(lanes::all_if);
+        };
+        let row;
+        (row, undefined[0]) = self.row(place.slot);
+        let (shift, mask) = match place.half {
+            Half::Both => (0, mask),
+            half => (if half == Half::High { 16 } else { 0 }, 0xffff),
+        };
+        for lane in 0..into.len().min(row.len()) {
+            into[lane] = u64::from(row[lane] >> shift) & mask;
         }
-        if let Some(modifiers) = input.modifiers {
-            into.iter_mut().for_each(|value| *value = modifiers.apply(*value));
+        if bits > 32 && place.dwords > 1 {
+            let row;
+            (row, undefined[1]) = self.row(place.slot + 1);
+            into.iter_mut().zip(row).for_each(|(value, high)| *value |= u64::from(*high) << 32);
         }
         undefined
     }

@@ -1,6 +1,7 @@
 //! A load or a store: an address, and the pieces that move.
 
-use super::{GDS_APERTURE, LDS_APERTURE, PRIVATE_APERTURE, Source};
+use super::{Evaluation, Source};
+use crate::isa::meaning::{self, GDS_WINDOW, LDS_WINDOW, SCRATCH_WINDOW, Term};
 
 /// The memory that an opcode can reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,24 +14,15 @@ pub enum Region {
     Export,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Address {
-    /// A 64-bit base, an unsigned 32-bit offset and a constant.
-    Wide { base: Source, offset: Source },
-    /// A 32-bit sum, which old CPUs hold against `m0`.
-    Narrow { terms: [Source; 2], limit: Option<Source> },
-    Buffer {
-        descriptor: Source,
-        /// Only an `ADDR64` form has one, and it has no bounds.
-        base: Option<Source>,
-        index: Option<Source>,
-        /// Counts against the bounds, as the constant does.
-        offset: Source,
-        unchecked_offset: Source,
-        swizzled: bool,
+    Computed(Evaluation<meaning::Access>),
+    /// A place that only the same inputs are known to name, such as a texel, and an offset from it.
+    Hashed {
+        key: u64,
+        inputs: Vec<Source>,
+        offset: i64,
     },
-    /// A place that only the same inputs are known to name: a texel, say.
-    Hashed { key: u64, inputs: Vec<Source> },
 }
 
 /// Up to four bytes, and the register that they go to or come from.
@@ -40,8 +32,8 @@ pub struct Part {
     pub bytes: u32,
     pub signed: bool,
     pub data: Source,
-    /// How far the bounds must reach past the address for this part to move.
-    pub needs: u64,
+    /// Of the address's formula; `None` if it has no bounds.
+    pub in_bounds: Option<Term>,
     /// Names the conversion of a typed component; zero for none.
     pub conversion: u32,
 }
@@ -49,9 +41,9 @@ pub struct Part {
 impl Part {
     /// Addresses in LDS, GDS and scratch wrap at 32 bits.
     pub fn address(&self, start: u64) -> u64 {
-        match start & !0xffff_ffff {
-            aperture @ (LDS_APERTURE | GDS_APERTURE | PRIVATE_APERTURE) => {
-                aperture | (start + self.offset) & 0xffff_ffff
+        match start >> 32 {
+            window @ (LDS_WINDOW | GDS_WINDOW | SCRATCH_WINDOW) => {
+                window << 32 | (start + self.offset) & 0xffff_ffff
             }
             _ => start.wrapping_add(self.offset),
         }
@@ -71,13 +63,12 @@ pub enum Stability {
     Always,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Access {
     pub store: bool,
     pub vector: bool,
     pub region: Region,
     pub address: Address,
-    pub constant: i64,
     pub parts: Vec<Part>,
     pub cache_policy: u32,
     /// Volatile or atomic: the access itself is seen, in order.
@@ -86,11 +77,4 @@ pub struct Access {
     /// The alignment without which the hardware accesses other bytes.
     pub needs_alignment: u64,
     pub promised_alignment: u64,
-}
-
-impl Access {
-    /// Whether any offset field is in use.
-    pub fn has_offset(&self) -> bool {
-        self.constant != 0 || self.parts.iter().zip(0..).any(|(part, at)| part.offset != 4 * at)
-    }
 }

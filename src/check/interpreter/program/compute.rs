@@ -1,234 +1,262 @@
-//! Decodes arithmetic and selects.
+//! Decodes the instructions that `isa::meaning` has a term for.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
 
 use super::decode::Decoder;
-use super::place::SCC;
-use super::{Action, Arithmetic, FloatRules, Place, Promises, Source};
-use crate::isa::Flag;
-use crate::mir::{Instruction, Operand};
+use super::{Action, M0, Place, SCC, Source};
+use crate::isa::meaning::{Formula, Input, Kind, Meaning, Mode, Settings, Term};
+use crate::isa::{Flag, Opcode};
+use crate::mir::{Function, Instruction, Operand};
 
-/// Bits of an operand's modifiers.
-const NEGATE: i64 = 1;
-const ABSOLUTE: i64 = 2;
-const HIGH_HALF: i64 = 4;
-const SIGN_EXTEND: i64 = 16;
-/// SDWA's selector for a whole dword.
-const WHOLE: i64 = 6;
+/// The flags that only a change of floats can take advantage of.
+const FAST_MATH: [&str; 4] = ["nnan", "ninf", "nsz", "contract"];
 
-/// An operand of up to 64 bits, with its modifiers.
+/// A formula, and the terms of it that a run needs.
+pub struct Code<T> {
+    pub formula: Formula<T>,
+    pub steps: Vec<Term>,
+}
+
+/// Where a variable of a formula gets its value.
 #[derive(Clone, Copy, Debug)]
-pub struct Input {
-    pub source: Source,
-    pub modifiers: Option<Modifiers>,
+pub enum Feed {
+    Value(Source),
+    /// Each lane takes its own bit.
+    Mask(Source),
+    Lane,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Modifiers {
-    offset: u32,
-    bits: u32,
-    signed: bool,
-    clear: u64,
-    flip: u64,
+pub struct Evaluation<T> {
+    pub code: Rc<Code<T>>,
+    pub feeds: SmallVec<[Feed; 3]>,
 }
 
-impl Modifiers {
-    pub fn apply(&self, value: u64) -> u64 {
-        let spare = 64 - self.bits;
-        let top = value >> self.offset << spare;
-        let field = if self.signed { (top as i64 >> spare) as u64 } else { top >> spare };
-        field & !self.clear ^ self.flip
-    }
-}
-
-impl<T: Into<Source>> From<T> for Input {
-    fn from(source: T) -> Input {
-        Input { source: source.into(), modifiers: None }
+impl<T> Clone for Evaluation<T> {
+    fn clone(&self) -> Self {
+        Evaluation { code: self.code.clone(), feeds: self.feeds.clone() }
     }
 }
 
 pub struct Compute {
-    pub arithmetic: Arithmetic,
+    pub evaluation: Evaluation<Meaning>,
     /// Whether it runs in each active lane, or once.
     pub vector: bool,
-    pub to: Option<Place>,
-    /// `scc`, or the mask of carries.
+    pub to: Option<(Place, Term)>,
+    /// `scc`, or the mask that a carry or a compare writes.
     pub flag: Option<Place>,
-    pub inputs: [Input; 3],
-    pub carry: Source,
-    pub promises: Option<Promises>,
-    pub float: Option<FloatRules>,
+    /// Only a compare has one, and not where the code needs the true answer to make progress.
+    pub site: Option<usize>,
+}
+
+impl Compute {
+    pub fn meaning(&self) -> &Meaning {
+        &self.evaluation.code.formula.meaning
+    }
+
+    /// The masks that it reads, or else the values.
+    pub fn sources(&self, masks: bool) -> impl Iterator<Item = Source> {
+        self.evaluation.feeds.iter().filter_map(move |feed| match (*feed, masks) {
+            (Feed::Mask(source), true) | (Feed::Value(source), false) => Some(source),
+            _ => None,
+        })
+    }
+}
+
+/// The bits of the mode register that a function starts with.
+pub(super) fn initial_mode(function: &Function, mode: Mode) -> bool {
+    let info = function.section("machineFunctionInfo").unwrap_or_default();
+    let stated = |key| Some(info.split_once(key)?.1.trim_start().starts_with("true"));
+    let keeps = |attribute| Some(!function.attribute(attribute)?.starts_with("preserve-sign"));
+    match mode {
+        Mode::Ieee => stated("ieee:").unwrap_or(function.attribute("amdgpu-ieee") != Some("false")),
+        Mode::Flush32 => {
+            let asked = keeps("denormal-fp-math-f32").or(keeps("denormal-fp-math"));
+            stated("fp32-output-denormals:").or(asked) == Some(false)
+        }
+        Mode::FlushOthers => {
+            stated("fp16-output-denormals:").or(keeps("denormal-fp-math")) == Some(false)
+        }
+    }
+}
+
+/// An instruction's fields. A constant that is a source stays a variable, so that formulas are shared.
+pub(super) fn numbers(inst: &Instruction, opcode: Opcode) -> Settings {
+    let number = |(described, operand): (&crate::isa::OperandInfo, &Operand)| {
+        operand.as_imm().filter(|_| {
+            described.is_number() && !matches!(described.name, "imm" | "simm16" | "src0")
+        })
+    };
+    Settings {
+        numbers: opcode.info().operands.iter().zip(&inst.operands).map(number).collect(),
+        ..Settings::default()
+    }
 }
 
 impl Decoder<'_> {
-    /// `operation` is one that [`Arithmetic::logic`] knows.
+    fn code(&mut self, opcode: Opcode, settings: Settings) -> Option<Rc<Code<Meaning>>> {
+        let target = self.function.target();
+        let build = |(opcode, settings): &(Opcode, Settings)| {
+            let formula = Formula::of(target, *opcode, settings)?;
+            let Meaning { value, flag, poison, open_sign, open_denormal, kind, .. } =
+                formula.meaning;
+            let compared =
+                if let Kind::Compare(it) = kind { it.operands.to_vec() } else { Vec::new() };
+            let marks = [poison, open_sign, open_denormal]
+                .into_iter()
+                .filter(|&it| formula.constant(it) != Some(0));
+            let steps = formula.steps(value.into_iter().chain(flag).chain(marks).chain(compared));
+            Some(Rc::new(Code { formula, steps }))
+        };
+        self.formulas.entry((opcode, settings)).or_insert_with_key(build).clone()
+    }
+
+    /// `operation` is `AND`, `OR` or their like.
     pub fn emit_mask(
         &mut self,
         operation: &str,
         to: Place,
-        a: impl Into<Input>,
-        b: impl Into<Input>,
+        a: impl Into<Source>,
+        b: impl Into<Source>,
     ) {
-        if let Some(arithmetic) = Arithmetic::logic(operation) {
-            self.emit_logic(arithmetic, to, None, [a.into(), b.into()]);
-        }
-    }
-
-    fn emit_logic(
-        &mut self,
-        arithmetic: Arithmetic,
-        to: Place,
-        flag: Option<Place>,
-        [a, b]: [Input; 2],
-    ) {
-        let (to, inputs, carry) = (Some(to), [a, b, Source::ZERO.into()], Source::ZERO);
-        let compute = Compute {
-            arithmetic,
+        let opcode = Opcode::by_name(&format!("S_{operation}_B64"));
+        let Some(code) = opcode.and_then(|it| self.code(it, Settings::default())) else { return };
+        let to = code.formula.meaning.value.map(|value| (to, value));
+        let evaluation =
+            Evaluation { code, feeds: [a.into(), b.into()].into_iter().map(Feed::Value).collect() };
+        self.emit(Action::Compute(Box::new(Compute {
+            evaluation,
             vector: false,
             to,
-            flag,
-            inputs,
-            carry,
-            promises: None,
-            float: None,
-        };
-        self.emit(Action::Compute(Box::new(compute)));
+            flag: None,
+            site: None,
+        })));
     }
 
-    /// The values that an instruction works on, in order; `None` if it has a modifier that is
-    /// not modelled. `float_bits` is the width whose sign `neg` and `abs` change.
-    pub fn inputs(&mut self, inst: &Instruction, float_bits: Option<u32>) -> Option<Vec<Input>> {
-        let info = inst.opcode?.info();
-        let explicit = info.operands.iter().zip(&inst.operands).skip(info.defs);
-        let mut inputs = Vec::new();
-        let mut modifiers = 0;
-        for (described, operand) in explicit {
-            let value = operand.as_imm();
-            match described.name {
-                name if name.ends_with("_modifiers") => modifiers = value?,
-                "src0_sel" | "src1_sel" | "dst_unused" => {}
-                "dst_sel" => (value? == WHOLE).then_some(())?,
-                "simm16" if inst.name().ends_with("U32") => {
-                    inputs.push(Source::Constant((value? as u16).into()).into());
-                }
-                "simm16" => inputs.push(Source::Constant(value? as i16 as u64).into()),
-                name @ ("" | "src0" | "src1" | "src2" | "imm" | "sdst") => {
-                    let selector = match name {
-                        "src0" if inst.has(Flag::Sdwa) => inst.immediate("src0_sel")?,
-                        "src1" if inst.has(Flag::Sdwa) => inst.immediate("src1_sel")?,
-                        _ => WHOLE,
-                    };
-                    inputs.push(self.input(
-                        operand,
-                        std::mem::take(&mut modifiers),
-                        selector,
-                        float_bits,
-                    )?);
-                }
-                _ => (value? == 0).then_some(())?,
-            }
-        }
-        (!inst.has(Flag::Dpp)).then_some(inputs)
-    }
-
-    fn input(
+    pub fn evaluation<T>(
         &mut self,
-        operand: &Operand,
-        bits: i64,
-        selector: i64,
-        float_bits: Option<u32>,
-    ) -> Option<Input> {
-        let source = self.source(operand);
-        if bits == 0 && selector == WHOLE {
-            return Some(source.into());
-        }
-        let known = HIGH_HALF | SIGN_EXTEND | float_bits.map_or(0, |_| NEGATE | ABSOLUTE);
-        let (offset, width) = match selector {
-            _ if bits & !known != 0 => return None,
-            0..4 => (8 * selector as u32, 8),
-            4 | 5 => (16 * (selector as u32 - 4), 16),
-            _ if bits & HIGH_HALF != 0 => (16, 16),
-            _ => (0, 64),
+        inst: &Instruction,
+        code: Rc<Code<T>>,
+    ) -> Option<Evaluation<T>> {
+        let mut feed = |input: &Input| {
+            Some(match *input {
+                Input::Operand { index, dword } => {
+                    Feed::Value(self.source_at(inst, index)?.skip(dword))
+                }
+                Input::LaneBit(index) => Feed::Mask(self.source_at(inst, index)?),
+                Input::Carry if inst.has(Flag::Valu) => Feed::Mask(self.slots.vcc().into()),
+                Input::Carry => Feed::Mask(Place::scalar(SCC, 1).into()),
+                Input::Exec => Feed::Value(self.slots.exec().into()),
+                Input::M0 => Feed::Value(Place::scalar(M0, 1).into()),
+                Input::Old => Feed::Value(self.place_at(inst, 0)?.into()),
+                Input::Lane => Feed::Lane,
+                Input::Factor { index, second } => {
+                    Feed::Value(self.factors(inst, index)?[usize::from(second)].into())
+                }
+                _ => Feed::Value(Source::ZERO),
+            })
         };
-        let sign =
-            |bit: i64| float_bits.filter(|_| bits & bit != 0).map_or(0, |width| 1 << (width - 1));
-        let (signed, clear, flip) = (bits & SIGN_EXTEND != 0, sign(ABSOLUTE), sign(NEGATE));
-        let modifiers = Some(Modifiers { offset, bits: width, signed, clear, flip });
-        Some(Input { source, modifiers })
+        let feeds = code.formula.inputs.iter().map(&mut feed).collect::<Option<_>>()?;
+        Some(Evaluation { code, feeds })
     }
 
-    pub fn compute(&mut self, name: &str, inst: &Instruction) -> Option<()> {
-        let (vector, name) = match name.split_at_checked(2)? {
-            ("V_", name) => (true, name),
-            ("S_", name) => (false, name),
-            _ => return None,
+    /// Where the multiplication that gives an operand has left its factors.
+    fn factors(&self, inst: &Instruction, index: usize) -> Option<[Place; 2]> {
+        self.products
+            .get(
+                &inst
+                    .operands
+                    .get(index)?
+                    .as_reg()
+                    .filter(|it| it.reads() && it.sub.is_none())?
+                    .reg,
+            )
+            .copied()
+    }
+
+    fn settings(&self, inst: &Instruction, opcode: Opcode) -> Settings {
+        let (mut settings, semantics) = (numbers(inst, opcode), self.semantics);
+        let counts = |word: &&&str| match **word {
+            "exact" | "disjoint" => true,
+            word if FAST_MATH.contains(&word) => semantics.exact_floats,
+            _ => semantics.wrap_is_undefined,
         };
-        if name.starts_with("CNDMASK_") || name.starts_with("CSELECT_") || name.starts_with("CMOV")
+        settings.holds.extend(inst.flags.iter().filter(counts).map(|word| Input::Flag(word)));
+        if !settings.holds.is_empty() {
+            let numbers = inst.operands.iter().enumerate().filter(|it| it.1.as_reg().is_none());
+            settings.holds.extend(numbers.map(|it| Input::IsNumber(it.0)));
+        }
+        settings.holds.extend(self.modes.iter().copied().map(Input::Mode));
+        let mut products = (0..inst.operands.len()).filter(|&it| self.factors(inst, it).is_some());
+        let fused = if semantics.fuses == Some(Fuse::Last) {
+            products.next_back()
+        } else {
+            products.next()
+        };
+        settings.holds.extend(fused.map(Input::Fuses));
+        settings
+    }
+
+    pub fn compute(&mut self, inst: &Instruction) -> Option<()> {
+        let opcode =
+            inst.opcode.filter(|_| !inst.has(Flag::MayLoad) && !inst.has(Flag::MayStore))?;
+        let code = self.code(opcode, self.settings(inst, opcode))?;
+        let (meaning, info) = (code.formula.meaning, opcode.info());
+        let is_compare = matches!(meaning.kind, Kind::Compare(_));
+        if meaning.is_float && !is_compare && (!self.semantics.exact_floats || self.in_other_mode) {
+            return None;
+        }
+        let evaluation = self.evaluation(inst, code.clone())?;
+        let vector = info.has(Flag::Valu) || self.place_at(inst, 0).is_some_and(|it| it.vector);
+        let (exec, result) = (self.slots.exec(), self.place_at(inst, 0).filter(|_| info.defs > 0));
+        let flag = meaning.flag.and_then(|_| match info.defs - usize::from(!is_compare) {
+            1 => self.place_at(inst, info.defs - 1).or_else(|| Some(self.slots.fresh_mask())),
+            _ if !vector => Some(Place::scalar(SCC, 1)),
+            _ if info.implicit_defs.iter().all(|it| it.overlaps(crate::isa::PhysReg::exec())) => {
+                Some(exec)
+            }
+            _ => Some(self.slots.vcc()),
+        });
+        let mut compute =
+            Compute { evaluation, vector, to: result.zip(meaning.value), flag, site: None };
+        if let (Some((factors, may_fuse)), Some(_)) = (meaning.product, self.semantics.fuses)
+            && code.formula.constant(may_fuse) == Some(1)
         {
-            return self.select(name, inst);
+            let places = factors.map(|factor| {
+                let place = self.slots.fresh(vector, result.map_or(1, |it| it.dwords));
+                let keep = Compute {
+                    evaluation: compute.evaluation.clone(),
+                    to: Some((place, factor)),
+                    ..compute
+                };
+                self.emit(Action::Compute(Box::new(keep)));
+                place
+            });
+            self.products.extend(inst.results().next().map(|it| (it.reg, places)));
         }
-        if let Some((operation, _)) = name.split_once("_SAVEEXEC_") {
-            return self.save_exec(operation, inst);
+        let saved = result.filter(|_| meaning.writes_exec && !is_compare);
+        let old_exec = self.temporary(false, saved.map_or(1, |it| it.dwords.min(2)), 0);
+        if saved.is_some() {
+            let exec = Place { dwords: old_exec.dwords, ..exec };
+            self.emit_move(old_exec, exec);
+            compute.to = meaning.value.map(|value| (exec, value));
         }
-        let reversed = name.contains("REV_") && !name.contains("BREV_B") && !name.contains("FREV");
-        let name = if reversed { &name.replacen("REV", "", 1) } else { name };
-        let float =
-            Arithmetic::float(name).filter(|_| self.semantics.exact_floats && !self.in_other_mode);
-        let arithmetic = float.or_else(|| Arithmetic::integer(name, !vector))?;
-        let mut inputs = self.inputs(inst, float.map(|_| 32))?;
-        let (scc, vcc) = (Place::scalar(SCC, 1), self.slots.vcc());
-        let own_flag = if vector { vcc } else { scc };
-        let carry = match name {
-            "ADDC_U32" | "SUBB_U32" if inputs.len() == 3 => inputs.pop()?.source,
-            "ADDC_U32" | "SUBB_U32" => own_flag.into(),
-            _ => Source::ZERO,
-        };
-        inputs.resize(3, Source::ZERO.into());
-        if reversed {
-            inputs.swap(0, 1);
-        }
-        let (info, pseudo) = (inst.opcode?.info(), inst.name().ends_with("_PSEUDO"));
-        let flag = match info.defs {
-            2 => self.place_at(inst, 1),
-            _ => Some(own_flag).filter(|_| !info.implicit_defs.is_empty() && !pseudo),
-        };
-        let to = self.place_at(inst, 0);
-        let constant = [0, 1].map(|at| matches!(inputs[at].source, Source::Constant(_)));
-        let wrapping = self.semantics.wrap_is_undefined;
-        let promises = Promises::of(name, inst, constant, wrapping).filter(|_| float.is_none());
-        let inputs = [inputs[0], inputs[1], inputs[2]];
-        let flushes =
-            self.semantics.flushes_denormals || name.starts_with("MAD") || name.starts_with("MAC");
-        let float = float.map(|_| FloatRules::of(inst, flushes));
-        let compute = Compute { arithmetic, vector, to, flag, inputs, carry, promises, float };
+        compute.site = (is_compare && !self.in_waterfall).then(|| self.next_site());
         self.emit(Action::Compute(Box::new(compute)));
-        if pseudo {
-            self.clobber(inst);
+        match (saved, flag) {
+            (Some(saved), _) => self.emit_move(saved, old_exec),
+            (_, Some(flag)) if meaning.writes_exec => self.emit_move(exec, flag),
+            (_, None) => self.clobber(inst),
+            _ => {}
         }
         Some(())
     }
+}
 
-    fn select(&mut self, name: &str, inst: &Instruction) -> Option<()> {
-        let to = self.place_at(inst, 0)?;
-        let scc = Place::scalar(SCC, 1).into();
-        let float_bits = if name.ends_with("16") { 16 } else { 32 };
-        let (inputs, condition) = match self.inputs(inst, Some(float_bits))?[..] {
-            [set] => ([to.into(), set], scc),
-            [set, clear] if name.starts_with("CSELECT") => ([clear, set], scc),
-            [clear, set] => ([clear, set], self.slots.vcc().into()),
-            [clear, set, mask] => ([clear, set], mask.source),
-            _ => return None,
-        };
-        self.emit(Action::Select { to, inputs: Box::new(inputs), condition });
-        Some(())
-    }
-
-    fn save_exec(&mut self, operation: &str, inst: &Instruction) -> Option<()> {
-        let arithmetic = Arithmetic::logic(operation)?;
-        let (saved, mask) = (self.place_at(inst, 0)?, self.source_at(inst, 1)?);
-        let exec = Place { dwords: saved.dwords.min(2), ..self.slots.exec() };
-        let old = self.temporary(false, exec.dwords, 0);
-        self.emit_move(old, exec);
-        self.emit_logic(arithmetic, exec, Some(Place::scalar(SCC, 1)), [mask.into(), exec.into()]);
-        self.emit_move(saved, old);
-        Some(())
-    }
+/// Which operand of a sum `contract` fuses, where both are products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fuse {
+    First,
+    Last,
 }

@@ -6,10 +6,11 @@
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
 
-use super::decode::{Decoder, Unsupported, stem};
+use super::decode::{Decoder, Unsupported, role};
 use super::place::SCC;
 use super::{Action, BlockCode, Place, Source};
 use crate::isa::Flag;
+use crate::isa::meaning::{Role, Tested};
 use crate::mir::{Block, Function, Inst, Instruction, Operand};
 
 #[derive(Clone, Copy)]
@@ -43,9 +44,10 @@ impl Decoder<'_> {
                 insts.push(inst);
                 insts.extend(&function[inst].bundled);
             }
-            let any = |word: &str| insts.iter().any(|&inst| function[inst].name().contains(word));
-            self.in_waterfall =
-                successors.contains(&position) && any("READFIRSTLANE") && any("AND_SAVEEXEC");
+            let any = |wanted| insts.iter().any(|&inst| role(&function[inst]) == wanted);
+            self.in_waterfall = successors.contains(&position)
+                && any(Role::ReadFirstLane)
+                && any(Role::AndSaveExec);
             self.block(&insts, &copies[position], heads_loop[position])?;
             let next = Some(position + 1).filter(|next| successors.contains(next));
             self.current = None;
@@ -188,21 +190,18 @@ impl Decoder<'_> {
 
     fn branch(&mut self, inst: &Instruction, target: usize) -> Option<()> {
         let (exec, vcc, scc) = (self.slots.exec(), self.slots.vcc(), Place::scalar(SCC, 1));
-        let (test, if_zero) = match stem(inst.name()) {
-            "SI_IF" | "SI_ELSE" | "SI_LOOP" if self.semantics.layout_order => {
-                let stay = self.temporary(false, exec.dwords, 0).into();
-                self.emit(Action::Split { stay, target });
-                return Some(());
-            }
-            "S_BRANCH" => (Source::ZERO, true),
-            "SI_BR_UNDEF" => (Source::Undefined, true),
-            "S_CBRANCH_EXECZ" | "SI_IF" | "SI_ELSE" => (exec.into(), true),
-            "S_CBRANCH_EXECNZ" | "SI_LOOP" | "SI_WATERFALL_LOOP" => (exec.into(), false),
-            "S_CBRANCH_SCC0" => (scc.into(), true),
-            "S_CBRANCH_SCC1" => (scc.into(), false),
-            "S_CBRANCH_VCCZ" => (vcc.into(), true),
-            "S_CBRANCH_VCCNZ" => (vcc.into(), false),
-            _ => return None,
+        let Role::Branch { on, if_zero } = role(inst) else { return None };
+        if self.semantics.layout_order && matches!(inst.name(), "SI_IF" | "SI_ELSE" | "SI_LOOP") {
+            let stay = self.temporary(false, exec.dwords, 0).into();
+            self.emit(Action::Split { stay, target });
+            return Some(());
+        }
+        let test = match on {
+            Tested::Zero => Source::ZERO,
+            Tested::Undefined => Source::Undefined,
+            Tested::Exec => exec.into(),
+            Tested::Scc => scc.into(),
+            Tested::Vcc => vcc.into(),
         };
         // A trap that is always taken would hide the rest of the function.
         let is_steered =
@@ -221,7 +220,7 @@ pub(super) fn halts(function: &Function, block: Block) -> bool {
     };
     only_successor(block).is_some_and(|last| {
         only_successor(last) == Some(last)
-            && function[last].insts().iter().any(|&it| function[it].name() == "S_SETHALT")
+            && function[last].insts().iter().any(|&it| role(&function[it]) == Role::Halt)
     })
 }
 

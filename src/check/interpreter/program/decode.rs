@@ -1,10 +1,14 @@
 //! Turns instructions into operations: the frame, and the copies.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
+use super::compute::{Code, Fuse, initial_mode};
 use super::place::{M0, SCC, Slots, VCC};
-use super::{Action, BlockCode, Half, Op, Place, Program, Source};
-use crate::isa::Flag;
+use super::{Action, BlockCode, Op, Place, Program, Source};
+use crate::isa::meaning::{Access, Half, Meaning, Mode, Role, Settings};
+use crate::isa::{Flag, Opcode};
 use crate::mir::{Function, Inst, Instruction, Operand, Reg};
 
 /// How a function is to be read.
@@ -14,9 +18,10 @@ pub struct Semantics {
     pub layout_order: bool,
     /// An operation that breaks its `nuw`, `nsw` or `inbounds` is undefined.
     pub wrap_is_undefined: bool,
-    /// Basic single-precision arithmetic is computed, not hashed.
+    /// Float arithmetic is computed, not hashed.
     pub exact_floats: bool,
-    pub flushes_denormals: bool,
+    /// A sum with `contract` takes a product with `contract` unrounded.
+    pub fuses: Option<Fuse>,
     /// Waits, and the accesses that they count, are operations.
     pub counts_accesses: bool,
     /// A typed buffer access is in bounds, or out of them, as a whole.
@@ -41,8 +46,16 @@ pub(super) struct Decoder<'a> {
     pub in_waterfall: bool,
     /// Whether `$mode` has been written, and not yet put back.
     pub in_other_mode: bool,
+    /// The bits of the mode register that are set at first.
+    pub modes: Vec<Mode>,
+    /// Where the factors of each product that may be fused are kept.
+    pub products: FxHashMap<Reg, [Place; 2]>,
+    pub formulas: Cache<Meaning>,
+    pub accesses: Cache<Access>,
     temporaries: FxHashMap<(bool, u32, u8), Place>,
 }
+
+type Cache<T> = FxHashMap<(Opcode, Settings), Option<Rc<Code<T>>>>;
 
 impl<'a> Program<'a> {
     pub fn decode(
@@ -64,10 +77,20 @@ impl<'a> Program<'a> {
             index_mode: 0,
             in_waterfall: false,
             in_other_mode: false,
+            modes: [Mode::Flush32, Mode::FlushOthers, Mode::Ieee]
+                .into_iter()
+                .filter(|&it| initial_mode(function, it))
+                .collect(),
+            products: FxHashMap::default(),
+            formulas: Cache::default(),
+            accesses: Cache::default(),
             temporaries: FxHashMap::default(),
         };
         let blocks: Vec<BlockCode> = decoder.blocks()?;
+        let formulas = decoder.formulas.values().flatten().map(|it| it.formula.nodes.len());
+        let accesses = decoder.accesses.values().flatten().map(|it| it.formula.nodes.len());
         Ok(Program {
+            terms: formulas.chain(accesses).max().unwrap_or(0),
             function,
             wave_size: function.target().wave_size() as usize,
             ops: decoder.ops,
@@ -79,11 +102,8 @@ impl<'a> Program<'a> {
     }
 }
 
-/// An opcode's name without the suffixes that only choose an encoding.
-pub fn stem(name: &str) -> &str {
-    let lower = name.find(|letter: char| letter.is_ascii_lowercase());
-    let name = lower.map_or(name, |at| name[..at].trim_end_matches('_'));
-    name.trim_end_matches("_PSEUDO")
+pub fn role(inst: &Instruction) -> Role {
+    inst.opcode.map_or(Role::Other, Role::of)
 }
 
 impl Decoder<'_> {
@@ -142,22 +162,20 @@ impl Decoder<'_> {
 
     /// Decodes anything but a PHI or a branch.
     pub fn instruction(&mut self, inst: &Instruction) {
-        let name = stem(inst.name());
-        if inst.is_debug() || is_inert(name) {
+        let role = role(inst);
+        if inst.is_debug() || role == Role::Inert {
             return;
         }
         self.count(inst);
         let is_mode = |reg: Reg| reg.as_physical().is_some_and(|it| it.name() == "mode");
         self.in_other_mode ^= inst.regs().any(|it| it.is_def && is_mode(it.reg));
         let mut spoiled = false;
-        if self.indexed(name, inst).is_none() {
+        if self.indexed(role, inst).is_none() {
             spoiled = self.index_mode != 0 && inst.has(Flag::Valu);
-            let known = (self.copy(name, inst))
-                .or_else(|| self.comparison(name, inst))
-                .or_else(|| self.compute(name, inst))
-                .or_else(|| self.access(name, inst));
+            let known =
+                self.copy(role, inst).or_else(|| self.compute(inst)).or_else(|| self.access(inst));
             if known.is_none() {
-                self.opaque(name, inst);
+                self.opaque(role, inst);
             }
         }
         let results: Vec<Place> =
@@ -191,17 +209,17 @@ impl Decoder<'_> {
         }
     }
 
-    fn copy(&mut self, name: &str, inst: &Instruction) -> Option<()> {
+    fn copy(&mut self, role: Role, inst: &Instruction) -> Option<()> {
         let index_at = |at: usize| match inst.operands.get(at)? {
             Operand::SubRegIndex(index) => Some(*index),
             _ => None,
         };
-        match name {
-            "IMPLICIT_DEF" => {
+        match role {
+            Role::ImplicitDef => {
                 let to = self.place_at(inst, 0)?;
                 self.emit_move(to, Source::Undefined);
             }
-            "KILL" => {
+            Role::Kill => {
                 if let (Some(to), Some(from), 1) =
                     (self.place_at(inst, 0), self.source_at(inst, 1), inst.results().count())
                     && from.dwords() == to.dwords
@@ -209,11 +227,11 @@ impl Decoder<'_> {
                     self.emit_move(to, from);
                 }
             }
-            "SI_INIT_M0" => {
+            Role::InitM0 => {
                 let from = self.source_at(inst, 0)?;
                 self.emit_move(Place::scalar(M0, 1), from);
             }
-            "REG_SEQUENCE" => {
+            Role::RegSequence => {
                 let whole = self.place_at(inst, 0)?;
                 for at in (1..inst.operands.len()).step_by(2) {
                     let Some(to) = index_at(at + 1).and_then(|it| whole.sub(it)) else { continue };
@@ -221,37 +239,33 @@ impl Decoder<'_> {
                     self.emit_move(to, from);
                 }
             }
-            "INSERT_SUBREG" | "SUBREG_TO_REG" => {
+            Role::InsertSubreg => {
                 let whole = self.place_at(inst, 0)?;
                 let (rest, from) = (self.source_at(inst, 1)?, self.source_at(inst, 2)?);
                 let to = whole.sub(index_at(3)?)?;
                 self.emit_move(whole, rest);
                 self.emit_move(to, from);
             }
-            "V_READFIRSTLANE_B32" | "V_READLANE_B32" | "SI_RESTORE_S32_FROM_VGPR" => {
+            Role::ReadFirstLane | Role::ReadLane => {
                 let (to, from) = (self.place_at(inst, 0)?, self.source_at(inst, 1)?);
-                let named = name != "V_READFIRSTLANE_B32";
+                let named = role == Role::ReadLane;
                 let lane = if named { Some(self.source_at(inst, 2)?) } else { None };
                 self.emit(Action::ReadLane { to, from, lane });
             }
-            "V_WRITELANE_B32" | "SI_SPILL_S32_TO_VGPR" => {
+            Role::WriteLane => {
                 let (to, from) = (self.place_at(inst, 0)?, self.source_at(inst, 1)?);
                 let (lane, rest) = (self.source_at(inst, 2)?, self.source_at(inst, 3)?);
                 self.emit(Action::Move { to, from: rest, all_lanes: true });
                 self.emit(Action::WriteLane { to, from, lane });
             }
-            _ if is_move(name) && !inst.has(Flag::Dpp) && !inst.has(Flag::Sdwa) => {
+            Role::Move | Role::MoveHalf => {
                 let at = inst.opcode?.info().operand_index("src0").unwrap_or(1);
                 let modified = inst.immediate("src0_modifiers").is_some_and(|bits| bits != 0);
-                let mut from = self.source_at(inst, at).filter(|_| !modified)?;
+                let from = self.source_at(inst, at).filter(|_| !modified)?;
                 // A write to `$sgpr_null` goes nowhere.
                 let Some(mut to) = self.place_at(inst, 0) else { return Some(()) };
-                match (name, from) {
-                    ("S_MOVK_I32", Source::Constant(value)) => {
-                        from = Source::Constant(value as i16 as u64);
-                    }
-                    ("V_MOV_B16", _) if to.half == Half::Both => to.half = Half::Low,
-                    _ => {}
+                if role == Role::MoveHalf && to.half == Half::Both {
+                    to.half = Half::Low;
                 }
                 self.emit_move(to, from);
             }
@@ -261,25 +275,12 @@ impl Decoder<'_> {
     }
 }
 
-/// Whether the opcode only copies its operand. `name` is a [`stem`].
-pub(super) fn is_move(name: &str) -> bool {
-    matches!(name, "COPY" | "WWM_COPY" | "V_ACCVGPR_MOV_B32" | "S_MOVK_I32")
-        || matches!(name, "V_ACCVGPR_READ_B32" | "V_ACCVGPR_WRITE_B32")
-        || ["S_MOV_B", "V_MOV_B", "AV_MOV_B"].iter().any(|prefix| name.starts_with(prefix))
-            && !name.ends_with("_DPP")
-}
-
-/// Whether the opcode only speaks to the compiler.
-pub fn is_inert(name: &str) -> bool {
-    matches!(name, "FAKE_USE" | "BUNDLE" | "CFI_INSTRUCTION" | "SI_MASKED_UNREACHABLE")
-        || matches!(name, "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT")
-        || matches!(name, "LIFETIME_START" | "LIFETIME_END" | "S_CLAUSE" | "S_DELAY_ALU")
-}
-
 /// Whether an instruction can compute a value that its operands do not already hold.
 pub fn computes(inst: &Instruction) -> bool {
-    let name = stem(inst.name());
-    let shuffles =
-        matches!(name, "PHI" | "IMPLICIT_DEF" | "REG_SEQUENCE" | "INSERT_SUBREG" | "KILL");
-    !(inst.is_debug() || shuffles || is_inert(name) || is_move(name) && !inst.has(Flag::Dpp))
+    use Role::*;
+    let only_moves = matches!(
+        role(inst),
+        Inert | ImplicitDef | Kill | Move | MoveHalf | RegSequence | InsertSubreg
+    );
+    !(only_moves || inst.is_debug() || inst.is_phi())
 }

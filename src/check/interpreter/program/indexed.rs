@@ -2,7 +2,8 @@
 
 use super::decode::Decoder;
 use super::{Action, M0, Place, Source};
-use crate::isa::SubReg;
+use crate::isa::meaning::Role;
+use crate::isa::{Flag, SubReg};
 use crate::mir::{Instruction, Operand, Reg};
 
 /// Bits of `S_SET_GPR_IDX_ON`'s mode.
@@ -26,42 +27,35 @@ pub enum Transfer {
 }
 
 impl Decoder<'_> {
-    pub fn indexed(&mut self, name: &str, inst: &Instruction) -> Option<()> {
+    pub fn indexed(&mut self, role: Role, inst: &Instruction) -> Option<()> {
         let m0 = Place::scalar(M0, 1);
-        let dwords = if name.contains("_B64") { 2 } else { 1 };
-        // Where the index, the offset or subregister, and the value to write stand.
-        let (index, first, value) = match name {
-            "S_SET_GPR_IDX_ON" | "S_SET_GPR_IDX_IDX" => {
-                let index = self.source_at(inst, 0)?;
-                self.index_mode = inst.immediate("src1").unwrap_or(self.index_mode);
-                self.emit_move(m0, index);
-                return Some(());
+        let is_vector_move = role == Role::Move && inst.has(Flag::Valu);
+        let Role::Indexed { index, first, is_offset, value, dwords } = role else {
+            match role {
+                Role::SetIndex => {
+                    let index = self.source_at(inst, 0)?;
+                    self.index_mode = inst.immediate("src1").unwrap_or(self.index_mode);
+                    self.emit_move(m0, index);
+                }
+                Role::SetIndexMode => {
+                    self.index_mode = inst.operands.first().and_then(Operand::as_imm).unwrap_or(0);
+                }
+                Role::Relative { writes, dwords } => {
+                    self.relative(inst, usize::from(!writes), dwords)?
+                }
+                _ if is_vector_move && self.index_mode == RELATIVE_SOURCE => {
+                    self.relative(inst, 1, 1)?
+                }
+                _ if is_vector_move && self.index_mode == RELATIVE_DESTINATION => {
+                    self.relative(inst, 0, 1)?
+                }
+                _ => return None,
             }
-            "S_SET_GPR_IDX_OFF" | "S_SET_GPR_IDX_MODE" => {
-                self.index_mode = inst.operands.first().and_then(Operand::as_imm).unwrap_or(0);
-                return Some(());
-            }
-            "V_MOV_B32" if self.index_mode == RELATIVE_SOURCE => return self.relative(inst, 1, 1),
-            "V_MOV_B32" if self.index_mode == RELATIVE_DESTINATION => {
-                return self.relative(inst, 0, 1);
-            }
-            "V_MOVRELS_B32" | "S_MOVRELS_B32" | "S_MOVRELS_B64" => {
-                return self.relative(inst, 1, dwords);
-            }
-            "V_MOVRELD_B32" | "S_MOVRELD_B32" | "S_MOVRELD_B64" => {
-                return self.relative(inst, 0, dwords);
-            }
-            _ if !name.contains("_INDIRECT_") => return None,
-            _ if name.starts_with("SI_INDIRECT_SRC") => (Some(2), 3, None),
-            _ if name.starts_with("SI_INDIRECT_DST") => (Some(2), 3, Some(4)),
-            _ if name.contains("READ_GPR_IDX") => (Some(2), 3, None),
-            _ if name.contains("WRITE_GPR_IDX") => (Some(3), 4, Some(2)),
-            _ if name.contains("WRITE_MOVREL") => (None, 3, Some(2)),
-            _ => return None,
+            return Some(());
         };
         let first = match inst.operands.get(first)? {
             Operand::SubRegIndex(index) => (index.offset_bits() / 32) as i32,
-            offset if name.starts_with("SI_") => offset.as_imm()? as i32,
+            offset if is_offset => offset.as_imm()? as i32,
             number => (SubReg::from_index(number.as_imm()? as u32)?.offset_bits() / 32) as i32,
         };
         let mut index = index.map_or(Some(m0.into()), |at| self.source_at(inst, at))?;

@@ -1,45 +1,32 @@
 //! A function decoded into a few kinds of operation on numbered slots.
 //!
 //! Invariants:
-//! - Decoding reads opcodes' names and operands, and nothing that a pass derived.
+//! - Decoding reads the instructions and `isa::meaning`, and nothing that a pass derived.
 //! - Every [`Place`] lies inside the register files that [`Program`] sizes, so running cannot
 //!   go out of bounds whatever the input was.
 //! - PHIs and the control-flow pseudos are lowered the way llc lowers them, so a function means
 //!   the same before and after llc does.
 
 mod access;
-mod arithmetic;
-mod comparison;
 mod compute;
 mod control;
 mod counters;
 mod decode;
-mod floats;
-mod formats;
 mod indexed;
 mod memory;
 mod opaque;
 mod place;
-mod promises;
 
 use std::ops::Range;
 
 pub use access::{Access, Address, Part, Region, Stability};
-pub use arithmetic::{Arithmetic, SetsFlag};
-pub use comparison::Comparison;
-pub use compute::{Compute, Input};
+pub use compute::{Compute, Evaluation, Feed, Fuse};
 pub use control::has_bare_else;
 pub use counters::{Counter, Traffic, Wait, has_counted_wait};
-pub use decode::{Semantics, Unsupported, computes, is_inert, stem};
-pub use floats::{FloatRules, SOME_NAN, are_nans_alike, flushes_denormals};
+pub use decode::{Semantics, Unsupported, computes, role};
 pub use indexed::{Indexed, Transfer};
 pub use opaque::{Effect, Opaque, Reach};
-pub use place::{
-    EXEC, GDS_APERTURE, Half, LDS_APERTURE, M0, PHYSICAL_SCALARS, PHYSICAL_VECTORS,
-    PRIVATE_APERTURE, Place, SCC, Source,
-};
-
-pub use promises::Promises;
+pub use place::{EXEC, M0, PHYSICAL_SCALARS, PHYSICAL_VECTORS, Place, SCC, Source};
 
 use crate::mir::{Block, Function, Inst, Instruction};
 
@@ -51,6 +38,8 @@ pub struct Program<'a> {
     pub blocks: Vec<BlockCode>,
     pub scalar_slots: usize,
     pub vector_slots: usize,
+    /// The most terms that one formula has.
+    pub terms: usize,
     /// The operation behind each decision that a run may steer.
     pub sites: Vec<usize>,
 }
@@ -79,13 +68,6 @@ pub enum Action {
         all_lanes: bool,
     },
     Compute(Box<Compute>),
-    /// Takes the second input in the lanes of a mask, or if `scc` is set.
-    Select {
-        to: Place,
-        inputs: Box<[Input; 2]>,
-        condition: Source,
-    },
-    Compare(Box<Comparison>),
     /// Reads the first active lane if none is named.
     ReadLane {
         to: Place,
@@ -143,7 +125,7 @@ impl Program<'_> {
 
     /// Whether the site is a compare that each lane answers for itself.
     pub fn is_lane_site(&self, site: usize) -> bool {
-        matches!(&self.ops[self.sites[site]].action, Action::Compare(it) if it.vector)
+        matches!(&self.ops[self.sites[site]].action, Action::Compute(it) if it.vector)
     }
 
     pub fn branch_sites(&self) -> usize {

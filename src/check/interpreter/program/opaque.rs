@@ -4,7 +4,8 @@ use super::control::halts;
 use super::decode::Decoder;
 use super::{Action, EXEC, Place, Source};
 use crate::check::interpreter::hash;
-use crate::isa::Flag;
+use crate::isa::meaning::{Operation, Role};
+use crate::isa::{Flag, Property};
 use crate::mir::{Instruction, Operand};
 
 /// Whose inputs a result depends on.
@@ -39,40 +40,29 @@ pub struct Effect {
     pub ends: bool,
 }
 
-/// Side effects that keep their order but neither see nor change memory.
-const BLIND: [&str; 10] = [
-    "S_SETPRIO",
-    "S_NOP",
-    "V_NOP",
-    "S_SETREG",
-    "S_GETREG",
-    "S_DENORM_MODE",
-    "S_ROUND_MODE",
-    "ADJCALLSTACK",
-    "SI_KILL",
-    "SI_DEMOTE",
-];
-
 /// Bits of an `INLINEASM`'s second operand: side effects, may load, may store.
 const ASSEMBLY_WITH_EFFECTS: i64 = 1 | 8 | 16;
 
 impl Decoder<'_> {
-    pub fn opaque(&mut self, name: &str, inst: &Instruction) {
-        let operation = self.operation(name, inst);
+    pub fn opaque(&mut self, role: Role, inst: &Instruction) {
+        let operation = self.operation(inst);
         let ends = inst.has(Flag::Return)
-            || name == "S_SETHALT" && inst.block().is_some_and(|it| halts(self.function, it));
+            || role == Role::Halt && inst.block().is_some_and(|it| halts(self.function, it));
         let calls = inst.has(Flag::Call) || inst.opcode.is_none();
-        let assembly =
-            inst.operands.get(1).and_then(Operand::as_imm).filter(|_| name == "INLINEASM");
+        let assembly = inst
+            .operands
+            .get(1)
+            .and_then(Operand::as_imm)
+            .filter(|_| inst.is(Property::InlineAssembly));
         let has_effects =
             [Flag::SideEffects, Flag::MayLoad, Flag::MayStore].iter().any(|&it| inst.has(it))
                 || assembly.is_some_and(|bits| bits & ASSEMBLY_WITH_EFFECTS != 0);
         if ends || calls || has_effects {
             self.emit(Action::Effect(Box::new(Effect {
                 operation,
-                synchronises: !BLIND.iter().any(|prefix| name.starts_with(prefix)),
+                synchronises: role != Role::Blind,
                 shows_private: ends || calls || assembly.is_some(),
-                shows_exec: (ends || calls) && !name.starts_with("S_ENDPGM"),
+                shows_exec: (ends || calls) && role != Role::EndProgram,
                 ends,
             })));
         } else if !operation.outputs.is_empty() {
@@ -94,7 +84,7 @@ impl Decoder<'_> {
     }
 
     /// Any instruction as a function of its operands. Encodings of one opcode agree.
-    pub fn operation(&mut self, name: &str, inst: &Instruction) -> Opaque {
+    pub fn operation(&mut self, inst: &Instruction) -> Opaque {
         let described = inst.opcode.map_or(&[][..], |opcode| &opcode.info().operands);
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         let (mut settings, mut modifiers) = (0u64, Vec::new());
@@ -114,7 +104,8 @@ impl Decoder<'_> {
                     settings = settings.wrapping_add(hash::of((role, value)));
                 }
                 // An `INLINEASM` describes its operands with numbers that allocation changes.
-                Operand::Imm(_) if name == "INLINEASM" && is_before_register(inst, at) => {}
+                Operand::Imm(_)
+                    if inst.is(Property::InlineAssembly) && is_before_register(inst, at) => {}
                 _ => {
                     let source = self.source(operand);
                     let is_exec = source.place().is_some_and(|it| !it.vector && it.slot == EXEC);
@@ -127,14 +118,15 @@ impl Decoder<'_> {
             }
         }
         modifiers.resize(inputs.len(), 0);
-        let (name, reversed) = canonical(name);
+        let known = inst.opcode.map(Operation::of);
+        let (name, reversed) = known.map_or((inst.name(), false), |it| (it.name, it.is_reversed));
         if reversed && inputs.len() >= 2 && !inst.has(Flag::Dpp) {
             inputs.swap(0, 1);
             modifiers.swap(0, 1);
         }
         let shuffles =
             [Flag::Dpp, Flag::Mfma, Flag::Wmma, Flag::Convergent].iter().any(|&it| inst.has(it));
-        let per_lane = reads_exec && !name.starts_with("V_S_")
+        let per_lane = reads_exec && !known.is_some_and(|it| it.is_scalar)
             || inputs.iter().any(|input| input.is_vector())
             || outputs.iter().any(|output| output.vector);
         let reach = match (per_lane, shuffles) {
@@ -142,14 +134,11 @@ impl Decoder<'_> {
             (true, false) => Reach::Lane,
             (true, true) => Reach::Wave,
         };
-        let symmetric = ["ADD_F", "MUL_F", "FMA_F", "MAD_F", "MIN_F", "MAX_F"];
-        let commutes = symmetric
-            .iter()
-            .any(|it| name.get(2..).is_some_and(|rest| rest.starts_with(it)))
+        let commutes = known.is_some_and(|it| it.commutes)
             && reach != Reach::Wave
             && !inst.has(Flag::Sdwa)
             && matches!((&modifiers[..], &inputs[..]), ([a, b, ..], [x, y, ..]) if a == b && x.dwords() == y.dwords());
-        let integer = name.contains("CVT_") && (name.contains("I32_F") || name.contains("U32_F"));
+        let integer = known.is_some_and(|it| it.makes_integer);
         let key = hash::of((name, settings, modifiers, reversed && inst.has(Flag::Dpp)));
         Opaque { key, reach, inputs, commutes, integer, outputs }
     }
@@ -162,17 +151,4 @@ fn is_before_register(inst: &Instruction, at: usize) -> bool {
 /// Whether an immediate with this name is an option, which is off when it is zero or absent.
 fn is_setting(role: &str) -> bool {
     !matches!(role, "" | "imm" | "src0" | "src1" | "src2" | "src3" | "old")
-}
-
-/// The opcode that this one is a special form of, and whether it swaps the first two inputs.
-fn canonical(name: &str) -> (&str, bool) {
-    match name {
-        "V_FMAC_F32" | "V_FMAMK_F32" | "V_FMAAK_F32" => ("V_FMA_F32", false),
-        "V_MAC_F32" | "V_MADMK_F32" | "V_MADAK_F32" => ("V_MAD_F32", false),
-        "S_FMAC_F32" | "S_FMAMK_F32" | "S_FMAAK_F32" => ("S_FMA_F32", false),
-        "V_FMAC_F64" => ("V_FMA_F64", false),
-        "V_SUBREV_F32" => ("V_SUB_F32", true),
-        "V_SUBREV_F16" => ("V_SUB_F16", true),
-        _ => (name, false),
-    }
 }

@@ -3,6 +3,7 @@
 //! A physical register has the same slots in every program; virtual ones follow them.
 
 use crate::check::interpreter::hash;
+use crate::isa::meaning::{Half, LDS_WINDOW, SCRATCH_WINDOW};
 use crate::isa::{Bank, PhysReg, SubReg};
 use crate::mir::{Function, Operand, Reg, RegOperand};
 
@@ -17,18 +18,6 @@ const NAMED_WIDTH: u32 = 4;
 pub const PHYSICAL_SCALARS: u32 = NAMED + 256 * NAMED_WIDTH;
 const AGPRS: u32 = 1024;
 pub const PHYSICAL_VECTORS: u32 = AGPRS + 256;
-
-/// The high halves of the flat addresses of LDS and of scratch.
-pub const LDS_APERTURE: u64 = 0x5d5d_0001 << 32;
-pub const PRIVATE_APERTURE: u64 = 0x5d5d_0002 << 32;
-pub const GDS_APERTURE: u64 = 0x5d5d_0003 << 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Half {
-    Both,
-    Low,
-    High,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -93,6 +82,17 @@ impl Source {
             Source::Register(place) => place.dwords,
             Source::Constant(value) if value >> 32 != 0 && value as i32 as u64 != value => 2,
             _ => 1,
+        }
+    }
+
+    /// What is left from a dword on.
+    pub fn skip(self, dwords: u32) -> Source {
+        match self {
+            _ if dwords == 0 => self,
+            Source::Register(place) => {
+                place.slice(dwords, u32::MAX).map_or(Source::Undefined, Source::from)
+            }
+            _ => self.dword(dwords),
         }
     }
 
@@ -224,8 +224,8 @@ fn physical(reg: PhysReg) -> Option<Place> {
 
 fn constant_value(reg: PhysReg) -> u64 {
     match reg.name() {
-        "src_shared_base" => LDS_APERTURE,
-        "src_private_base" => PRIVATE_APERTURE,
+        "src_shared_base" => LDS_WINDOW << 32,
+        "src_private_base" => SCRATCH_WINDOW << 32,
         name if name.starts_with("sgpr_null") || name.ends_with("_base_lo") => 0,
         name => hash::of(name),
     }

@@ -1,6 +1,12 @@
 //! What a memory opcode moves: its width, and the formats of typed buffers.
 
-use super::Half;
+/// Which part of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Both,
+    Low,
+    High,
+}
 
 /// The data of a plain load or store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
