@@ -18,6 +18,7 @@ mod prove;
 mod query;
 mod rules;
 mod run;
+mod triton;
 mod verify;
 
 use std::process::ExitCode;
@@ -76,6 +77,8 @@ enum Command {
         after_help = "Example, for Helix:\n  wavelog = { command = \"wavelog\", args = [\"lsp\"] }"
     )]
     Lsp,
+    #[command(hide = true)]
+    Triton(triton::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(wavelog completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -94,6 +97,7 @@ impl Command {
             Command::Pressure(arguments) => pressure::run(arguments),
             Command::Compare(arguments) => compare::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
+            Command::Triton(arguments) => triton::run(arguments),
             Command::Lsp => match crate::lsp::serve() {
                 Ok(true) => Ok(Outcome::Fine),
                 Ok(false) => Ok(Outcome::Finding),

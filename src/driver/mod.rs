@@ -1,7 +1,7 @@
 //! Drives LLVM around the passes: its programs, its finished code, and the choice among results.
 //!
 //! [`compile::search`] is the same for every back end. IR is compiled inside LLVM, by [`plugin`],
-//! and MIR by restarting llc from text.
+//! MIR by restarting llc from text, and Triton's kernels by restarting its own LLVM.
 
 pub mod assembly;
 pub mod compile;
@@ -9,6 +9,7 @@ pub mod finished;
 pub mod llvm;
 pub mod plugin;
 mod restart;
+pub mod triton;
 
 use wavelog_grammar::Diagnostic;
 

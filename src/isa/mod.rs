@@ -15,6 +15,7 @@ mod opcode;
 mod operation;
 mod property;
 mod register;
+mod roundings;
 mod subreg;
 mod table;
 #[cfg(test)]
@@ -29,5 +30,6 @@ pub use opcode::{Flag, Opcode, OperandInfo, is_inline};
 pub use operation::{Access, Counter, MatrixShape, OperandRoles, Operation, Path, VectorKind};
 pub use property::Property;
 pub use register::PhysReg;
+pub use roundings::Roundings;
 pub use subreg::SubReg;
 pub use waits::Wait;

@@ -21,6 +21,13 @@ impl Instruction {
             constants.push(following.first().and_then(Operand::as_imm));
             rest = following.get((flags >> 3 & 0x1fff) as usize..).unwrap_or_default();
         }
+        // LLVM 24 spells that word out, without the count.
+        let is_flags = |text: &str| text.starts_with(|it: char| it.is_ascii_lowercase());
+        for pair in rest.windows(2) {
+            if matches!(&pair[0], Operand::Other(text) if is_flags(text)) {
+                constants.push(pair[1].as_imm());
+            }
+        }
         for (number, constant) in constants.into_iter().enumerate().rev() {
             let constant = constant.map_or("?".to_owned(), |it| it.to_string());
             for mention in

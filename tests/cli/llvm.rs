@@ -12,7 +12,7 @@ use crate::compile::tool;
 use crate::{Folder, command, wavelog};
 
 const KERNEL: &str = "define amdgpu_kernel void @k() \"target-cpu\"=\"gfx942\" { ret void }\n";
-const COMPILE: [&str; 5] = ["compile", "k.ll", "--llc=./llc", "-ok.s", "--jobs=1"];
+pub const COMPILE: [&str; 5] = ["compile", "k.ll", "--llc=./llc", "-ok.s", "--jobs=1"];
 /// Leaves a child of its own running, as a wrapper script would.
 const HANG: &str = "sleep 300 & echo $! > starting; mv starting pid; wait";
 
@@ -22,7 +22,7 @@ fn installed() -> String {
     tool("llvm-config-22", &["--version"]).trim().to_owned()
 }
 
-fn with_llc(version: &str, script: &str) -> Folder {
+pub fn with_llc(version: &str, script: &str) -> Folder {
     let llc =
         format!("#!/bin/sh\n[ $1 = --version ] && exec echo LLVM version {version}\n{script}\n");
     let folder = Folder::with(&[("k.ll", KERNEL), ("k.s", "old"), ("llc", &llc)]);

@@ -79,3 +79,34 @@ fn only_arithmetic_crosses_an_unknown_opcode() {
     assert!(above.contains("GLOBAL_LOAD") && !above.contains("GLOBAL_STORE"), "{output}");
     assert!(below.contains("V_NOT_B32") && below.ends_with("S_FUTURE_END\n"), "{output}");
 }
+
+#[test]
+fn inline_assembly_has_the_effects_that_it_spells_out() {
+    let loads = |effects: &str| {
+        let body = format!(
+            "bb.0:
+            liveins: $vgpr0_vgpr1
+            %p:vreg_64 = COPY $vgpr0_vgpr1
+            %a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 0, 0, implicit $exec :: (load (s32), addrspace 1)
+            INLINEASM &\"\", {effects}, regdef-ec:VGPR_32, def early-clobber %c:vgpr_32
+            %b:vgpr_32 = GLOBAL_LOAD_DWORD %p, 4, 0, implicit $exec :: (load (s32), addrspace 1)
+            S_ENDPGM 0, implicit %a, implicit %b, implicit %c"
+        );
+        checked("merge", "gfx900", &function("f", &body), &[]).matches("GLOBAL_LOAD").count()
+    };
+    assert_eq!(loads("attdialect"), 1);
+    assert_eq!(loads("sideeffect attdialect"), 2);
+    assert_eq!(loads("mayload maystore attdialect"), 2);
+}
+
+#[test]
+fn compile_says_that_llc_is_too_old() {
+    let ir = "target triple = \"amdgpu9.42-amd-amdhsa\"\ndefine void @f() { ret void }\n";
+    let folder = crate::llvm::with_llc("22.1.8", "exit 1");
+    std::fs::write(folder.path("k.ll"), ir).unwrap();
+    let error = folder.wavelog(&crate::llvm::COMPILE).error();
+    assert!(
+        error.contains("from a later LLVM than 22") && error.contains("docs/triton.md"),
+        "{error}"
+    );
+}

@@ -28,6 +28,8 @@ const CASES: &[(&str, &str, &str, bool)] = &[
     ("gfx900", LOADS, r#"INLINEASM &"s_waitcnt vmcnt(2)", 1"#, false),
     ("gfx900", LOADS, r#"INLINEASM &"s_nop 0\0As_waitcnt vmcnt($0)", 0, 13, 2"#, false),
     ("gfx900", LOADS, r#"INLINEASM &"s_waitcnt vmcnt($0)", 1, 13, 0"#, true),
+    ("gfx900", LOADS, r#"INLINEASM &"s_waitcnt vmcnt($0)", attdialect, imm, 2"#, false),
+    ("gfx900", LOADS, r#"INLINEASM &"s_waitcnt vmcnt($0)", sideeffect attdialect, imm, 0"#, true),
     ("gfx1030", STORES, "S_WAITCNT 16242", true),
     ("gfx1030", STORES, "S_WAITCNT_VSCNT undef $sgpr_null, 1", false),
     ("gfx1030", STORES, "S_WAITCNT_VSCNT undef $sgpr_null, 0", true),

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Try wavelog's schedule, amdgpu-waves-per-eu, a smaller work group and restrict, and report what each brings
     #[arg(long)]
     advise: bool,
+    /// For MIR: take registers and the hot loop from this finished code, and run no llc
+    #[arg(long, value_name = "FILE", conflicts_with = "advise")]
+    assembly: Option<PathBuf>,
     /// Report on this function only (repeats)
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
@@ -119,7 +122,8 @@ impl Arguments {
 
     /// Each function's lines of advice.
     fn advice(&self, subject: &Subject, rules: &RuleSet) -> Result<BTreeMap<String, Vec<String>>> {
-        let Some((input, reference)) = subject.compiled.as_ref().filter(|_| self.advise) else {
+        let Some((Some(input), reference)) = subject.compiled.as_ref().filter(|_| self.advise)
+        else {
             return Ok(BTreeMap::new());
         };
         let _spinner = llvm::progress("trying changes".to_owned(), None);
@@ -191,8 +195,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let mut sources = Sources::default();
     let rules = arguments.rules.load(&mut sources)?;
     guard::protect(Some(&arguments.input), &rules, &arguments.html)?;
+    guard::protect(arguments.assembly.as_deref(), &rules, &arguments.html)?;
     let mut subject = arguments.load(&mut sources)?;
-    if arguments.html.is_some() {
+    if arguments.html.is_some() && arguments.assembly.is_none() {
         subject.stages.extend(scheduled_by_wavelog(&subject.stages[0], &rules));
     }
     let chosen = arguments.chosen(&subject)?;

@@ -1,12 +1,13 @@
 //! What `pressure` reports on: the module at each stage that it shows, and llc's result.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use wavelog_grammar::{Diagnostic, SourceId};
 
 use super::Arguments;
-use crate::cli::{Result, input, llvm, output};
+use crate::cli::{Failure, Result, input, llvm, output};
 use crate::datalog::RuleSet;
 use crate::driver::assembly::Assembly;
 use crate::driver::compile::{Format, Input};
@@ -30,11 +31,21 @@ pub struct Subject {
     pub stages: Vec<Stage>,
     /// The stage that the report is about.
     pub main: usize,
-    /// The input as llc takes it, and llc's result, if llc can compile it.
-    pub compiled: Option<(Input, Assembly)>,
+    /// Finished code, if there is any, and the input as llc took it, unless that code was given.
+    pub compiled: Option<(Option<Input>, Assembly)>,
 }
 
 impl Arguments {
+    fn read_assembly(&self, path: &Path, module: &Module) -> Result<Assembly> {
+        let assembly = Assembly::read_saved(&input::read_text(path)?)?;
+        let Some(first) = module.functions.iter().find(|it| assembly.find(it.name()).is_some())
+        else {
+            let (code, mir) = (input::name(path), input::name(&self.input));
+            return Err(Failure::message(format!("{code} has none of the functions of {mir}")));
+        };
+        Ok(assembly.launched(first.ir_module(), self.llvm.dynamic_lds))
+    }
+
     /// MIR is reported as it is, with or without llc.
     fn load_mir(&self, text: String, sources: &mut Sources) -> Result<Subject> {
         let (name, cpu) = (input::name(&self.input), self.llvm.cpu.as_deref());
@@ -47,10 +58,12 @@ impl Arguments {
             let input = Input::of_mir(&name, &module, stopped, cpu, self.llvm.toolchain()?);
             input.map(|it| it.with_dynamic_lds(self.llvm.dynamic_lds))
         };
-        let compiled = match (insists || !self.json).then(prepare) {
+        let given =
+            self.assembly.as_deref().map(|it| self.read_assembly(it, &module)).transpose()?;
+        let compiled = match (given.is_none() && (insists || !self.json)).then(prepare) {
             Some(Err(error)) if insists => return Err(error.into()),
             Some(Ok(input)) => match input.compile_plainly() {
-                Ok((assembly, _)) => Some((input, assembly)),
+                Ok((assembly, _)) => Some((Some(input), assembly)),
                 Err(error) if insists => return Err(error.into()),
                 Err(error) => {
                     let warning = Diagnostic::warning(format!(
@@ -61,7 +74,7 @@ impl Arguments {
                     None
                 }
             },
-            _ => None,
+            _ => given.map(|assembly| (None, assembly)),
         };
         Ok(Subject {
             stages: vec![Stage { title: "as given", name, module: Arc::new(module) }],
@@ -88,6 +101,9 @@ impl Arguments {
         if Format::of(&self.input, &content) == Format::Mir {
             return self.load_mir(input::into_text(&self.input, content)?, sources);
         }
+        if self.assembly.is_some() {
+            return Err(Failure::message("--assembly goes with MIR; llc finishes other input"));
+        }
         if Format::of(&self.input, &content).is_finished() {
             return self.load_finished(content, sources);
         }
@@ -113,7 +129,7 @@ impl Arguments {
         };
         let (plain, stages) = rayon::join(|| input.compile_plainly(), stages);
         let ((assembly, _), stages) = (plain?, stages?);
-        Ok(Subject { main: stages.len() - 1, stages, compiled: Some((input, assembly)) })
+        Ok(Subject { main: stages.len() - 1, stages, compiled: Some((Some(input), assembly)) })
     }
 }
 

@@ -142,6 +142,12 @@ impl Compiled {
 }
 
 impl Assembly {
+    /// Of every instruction, and of both halves of a dual-issue pair.
+    pub fn mnemonics(&self) -> impl Iterator<Item = &str> {
+        let halves = instructions(&self.text).flat_map(|code| code.split("::"));
+        halves.filter_map(|half| half.split_whitespace().next())
+    }
+
     /// Adds what assembly does not say: the sizes of work groups, and the LDS of each launch.
     pub fn launched(mut self, ir: &IrModule, dynamic_lds: u32) -> Assembly {
         for function in &mut self.functions {

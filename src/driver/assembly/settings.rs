@@ -94,29 +94,14 @@ impl Assembly {
         lines(&self.text, start.unwrap_or(self.text.len())..self.text.len()).collect()
     }
 
-    /// Puts back what a restart of llc is known to lose.
-    #[allow(dead_code, reason = "for back ends with an uninterrupted reference")]
-    pub fn repaired(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
-        let mut edits = Vec::new();
-        for function in &self.functions {
-            let Some(theirs) = reference.find(&function.name) else { continue };
-
-            let is_lost = |ours: &str, wanted: &str| {
-                // gfx11 pads the user SGPRs to sixteen, and the code reads workgroup IDs after the
-                // pad. Without a descriptor, the count is packed with other settings.
-                let is_padding = key(ours) == key(wanted) && USER_SGPRS.contains(&key(ours));
-                is_padding && function.metadata.is_some()
-            };
-            let pairs = self.descriptor(function).into_iter().zip(reference.descriptor(theirs));
-            for ((place, ours), (_, wanted)) in pairs {
-                if ours != wanted && is_lost(ours, wanted) {
-                    edits.push((place, wanted.to_owned()));
-                }
-            }
-            if reference.metadata(theirs).iter().any(|(_, line)| is_argument(line, DYNAMIC_LDS)) {
-                edits.extend(self.dynamic_lds_argument(function));
-            }
-        }
+    /// Puts back the argument with the size of dynamic LDS, which a restart of LLVM loses.
+    pub fn with_dynamic_lds_of(self, reference: &Assembly) -> Result<Assembly, Diagnostic> {
+        let has_it = |function: &&Compiled| {
+            let theirs = reference.find(&function.name).map(|it| reference.metadata(it));
+            theirs.iter().flatten().any(|(_, line)| is_argument(line, DYNAMIC_LDS))
+        };
+        let kernels = self.functions.iter().filter(has_it);
+        let edits: Vec<_> = kernels.filter_map(|it| self.dynamic_lds_argument(it)).collect();
         if edits.is_empty() { Ok(self) } else { Assembly::read(self.edited(edits)) }
     }
 

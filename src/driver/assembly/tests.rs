@@ -40,7 +40,8 @@ fn known_losses_are_repaired_and_allocation_is_left() {
         (module(&[("k", 13, 9)], lds), module(&[("k", 2, 7)], &(before + &after)));
     let difference = "`.amdhsa_user_sgpr_count 2` in place of llc's `.amdhsa_user_sgpr_count 13`";
     assert_eq!(ours.launch_difference("k", &reference).unwrap(), difference);
-    let repaired = ours.repaired(&reference).unwrap();
+    let padded = ours.with_user_sgprs(&[("k".to_owned(), 13)]).unwrap();
+    let repaired = padded.with_dynamic_lds_of(&reference).unwrap();
     assert_eq!(repaired.text(), module(&[("k", 13, 7)], lds).text());
     assert_eq!(repaired.launch_difference("k", &reference), None);
 }
@@ -52,7 +53,7 @@ fn any_other_difference_is_found() {
         [("ieee_mode 1", "ieee_mode 0"), ("size: 4", "size: 8"), ("version: 1", "version: 2")]
     {
         let ours = Assembly::read(reference.text().replace(old, new)).unwrap();
-        let difference = ours.repaired(&reference).unwrap().launch_difference("k", &reference);
+        let difference = ours.launch_difference("k", &reference);
         assert!(difference.unwrap().contains(new));
     }
 }

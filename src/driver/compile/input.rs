@@ -29,6 +29,11 @@ pub struct Input {
     pub user_sgprs: Vec<(String, u32)>,
 }
 
+fn too_new(name: &str) -> Diagnostic {
+    Diagnostic::error(format!("{name} is from a later LLVM than 22, and llc 22 cannot read it"))
+        .help("for Triton, `wavelog.triton.enable()` works with its own LLVM: see docs/triton.md")
+}
+
 pub fn no_cpu(name: &str) -> Diagnostic {
     Diagnostic::error(format!("{name} names no CPU"))
         .help("name one with --cpu, such as `--cpu gfx942`")
@@ -73,6 +78,9 @@ impl Input {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let ir = IrModule::read(&bytes.to_str_lossy());
         check_line_ends(ir.text())?;
+        if ir.is_newer() {
+            return Err(too_new(name));
+        }
         if let Some((other, _)) = ir.triple().filter(|it| !it.0.starts_with("amdgcn")) {
             return Err(Diagnostic::error(format!("{name} is for another target, `{other}`"))
                 .help("wavelog compiles only for amdgcn"));
@@ -126,6 +134,9 @@ impl Input {
         if !module.functions.iter().all(Function::cpu_is_named) {
             return Err(no_cpu(name));
         }
+        if first.ir_module().is_newer() {
+            return Err(too_new(name));
+        }
         check_losses(name, module, first.ir_module())?;
         let cpu = cpu.unwrap_or(first.target().cpu());
         let own = module.functions.iter().filter_map(|function| function.attribute("target-cpu"));
@@ -154,8 +165,6 @@ impl Input {
             Diagnostic::warning(format!("the fences of {function} now cover every address space"))
                 .help("compile the IR instead, since llc cannot read `mmra` in MIR")
         };
-        let functions = module.functions.iter();
-        let padded = |it: &Function| Some((it.name().to_owned(), padded_user_sgprs(it)?));
         Ok(Input {
             name: name.to_owned(),
             bytes: text.into_bytes(),
@@ -164,7 +173,7 @@ impl Input {
             llc,
             warnings: widened.iter().map(warning).collect(),
             dynamic_lds: 0,
-            user_sgprs: functions.filter_map(padded).collect(),
+            user_sgprs: padded_user_sgprs(module),
         })
     }
 
@@ -204,6 +213,10 @@ impl Input {
 
     /// An error of llc's, with the file's name in it.
     pub fn named(&self, error: Diagnostic) -> Diagnostic {
+        // Floats are spelled so since LLVM 23.
+        if error.notes.iter().any(|note| note.contains(" f0x")) {
+            return too_new(&self.name);
+        }
         named(&self.name, error)
     }
 }

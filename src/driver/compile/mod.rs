@@ -31,7 +31,7 @@ pub use input::{Input, no_cpu};
 pub use job::Settings;
 use job::{Candidate, Job};
 pub use resumption::STOPS;
-pub(super) use resumption::check_stacks;
+pub(super) use resumption::{check_stacks, padded_user_sgprs};
 
 pub fn search(backend: &dyn Backend, settings: &Settings) -> Result<Choice, Failure> {
     let (job, starts) = Job::start(backend, settings)?;

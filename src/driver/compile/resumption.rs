@@ -88,7 +88,12 @@ pub(super) fn with_dynamic_lds_marked(text: &str, module: &Module) -> String {
 }
 
 /// Where user SGPRs are padded, their count is the number of the first system SGPR.
-pub(super) fn padded_user_sgprs(function: &Function) -> Option<u32> {
+pub fn padded_user_sgprs(module: &Module) -> Vec<(String, u32)> {
+    let padded = |it: &Function| Some((it.name().to_owned(), first_system_sgpr(it)?));
+    module.functions.iter().filter_map(padded).collect()
+}
+
+fn first_system_sgpr(function: &Function) -> Option<u32> {
     if !function.target().has_feature("user-sgpr-init16-bug") {
         return None;
     }

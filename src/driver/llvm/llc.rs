@@ -35,7 +35,7 @@ pub enum Point {
 }
 
 impl Point {
-    fn stop(self) -> &'static [&'static str] {
+    pub fn stop(self) -> &'static [&'static str] {
         match self {
             Point::Ir | Point::Assembly => &[],
             Point::Raw => &["-stop-before=si-fix-sgpr-copies"],
@@ -49,7 +49,7 @@ impl Point {
         }
     }
 
-    fn start(self) -> &'static [&'static str] {
+    pub fn start(self) -> &'static [&'static str] {
         match self {
             Point::Ir | Point::Assembly => &[],
             Point::Raw => &["-start-before=si-fix-sgpr-copies"],

@@ -4,7 +4,7 @@ use wavelog_grammar::Diagnostic;
 use wavelog_grammar::mir::{self as syntax, Word};
 
 use super::Lowering;
-use crate::isa::{Flag, Opcode, SubReg};
+use crate::isa::{Flag, Opcode, Property, SubReg};
 use crate::mir::{Instruction, MemOperand, Operand, RegOperand};
 
 pub(super) const GENERIC: &str =
@@ -34,6 +34,18 @@ pub const FLAGS: [&str; 22] = [
     "samesign",
     "inbounds",
     "lr-split",
+];
+
+/// LLVM 24's words for the bits of inline assembly's second operand. It reads the number too.
+const ASSEMBLY_EFFECTS: [(&str, i64); 8] = [
+    ("attdialect", 0),
+    ("sideeffect", 1),
+    ("alignstack", 2),
+    ("inteldialect", 4),
+    ("mayload", 8),
+    ("maystore", 16),
+    ("isconvergent", 32),
+    ("unwind", 64),
 ];
 
 const ATTACHMENTS: [&str; 9] = [
@@ -82,7 +94,11 @@ impl<'a> Lowering<'a> {
                         inst.attachments.push(word.text.into());
                         continue;
                     }
-                    Operand::Other(word.text.into())
+                    let is_effects = inst.operands.len() == 1 && inst.is(Property::InlineAssembly);
+                    match is_effects {
+                        true => self.assembly_effects(word)?,
+                        false => Operand::Other(word.text.into()),
+                    }
                 }
             };
             inst.operands.push(operand);
@@ -96,6 +112,14 @@ impl<'a> Lowering<'a> {
             inst.memory.push(decoded.map_err(|why| self.error(why, memory.whole.range(), ""))?);
         }
         Ok(inst)
+    }
+
+    fn assembly_effects(&self, words: Word<'_>) -> Result<Operand, Diagnostic> {
+        let bit = |word| Some(ASSEMBLY_EFFECTS.iter().find(|it| it.0 == word)?.1);
+        let bits: Option<i64> =
+            words.text.split_whitespace().map(bit).try_fold(0, |all, it| Some(all | it?));
+        let error = || self.error("these are not effects of inline assembly", words.range(), "");
+        bits.map(Operand::Imm).ok_or_else(error)
     }
 
     /// The next operand of `inst`, written as a number.

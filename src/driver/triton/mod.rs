@@ -1,0 +1,154 @@
+//! Triton's LLVM as a back end of the search.
+//!
+//! Triton holds two copies of LLVM, from different revisions. One makes its ordinary assembly, which
+//! is the reference here. Only the other can stop at MIR and resume, so candidates come from that.
+//!
+//! Invariants:
+//! - Both copies have selected the same floating-point arithmetic, or there is no candidate.
+//! - The reference is what the user would have had, and so is never refused.
+
+mod server;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use wavelog_grammar::Diagnostic;
+use wavelog_grammar::rules::Stage;
+
+use super::assembly::Assembly;
+use super::compile::{
+    Backend, Choice, Draft, Finished, Settings, check_stacks, padded_user_sgprs, search,
+};
+use super::llvm::{Complaint, Point};
+use crate::isa::Roundings;
+use crate::mir::{IrModule, Module};
+pub use server::Server;
+
+/// The name of Triton's own compilation. Candidates count from 1.
+const REFERENCE: usize = 0;
+
+/// A kernel on its way through Triton.
+pub struct Kernel<'a> {
+    /// With the permission to fuse that Triton's code generator adds.
+    pub ir: &'a str,
+    /// What Triton made of it.
+    pub assembly: &'a str,
+    pub dynamic_lds: u32,
+}
+
+struct Triton<'a> {
+    kernel: &'a Kernel<'a>,
+    server: &'a Server,
+    ir: IrModule,
+    reference: Assembly,
+    first_point: Point,
+    runs: Mutex<Vec<Run>>,
+}
+
+/// How a candidate was finished.
+#[derive(Clone)]
+struct Run {
+    mir: Arc<str>,
+    from: Point,
+    flags: &'static [&'static str],
+}
+
+pub fn compile(
+    kernel: &Kernel,
+    server: &Server,
+    settings: &Settings,
+) -> Result<Choice, Diagnostic> {
+    let (ir, reference) = (IrModule::read(kernel.ir), Assembly::read(kernel.assembly.to_owned())?);
+    let first_point = first_point(settings);
+    Ok(search(
+        &Triton { kernel, server, ir, reference, first_point, runs: Mutex::default() },
+        settings,
+    )?)
+}
+
+/// Each stop of LLVM costs time, so the early ones are made only for passes of the user's.
+fn first_point(settings: &Settings) -> Point {
+    let (rules, program) = (settings.rules, &settings.rules.program);
+    let rewrites = program.rewrites.iter().map(|it| (it.span, it.pass));
+    let items = rewrites.chain(program.lints.iter().map(|it| (it.span, it.pass)));
+    let given = items.filter(|(span, _)| rules.file(span.source).is_some_and(|it| it.given));
+    let points = given.filter_map(|(_, pass)| match program[pass].stage? {
+        Stage::Isel => Some(Point::Selected),
+        Stage::Merge => Some(Point::Unmerged),
+        _ => None,
+    });
+    points.min().unwrap_or(Point::Unscheduled)
+}
+
+impl Triton<'_> {
+    fn advance(&self, text: &str, from: Point, to: Point) -> Result<Draft, Diagnostic> {
+        let mir = self.server.run(text, (from, to), &[])?.text()?;
+        Draft::read(&mir, to, self.kernel.dynamic_lds)
+    }
+
+    fn launched(&self, assembly: Assembly) -> Assembly {
+        assembly.launched(&self.ir, self.kernel.dynamic_lds)
+    }
+
+    /// Fusing a multiply and an add leaves out a rounding, and so changes results.
+    fn check_roundings(&self, unscheduled: &Module) -> Result<(), Diagnostic> {
+        let functions = unscheduled.functions.iter();
+        let insts = functions.flat_map(|it| it.insts().flat_map(|inst| it.bundle(inst)));
+        let ours = Roundings::count(insts.map(|inst| inst.name()));
+        let theirs = Roundings::count(self.reference.mnemonics());
+        if ours == theirs {
+            return Ok(());
+        }
+        let error = Diagnostic::error("Triton's two copies of LLVM select different arithmetic");
+        Err(error.note(format!("its own code has {theirs}")).note(format!("the MIR has {ours}")))
+    }
+}
+
+impl Backend for Triton<'_> {
+    fn first_point(&self) -> Point {
+        self.first_point
+    }
+
+    fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
+        let unscheduled = self.advance(self.kernel.ir, Point::Ir, Point::Unscheduled)?;
+        self.check_roundings(&unscheduled.module)?;
+        match point.max(self.first_point) {
+            Point::Unscheduled => Ok(unscheduled),
+            other => self.advance(self.kernel.ir, Point::Ir, other),
+        }
+    }
+
+    fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
+        check_stacks(&draft.module)?;
+        self.advance(&draft.text, draft.point, to)
+    }
+
+    fn reference(&self) -> Result<(Finished, Vec<Diagnostic>), Diagnostic> {
+        let assembly = self.launched(Assembly::read(self.kernel.assembly.to_owned())?);
+        Ok((Finished { assembly, id: REFERENCE }, Vec::new()))
+    }
+
+    fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic> {
+        check_stacks(&draft.module)?;
+        let flags: &[&str] = if reschedules { &[] } else { &["-enable-post-misched=false"] };
+        let text = self.server.run(&draft.text, (draft.point, Point::Assembly), flags)?.text()?;
+        // The count follows this code, so the search still holds it against Triton's.
+        let assembly = Assembly::read(text)?.with_user_sgprs(&padded_user_sgprs(&draft.module))?;
+        let assembly = self.launched(assembly.with_dynamic_lds_of(&self.reference)?);
+        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        runs.push(Run { mir: draft.text.clone(), from: draft.point, flags });
+        Ok(Finished { assembly, id: runs.len() })
+    }
+
+    fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic> {
+        if id == REFERENCE {
+            return Ok(None);
+        }
+        let run = self.runs.lock().unwrap_or_else(PoisonError::into_inner)[id - 1].clone();
+        let flags = [run.flags, &["-verify-machineinstrs"]].concat();
+        let answer = self.server.run(&run.mir, (run.from, Point::Assembly), &flags)?;
+        match Complaint::read(&answer.errors) {
+            Some(complaint) => Ok(Some(complaint)),
+            None => answer.text().map(|_| None),
+        }
+    }
+}
