@@ -12,10 +12,10 @@ use crate::report::explain;
 #[derive(clap::Args)]
 pub struct Options {
     /// A solver that reads SMT-LIB from standard input, and its arguments
-    #[arg(long, value_name = "COMMAND", default_value = "z3")]
+    #[arg(long, value_name = "COMMAND", default_value = prove::SOLVER)]
     solver: String,
     /// The most steps that the solver may take for one query
-    #[arg(long, value_name = "STEPS", default_value_t = 100_000_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "STEPS", default_value_t = prove::BUDGET, value_parser = clap::value_parser!(u32).range(1..))]
     budget: u32,
 }
 
@@ -27,7 +27,8 @@ pub(super) fn run(
     as_json: bool,
 ) -> Result<Outcome> {
     let Options { solver, budget } = options;
-    let settings = prove::Options { solver: solver.clone(), budget: (*budget).into() };
+    let settings =
+        prove::Options { solver: solver.clone(), budget: (*budget).into(), ..Default::default() };
     let proofs = rule_test::prove(rules, wanted, &settings).map_err(|error| {
         let error = Diagnostic::error(format!("cannot use the solver `{solver}`: {error}"));
         Failure::new(sources, &[error.help("install z3, or name another solver with `--solver`")])
@@ -88,17 +89,7 @@ pub(super) fn run(
 
 /// What a proof covers, and what it assumes.
 fn extent(proof: &Proof<Replay>) -> String {
-    let all = Vec::from_iter(proof.generations.iter().map(|it| format!("gfx{it}")));
-    let is_run = proof
-        .generations
-        .last()
-        .zip(proof.generations.first())
-        .is_some_and(|(last, first)| last - first + 1 == all.len() as u32);
-    let cpus = match &all[..] {
-        [first, _, .., last] if is_run => format!("{first} to {last}"),
-        _ => all.join(", "),
-    };
     let assumptions: String =
         proof.assumptions.iter().map(|it| format!("\n          assuming that {it}")).collect();
-    format!(", on {cpus}{assumptions}")
+    format!(", on {}{assumptions}", proof.cpus())
 }

@@ -171,6 +171,19 @@ impl Opcode {
         Opcode::by_name(&[&name[..at], new, &name[at + old.len()..]].concat())
     }
 
+    /// Also by a name without an encoding, which stands for the longest that there is.
+    pub fn by_short_name(name: &str) -> Option<Opcode> {
+        ["", "_e64", "_e32"]
+            .iter()
+            .find_map(|encoding| Opcode::by_name(&format!("{name}{encoding}")))
+    }
+
+    /// The name that a term gives the long encoding. Any other opcode has its own.
+    pub fn short_name(self) -> &'static str {
+        let short = self.name().strip_suffix("_e64");
+        short.filter(|it| Opcode::by_name(it).is_none()).unwrap_or(self.name())
+    }
+
     /// All of this opcode in one word, which sorts as the opcode does and is quick to turn back.
     pub fn to_bits(self) -> u64 {
         let (shape, support) = (u64::from(self.shape), u64::from(self.support));

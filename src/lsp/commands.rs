@@ -12,8 +12,9 @@ use super::workspace::Workspace;
 use super::{Answer, Refusal, mir};
 
 const TEST: &str = "wavelog.test";
+const PROVE: &str = "wavelog.prove";
 const EXPLAIN: &str = "wavelog.explain";
-pub const NAMES: [&str; 2] = [TEST, EXPLAIN];
+pub const NAMES: [&str; 3] = [TEST, PROVE, EXPLAIN];
 
 #[derive(Clone)]
 pub struct Job {
@@ -25,6 +26,7 @@ pub struct Job {
 pub enum Task {
     /// The test, rewrite or equality whose name is written so.
     Test(String),
+    Prove(String),
     /// The instructions on these lines, counted from 1.
     Explain(Vec<usize>),
 }
@@ -38,6 +40,7 @@ impl Task {
     pub fn activity(&self) -> String {
         match self {
             Task::Test(name) => format!("Testing {name}"),
+            Task::Prove(name) => format!("Proving {name}"),
             Task::Explain(_) => "Explaining".into(),
         }
     }
@@ -53,6 +56,7 @@ impl Job {
     pub fn command(&self, title: &str) -> Command {
         let (name, argument) = match &self.task {
             Task::Test(name) => (TEST, json!(name)),
+            Task::Prove(name) => (PROVE, json!(name)),
             Task::Explain(lines) => (EXPLAIN, json!(lines)),
         };
         Command::new(title.into(), name.into(), Some(vec![json!(self.uri), argument]))
@@ -63,6 +67,7 @@ impl Job {
         let (uri, argument) = serde_json::from_value(parameters["arguments"].clone())?;
         let task = match parameters["command"].as_str().unwrap_or_default() {
             TEST => Task::Test(serde_json::from_value(argument)?),
+            PROVE => Task::Prove(serde_json::from_value(argument)?),
             EXPLAIN => Task::Explain(serde_json::from_value(argument)?),
             other => {
                 return Err(Refusal(
@@ -74,10 +79,12 @@ impl Job {
         Ok(Job { uri, task })
     }
 
-    pub fn run(&self, workspace: &Workspace, _stop: Arc<AtomicBool>) -> Answer<Outcome> {
+    /// A proof ends early once `stop` is set. Anything else ends within its budget of steps.
+    pub fn run(&self, workspace: &Workspace, stop: Arc<AtomicBool>) -> Answer<Outcome> {
         let document = workspace.document(&self.uri)?;
         match &self.task {
             Task::Test(name) => View::new(workspace, &document)?.test(name),
+            Task::Prove(name) => View::new(workspace, &document)?.prove(name, stop),
             Task::Explain(lines) => mir::explain(workspace, &document, lines),
         }
     }

@@ -153,7 +153,7 @@ pub fn hover(workspace: &Workspace, document: &Document, offset: usize) -> Optio
         && let Some(start) = document.text.at(span).find(opcode.name())
         && (start..=start + opcode.name().len()).contains(&(offset - span.start as usize))
     {
-        text = format!("{}\n---\n\n{text}", opcodes::describe(opcode));
+        text = format!("{}\n---\n\n{text}", opcodes::describe(&[function.target()], opcode));
     }
     Some(document.text.hover(span, text))
 }

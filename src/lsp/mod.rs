@@ -10,6 +10,7 @@
 
 mod commands;
 mod editor;
+mod meaning;
 mod mir;
 mod opcodes;
 mod requests;
@@ -19,7 +20,9 @@ mod text;
 mod workspace;
 
 use std::error::Error;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
 use commands::{Job, Outcome};
 use crossbeam_channel::{Receiver, Sender, select, unbounded};
@@ -30,6 +33,8 @@ use ls_types::{Diagnostic, MessageType, PublishDiagnosticsParams};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
 use runs::{Runs, Ticket};
 use serde_json::{Value, from_value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use workspace::{Document, Workspace};
 
 /// As much as the main thread has, for which the limits on nesting are set.
@@ -61,6 +66,7 @@ pub fn serve() -> Result<bool, Box<dyn Error>> {
     let (connection, threads) = Connection::stdio();
     let (id, parameters) = connection.initialize_start()?;
     let standard = workspace::write_standard_files()?;
+    remove_on_signal(standard.path().to_owned())?;
     let is_orderly = match Workspace::new(&parameters, standard.path()) {
         Ok(workspace) => {
             let about = json!({"name": "wavelog", "version": env!("CARGO_PKG_VERSION")});
@@ -81,6 +87,18 @@ pub fn serve() -> Result<bool, Box<dyn Error>> {
     drop((standard, connection));
     threads.join()?;
     Ok(is_orderly)
+}
+
+/// An editor that is in a hurry ends its servers with a signal.
+fn remove_on_signal(folder: PathBuf) -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    std::thread::Builder::new().spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            _ = std::fs::remove_dir_all(folder);
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    })?;
+    Ok(())
 }
 
 enum Finished {

@@ -1,7 +1,9 @@
 //! What the editor shows of an opcode.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use super::meaning;
 use crate::isa::{Flag, Opcode, PhysReg, Target};
 
 static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
@@ -17,28 +19,34 @@ pub fn cpu_names() -> impl Iterator<Item = &'static str> {
     TARGETS.iter().map(Target::cpu)
 }
 
-/// A rule may leave out the encoding, and then has the operands of the long one.
-pub fn find(name: &str) -> Option<Opcode> {
-    ["", "_e64", "_e32"]
-        .into_iter()
-        .find_map(|encoding| Opcode::by_name(&format!("{name}{encoding}")))
+/// For each generation that has the opcode, its last CPU that does. gfx1250 is a family apart, and
+/// stands only for what it alone has.
+pub fn representatives(opcode: Opcode) -> Vec<&'static Target> {
+    let last = |generation: &'static [Target]| {
+        let having = generation.iter().filter(|it| it.supports(opcode));
+        having.max_by_key(|it| !it.has_feature("gfx1250-insts"))
+    };
+    TARGETS.chunk_by(|a, b| a.generation() == b.generation()).filter_map(last).collect()
 }
 
-/// The class of an operand, or the numbers that it holds, on the latest CPU that has the opcode.
-pub fn operand_kind(opcode: Opcode, index: usize) -> String {
-    let latest = TARGETS.iter().rfind(|it| it.supports(opcode) && !it.has_feature("gfx1250-insts"));
-    let Some(target) = latest.or(TARGETS.last()) else { return String::new() };
-    match (target.operand_class(opcode, index), target.field(opcode, index)) {
-        (Some(class), _) => class.name().to_owned(),
-        (None, Some(field)) => {
-            format!("{} to {} on {}", field.range().start(), field.range().end(), target.cpu())
-        }
-        (None, None) => "any".to_owned(),
+/// The class of an operand on the last of the CPUs, or the numbers that it holds on each.
+pub fn operand_kind(targets: &[&Target], opcode: Opcode, index: usize) -> String {
+    if let Some(class) = targets.last().and_then(|it| it.operand_class(opcode, index)) {
+        return class.name().to_owned();
     }
+    let ranges = targets.iter().filter_map(|it| Some((it.field(opcode, index)?.range(), it.cpu())));
+    let ranges = Vec::from_iter(ranges);
+    let runs = Vec::from_iter(ranges.chunk_by(|a, b| a.0 == b.0));
+    let show = |run: &&[(RangeInclusive<i64>, &str)]| {
+        let numbers = format!("{} to {}", run[0].0.start(), run[0].0.end());
+        let cpus = Vec::from_iter(run.iter().map(|it| it.1)).join(", ");
+        if runs.len() == 1 { numbers } else { format!("{numbers} on {cpus}") }
+    };
+    if runs.is_empty() { "any".into() } else { Vec::from_iter(runs.iter().map(show)).join("; ") }
 }
 
-/// In Markdown.
-pub fn describe(opcode: Opcode) -> String {
+/// In Markdown. The meaning is that on the last of the CPUs.
+pub fn describe(targets: &[&Target], opcode: Opcode) -> String {
     let info = opcode.info();
     let mut text = format!("**{}**\n\n", opcode.name());
     for (index, operand) in info.operands.iter().enumerate() {
@@ -47,7 +55,12 @@ pub fn describe(opcode: Opcode) -> String {
             ("", Some(position)) => format!("operand {position}"),
             (name, _) => format!("`{name}`"),
         };
-        text += &format!("- {}: {}\n", name.trim_end(), operand_kind(opcode, index));
+        text += &format!("- {}: {}\n", name.trim_end(), operand_kind(targets, opcode, index));
+    }
+    if let Some(target) = targets.last()
+        && let Some(meaning) = meaning::assignments(target, opcode)
+    {
+        text += &format!("\nOn {}, without modifiers:\n\n```text\n{meaning}\n```\n", target.cpu());
     }
     let registers = |all: &[PhysReg]| all.iter().map(|it| format!("`${}`", it.name())).collect();
     let has = |name: &&&str| Flag::by_name(name).is_some_and(|flag| info.has(flag));

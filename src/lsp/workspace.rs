@@ -27,6 +27,8 @@ pub struct Settings {
     pub cpu: Option<String>,
     /// As `--rules`, for explanations in MIR files.
     pub rules: Vec<PathBuf>,
+    /// As `--solver`.
+    pub solver: Option<String>,
 }
 
 pub struct Document {

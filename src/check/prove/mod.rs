@@ -25,7 +25,7 @@ use wavelog_grammar::Span;
 use wavelog_grammar::rules::{Equality, Rewrite};
 
 pub use self::counterexample::{Counterexample, Example};
-pub use self::proof::{Options, Outcome, Proof, prove};
+pub use self::proof::{BUDGET, Options, Outcome, Proof, SOLVER, prove};
 pub use self::sample::sample;
 
 /// Runs on a thread of its own, since a path is as deep as the literals on it.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,11 +28,22 @@ const MOST_VALUES: usize = 1100;
 /// The rounds of `search` that come before the solver.
 const ROUNDS: usize = 40;
 
+pub const SOLVER: &str = "z3";
+pub const BUDGET: u32 = 100_000_000;
+
 pub struct Options {
     /// A program, and its arguments.
     pub solver: String,
     /// In the solver's steps, for each query.
     pub budget: u64,
+    /// Once this is set, the next query fails.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { solver: SOLVER.into(), budget: BUDGET.into(), stop: Arc::default() }
+    }
 }
 
 pub enum Outcome<T> {
@@ -61,6 +74,22 @@ impl<T> Proof<T> {
     }
 }
 
+impl<T> Proof<T> {
+    /// The generations that it covers, in words.
+    pub fn cpus(&self) -> String {
+        let all = Vec::from_iter(self.generations.iter().map(|it| format!("gfx{it}")));
+        let is_run = self
+            .generations
+            .last()
+            .zip(self.generations.first())
+            .is_some_and(|(last, first)| last - first + 1 == all.len() as u32);
+        match &all[..] {
+            [first, _, .., last] if is_run => format!("{first} to {last}"),
+            _ => all.join(", "),
+        }
+    }
+}
+
 /// `replay` runs a counterexample, and gives `None` if nothing goes wrong. Fails if the solver does.
 pub fn prove<T: Send>(
     program: &Program,
@@ -82,7 +111,7 @@ fn prove_cases<T>(
     let mut prover = Prover {
         cases: &cases,
         terms: &terms,
-        solver: Solver::start(&options.solver)?,
+        solver: Solver::start(&options.solver, options.stop.clone())?,
         budget: options.budget,
         replay,
         seen: FxHashMap::default(),

@@ -3,6 +3,8 @@
 use std::fmt::Write as _;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::search::Model;
 use crate::isa::meaning::{Node, Op, Rounding, Term, Terms, float_bits, ones, some_nan};
@@ -18,12 +20,13 @@ pub struct Solver {
     child: Child,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
+    stop: Arc<AtomicBool>,
     pub queries: usize,
 }
 
 impl Solver {
     /// `command` is a program that reads SMT-LIB from its standard input, and its arguments.
-    pub fn start(command: &str) -> io::Result<Solver> {
+    pub fn start(command: &str, stop: Arc<AtomicBool>) -> io::Result<Solver> {
         let mut words = command.split_whitespace();
         let mut command = Command::new(words.next().unwrap_or_default());
         let is_z3 =
@@ -33,7 +36,7 @@ impl Solver {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Solver { child, input, output: BufReader::new(output), queries: 0 })
+        Ok(Solver { child, input, output: BufReader::new(output), stop, queries: 0 })
     }
 
     /// What the solver prints for some commands.
@@ -57,6 +60,9 @@ impl Solver {
 
     /// Whether the facts can hold together, within so many of the solver's steps.
     pub fn check(&mut self, terms: &Terms, facts: &[Term], budget: u64) -> io::Result<Answer> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         self.queries += 1;
         let all = terms.beneath(facts.iter().copied());
         let answer = self.send(&script(terms, &all, facts, budget))?;

@@ -1,14 +1,22 @@
 //! Quick fixes, and the lenses that try a rule.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use ls_types::{CodeAction, CodeActionKind, CodeLens, Command, Range, TextEdit, WorkspaceEdit};
 use wavelog_grammar::rules::Section;
 use wavelog_grammar::{Diagnostic, SourceId, Sources, Span};
 
 use super::View;
+use crate::check::prove;
 use crate::lsp::commands::{Job, Outcome, Task};
 use crate::lsp::{Answer, refuse};
 use crate::pass::rule_test::{self, TestFailure};
 use crate::report::explain::fact_report;
+
+fn has_errors<T>(name: &str) -> Answer<T> {
+    refuse(format!("{name} has errors, or uses something that has"))
+}
 
 impl View<'_> {
     fn commands(&self, section: &Section) -> Vec<Command> {
@@ -19,7 +27,10 @@ impl View<'_> {
         let command = |title, task| Job { uri: self.document.uri.clone(), task }.command(title);
         match text.at(section.keyword) {
             "test" => vec![command("Run this test", Task::Test(name))],
-            "rewrite" | "equality" => vec![command("Test this rule", Task::Test(name))],
+            "rewrite" | "equality" => vec![
+                command("Test this rule", Task::Test(name.clone())),
+                command("Prove this rule", Task::Prove(name)),
+            ],
             _ => Vec::new(),
         }
     }
@@ -98,11 +109,32 @@ impl View<'_> {
         let span = self.runnable(name)?;
         let Some(result) = rule_test::test(&self.unit.rules, &|it| it == span, fact_report).pop()
         else {
-            return refuse(format!("{name} has errors, or uses something that has"));
+            return has_errors(name);
         };
         let tried =
             result.instances.map_or(String::new(), |count| format!(" on {count} functions"));
         Ok(self.outcome(span, format!("{} {name} passed{tried}", result.kind), result.failure))
+    }
+
+    pub fn prove(&self, name: &str, stop: Arc<AtomicBool>) -> Answer<Outcome> {
+        let span = self.runnable(name)?;
+        let mut options = prove::Options { stop, ..Default::default() };
+        options.solver = self.workspace.settings.solver.clone().unwrap_or(options.solver);
+        let proofs = rule_test::prove(&self.unit.rules, &|it| it == span, &options);
+        let mut proofs = proofs.or_else(|error| {
+            let help = "install z3, or name another in wavelog's setting `solver`";
+            refuse(format!("cannot use the solver `{}`: {error}; {help}", options.solver))
+        })?;
+        let Some((rule, proof)) = proofs.pop() else { return has_errors(name) };
+        let mut proved = format!("{} {name} is proved on {}", rule.kind(), proof.cpus());
+        proved.extend(proof.assumptions.iter().map(|it| format!(", assuming that {it}")));
+        Ok(match proof.outcome {
+            prove::Outcome::Proved => self.outcome(span, proved, None),
+            prove::Outcome::Refuted(replay) => self.outcome(span, proved, Some(replay.failure)),
+            prove::Outcome::Undecided(why) => {
+                Outcome { findings: vec![self.show(&why, span)], summary: why.message }
+            }
+        })
     }
 
     fn outcome(&self, name: Span, passed: String, failure: Option<TestFailure>) -> Outcome {
@@ -121,12 +153,15 @@ impl View<'_> {
         sources.add(SourceId::OTHER_MIR, "<after>", after);
         let headline = reports.first().map_or("it failed", |it| &it.message).to_owned() + rest;
         let mut finding = Diagnostic::error(&headline);
-        for mut report in reports {
+        for (number, mut report) in reports.into_iter().enumerate() {
             let (in_rules, quoted) =
                 report.labels.into_iter().partition(|it| it.span.source >= SourceId::FIRST_RULES);
             report.labels = quoted;
             finding.labels.extend::<Vec<_>>(in_rules);
-            finding.notes.push(sources.render(&report, false));
+            match number == 0 && report.labels.is_empty() {
+                true => finding.notes.extend(report.notes.into_iter().chain(report.help)),
+                false => finding.notes.push(sources.render(&report, false)),
+            }
         }
         let own = finding.labels.iter().map(|it| it.span).find(|it| it.source == name.source);
         Outcome { findings: vec![self.show(&finding, own.unwrap_or(name))], summary: headline }

@@ -31,8 +31,8 @@ const ITEMS: [&str; 11] = [
     "lint",
     "test",
 ];
-const WORDS: [&str; 11] =
-    ["match", "where", "emit", "for", "not", "if", "then", "else", "cure", "count", "sum"];
+const WORDS: [&str; 12] =
+    ["match", "where", "emit", "cost", "for", "not", "if", "then", "else", "cure", "count", "sum"];
 
 fn item(label: &str, kind: Kind, detail: impl Into<Option<String>>) -> CompletionItem {
     CompletionItem {
@@ -108,19 +108,7 @@ impl View<'_> {
             Role::Text => {
                 words(call.and_then(known_names).into_iter().flat_map(|it| it.1), Kind::ENUM_MEMBER)
             }
-            Role::Opcode => {
-                let fits = |it: &Opcode| {
-                    it.name().get(..prefix.len()).is_some_and(|it| it.eq_ignore_ascii_case(prefix))
-                };
-                let show = |it: Opcode| {
-                    item(
-                        it.name(),
-                        Kind::CONSTRUCTOR,
-                        operand_names(it).collect::<Vec<_>>().join(", "),
-                    )
-                };
-                Opcode::all().filter(fits).take(MOST_OPCODES).map(show).collect()
-            }
+            Role::Opcode => opcode_names(cursor),
             Role::Operand if !mention.starts_argument => {
                 words(known_names("operand").into_iter().flat_map(|it| it.1), Kind::FIELD)
             }
@@ -175,10 +163,25 @@ impl View<'_> {
     }
 }
 
+fn opcode_names(Cursor { text, section, mention, prefix }: &Cursor) -> Vec<CompletionItem> {
+    let before = &text[section.keyword.start as usize..mention.span.start as usize];
+    // The terms of a one-line rewrite leave the encoding out.
+    let is_term =
+        before.starts_with("rewrite") && !before.contains('{') && !before.contains("where");
+    let offer = |opcode: Opcode| {
+        let name = if is_term { opcode.short_name() } else { opcode.name() };
+        name.get(..prefix.len()).filter(|start| start.eq_ignore_ascii_case(prefix))?;
+        Some(item(name, Kind::CONSTRUCTOR, Vec::from_iter(operand_names(opcode)).join(", ")))
+    };
+    let mut items = Vec::from_iter(Opcode::all().filter_map(offer).take(MOST_OPCODES));
+    items.sort_by(|a, b| a.label.cmp(&b.label));
+    items
+}
+
 /// The operands that the pattern around the cursor has not named yet.
 fn operands(Cursor { text, section, mention, .. }: &Cursor, ending: &str) -> Vec<CompletionItem> {
     let call = mention.call.filter(|_| mention.starts_argument);
-    let Some(opcode) = call.and_then(|span| opcodes::find(&text[span.range()])) else {
+    let Some(opcode) = call.and_then(|span| Opcode::by_short_name(&text[span.range()])) else {
         return Vec::new();
     };
     let is_given = |name: &str| {
@@ -186,11 +189,12 @@ fn operands(Cursor { text, section, mention, .. }: &Cursor, ending: &str) -> Vec
             section.mentions.iter().filter(|it| it.call == call && it.role == Role::Operand);
         name.is_empty() || siblings.any(|it| &text[it.span.range()] == name)
     };
+    let targets = opcodes::representatives(opcode);
     let uses = opcode.info().operands.iter().enumerate().skip(opcode.info().defs);
     let offered = uses.filter(|(_, operand)| !is_given(operand.name)).map(|(index, operand)| {
         CompletionItem {
             insert_text: Some(format!("{}{ending}", operand.name)),
-            ..item(operand.name, Kind::FIELD, opcodes::operand_kind(opcode, index))
+            ..item(operand.name, Kind::FIELD, opcodes::operand_kind(&targets, opcode, index))
         }
     });
     offered.collect()

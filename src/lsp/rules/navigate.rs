@@ -9,6 +9,7 @@ use wavelog_grammar::rules::{FUNCTIONS, Mention, Role, Section, Type, is_name};
 
 use super::{File, Unit, View};
 use crate::analysis::rules::real_path;
+use crate::isa::Opcode;
 use crate::lsp::{Answer, opcodes, refuse};
 use crate::report::explain::{Entry, entries};
 
@@ -107,10 +108,14 @@ impl View<'_> {
         let name = file.text.at(mention.span);
         let code = |line: String| format!("```wavelog-rules\n{line}\n```\n");
         let text = match (mention.role, self.unit.resolve(file, section, mention)) {
-            (Role::Opcode, _) => opcodes::describe(opcodes::find(name)?),
+            (Role::Opcode, _) => {
+                let opcode = Opcode::by_short_name(name)?;
+                opcodes::describe(&opcodes::representatives(opcode), opcode)
+            }
             (Role::Operand, _) => {
-                let opcode = opcodes::find(file.text.at(mention.call?))?;
-                let kind = opcodes::operand_kind(opcode, opcode.info().operand_index(name)?);
+                let opcode = Opcode::by_short_name(file.text.at(mention.call?))?;
+                let index = opcode.info().operand_index(name)?;
+                let kind = opcodes::operand_kind(&opcodes::representatives(opcode), opcode, index);
                 format!("`{name}` of {}: {kind}", opcode.name())
             }
             (_, Some(Referent::Variable(_))) => code(format!(

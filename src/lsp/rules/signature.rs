@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wavelog_grammar::rules::{Mention, Role, outline};
 
 use super::View;
-use crate::lsp::opcodes;
+use crate::isa::Opcode;
 
 impl View<'_> {
     /// A `SignatureHelp`.
@@ -14,7 +14,7 @@ impl View<'_> {
         let mentions = || sections.iter().flat_map(|it| &it.mentions);
         let here = mentions().find(|it| it.span.range().contains(&offset))?;
         let name = &text[here.call?.range()];
-        let (label, parameters, active, doc) = match opcodes::find(name) {
+        let (label, parameters, active, doc) = match Opcode::by_short_name(name) {
             Some(opcode) => {
                 let uses = opcode.info().operands.iter().skip(opcode.info().defs);
                 let names =

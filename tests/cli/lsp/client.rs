@@ -175,6 +175,12 @@ impl Client {
         }
     }
 
+    pub fn terminate(mut self) {
+        // SAFETY: the process is a child that has not been waited for, so the number is still its own.
+        unsafe { libc::kill(self.server.id() as i32, libc::SIGTERM) };
+        self.server.wait().unwrap();
+    }
+
     pub fn stop(mut self) {
         self.request("shutdown", Value::Null).unwrap();
         self.notify("exit", Value::Null);

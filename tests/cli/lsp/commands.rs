@@ -18,6 +18,30 @@ fn a_lens_shows_a_counterexample_and_runs_again_on_each_edit() {
 }
 
 #[test]
+#[ignore = "needs z3"]
+fn a_proof_follows_the_edits() {
+    let mut client = editing(SHIFT);
+    let lenses = client.ask(FILE, "codeLens", json!({})).unwrap();
+    assert_eq!(lenses[1]["command"]["title"], "Prove this rule");
+    let summary = client.request("workspace/executeCommand", lenses[1]["command"].clone()).unwrap();
+    assert!(summary.as_str().unwrap().starts_with("rewrite double is proved on gfx9"), "{summary}");
+    client.edit(FILE, "n == 1", "n <= 2");
+    let found = client.diagnostics(FILE, |all| all.iter().any(|it| it["severity"] == 1)).remove(0);
+    assert!(found["message"].as_str().unwrap().contains("V_LSHLREV_B32_e64 2, "), "{found}");
+    client.stop();
+}
+
+#[test]
+fn a_missing_solver_is_named() {
+    let mut client = Client::new(&[], json!({"solver": "./no-such-solver"}));
+    client.open(FILE, SHIFT);
+    let prove = json!({"command": "wavelog.prove", "arguments": [client.uri(FILE), "double"]});
+    let error = client.request("workspace/executeCommand", prove).unwrap_err();
+    assert!(error.message.starts_with("cannot use the solver `./no-such-solver`"), "{error:?}");
+    client.stop();
+}
+
+#[test]
 fn a_cancelled_request_is_answered_once_and_holds_up_nothing() {
     let endless = "table n(x: Int) { 0; } rule up: n(x + 1) :- n(x);
         test \"t\" { mir \"\"\"bb.0:\"\"\"; expect n(-1); }";

@@ -25,13 +25,21 @@ fn completion_knows_where_it_is() {
 }
 
 #[test]
+fn a_term_is_offered_opcodes_without_their_encoding() {
+    let mut client = editing("pass p; rewrite r in p: V_LSHL_ADD_U3");
+    let offered = client.at(FILE, "completion", "ADD_U3|");
+    assert_eq!(offered["items"][0]["label"], "V_LSHL_ADD_U32");
+    client.stop();
+}
+
+#[test]
 fn hover_shows_relations_variables_and_opcodes() {
     let mut client = editing(SHIFT);
     for (marked, parts) in [
         ("am|ount(n), ", &["relation amount(n: Int)", "Shifts by so much."][..]),
         ("loop_de|pth", &["loop_depth(block: Block) -> Int", "natural loops"]),
         ("{|n} is", &["n: Int"]),
-        ("V_ADD|_U32_e64", &["`clamp`", "`$exec`", "gfx9, gfx10"]),
+        ("V_ADD|_U32_e64", &["`clamp`", "`$exec`", "gfx9, gfx10", "vdst = src0 + src1"]),
         ("sr|c1: %x); }", &["`src1` of V_ADD_U32_e64"]),
     ] {
         let text = client.at(FILE, "hover", marked)["contents"]["value"].to_string();
@@ -57,7 +65,7 @@ fn a_standard_definition_is_in_a_file_that_the_editor_can_open() {
     );
     let binding = client.at(FILE, "definition", "block_of(|i)");
     assert_eq!(binding["range"]["start"], client.position(FILE, "match |i"));
-    client.stop();
+    client.terminate();
     assert!(!path.exists());
 }
 
