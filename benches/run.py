@@ -16,6 +16,7 @@ from pathlib import Path
 import checks
 import editor
 import growth
+import plugin
 import quality
 import speed
 import verification
@@ -27,6 +28,7 @@ SECTIONS = {
         quality.quality,
         quality.merging,
         speed.speed,
+        plugin.plugin,
         growth.growth,
         editor.editor,
         checks.roundtrip,

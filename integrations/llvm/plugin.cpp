@@ -97,12 +97,12 @@ struct Consult : ModulePass {
   void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
 
   bool runOnModule(Module &M) override {
-    if (all_of(M, [](const Function &F) { return F.isDeclaration(); }))
-      return false;
-    SmallVector<pid_t> Children;
     // `wavelog compile` is the engine itself, and starts llc with this.
     const char *Inherited = getenv("WAVELOG_SOCKET");
-    Expected<int> Socket = Inherited ? Expected<int>(atoi(Inherited)) : startEngine(Children);
+    if (!Inherited && all_of(M, [](const Function &F) { return F.isDeclaration(); }))
+      return false;
+    SmallVector<pid_t> Children;
+    Expected<int> Socket = Inherited ? Expected<int>(std::stoi(Inherited)) : startEngine(Children);
     if (!Socket) {
       warn("cannot start " + toString(Socket.takeError()));
       return false;

@@ -194,7 +194,8 @@ public:
   bool reach(const Place &At) override {
     IsPrinting = At.Name == ("after " + WrappedPasses.rsplit(' ').second).str();
     if (At.Name == Last.text("until") || At.Name == "printed") {
-      report(json::Object{{"place", At.Name}, {"can_run", canRun(At.MF.getFunction())}});
+      const Function &F = At.MF.getFunction();
+      report(json::Object{{"place", At.Name}, {"can_run", canRun(F)}, {"optnone", F.hasOptNone()}});
       serve(&At);
     }
     bool Skip = false;

@@ -205,3 +205,23 @@ fn reports_use_the_names_and_lines_of_the_source() {
     let peak = report.lines().find(|it| it.starts_with("  peak")).unwrap();
     assert!(peak.contains("inlined at") && peak.contains("filters.cpp:"), "{peak}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn optnone_and_data_alone_compile_as_in_llc() {
+    let kernel = r#"define amdgpu_kernel void @k(ptr addrspace(1) %p) noinline optnone {
+        %next = getelementptr i32, ptr addrspace(1) %p, i32 1
+        %a = load i32, ptr addrspace(1) %p
+        %b = load i32, ptr addrspace(1) %next
+        %sum = add i32 %a, %b
+        store i32 %sum, ptr addrspace(1) %p
+        ret void
+    }"#;
+    for ir in [kernel, "@table = addrspace(1) global i32 1"] {
+        let folder = Folder::with(&[("k.ll", ir)]);
+        let path = folder.path("k.ll").display().to_string();
+        let llc = ["-O3", "-mcpu=gfx942", "-mtriple=amdgcn-amd-amdhsa", &path, "-o=-"];
+        let ours = wavelog(&["compile", &path, "--cpu=gfx942", "--no-fallback"]).exits(0);
+        assert_eq!(ours, host("llc-22", "", &llc).exits(0));
+    }
+}

@@ -108,6 +108,19 @@ impl Draft {
         Draft { text, module: Arc::new(module), point, origin: self.origin.clone(), waves, runs }
     }
 
+    /// Verifies the passes since `start` as one. If they pass, none is verified again.
+    pub(super) fn verifies_since(&self, start: &Draft) -> bool {
+        let runs = &self.runs[start.runs.len()..];
+        let pass = runs.iter().map(|run| run.pass.as_str()).collect::<Vec<_>>().join(" and ");
+        let (before, after) = (start.text.clone(), self.text.clone());
+        let whole = PassRun { pass, before, after, verify_failure: OnceLock::new() };
+        let passes = whole.verify().is_none();
+        for run in runs.iter().filter(|_| passes) {
+            _ = run.verify_failure.set(None);
+        }
+        passes
+    }
+
     /// Why a pass behind this draft cannot be trusted. Each run is verified once, when asked.
     pub(super) fn verify_failure(&self) -> Option<&Notice> {
         self.runs.iter().find_map(|run| run.verify_failure.get_or_init(|| run.verify()).as_ref())

@@ -4,7 +4,7 @@
 //!
 //! Invariants:
 //! - Only finished assembly is judged; LLVM's own result is always among those compared.
-//! - Every pass behind a result has been checked by `verify`.
+//! - Every stage's passes behind a result have been checked by `verify`.
 //! - A result passes LLVM's machine verifier, unless none does and the complaint is harmless.
 //! - A candidate that goes wrong is dropped with a warning, and never fails the compilation.
 

@@ -30,8 +30,14 @@ impl Job<'_> {
         passes.map(|(it, id)| (it.name.as_str(), PassId(id)))
     }
 
-    /// A pass that fails, or whose result fails `verify`, is left out with a warning.
-    fn run_passes(&self, mut draft: Draft, stage: Stage) -> Draft {
+    /// A pass that fails, or whose result fails `verify`, is left out with a warning. The stage is
+    /// verified as a whole, and pass by pass only to find the one at fault.
+    fn run_passes(&self, start: Draft, stage: Stage) -> Draft {
+        let result = self.run_each(start.clone(), stage, false);
+        if result.verifies_since(&start) { result } else { self.run_each(start, stage, true) }
+    }
+
+    fn run_each(&self, mut draft: Draft, stage: Stage, verifies: bool) -> Draft {
         for (name, pass) in self.passes_at(stage) {
             let quoting = |diagnostic| {
                 let input =
@@ -53,7 +59,7 @@ impl Job<'_> {
             }
             let next =
                 draft.after(name, module, if name == MERGE { Point::Merged } else { draft.point });
-            match next.verify_failure() {
+            match if verifies { next.verify_failure() } else { None } {
                 Some(verify_failure) => self.note(verify_failure.clone()),
                 None => draft = next,
             }

@@ -17,5 +17,5 @@ pub use llc::{Llc, Point, Product};
 pub use machine_code::Encoding;
 pub use process::stop_all;
 pub use toolchain::Toolchain;
-pub(super) use toolchain::{VERSION, into_text, timed_out};
+pub(super) use toolchain::{VERSION, cache_folder, digest, into_text, timed_out};
 pub use verifier::Complaint;

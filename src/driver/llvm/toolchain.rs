@@ -1,8 +1,10 @@
 //! Finding LLVM's programs, and reporting their failures.
 
 use std::ffi::OsStr;
-use std::hash::Hash;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -36,6 +38,17 @@ pub(super) fn locate(program: &Path) -> Option<PathBuf> {
     std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("wavelog"))
+}
+
+/// A name in the cache.
+pub fn digest(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
 impl Toolchain {
     /// Uses `llc` if it is given, else `llc-22`, else `llc`.
     pub fn find(llc: Option<&Path>, time_limit: Duration) -> Result<Toolchain, Diagnostic> {
@@ -51,7 +64,7 @@ impl Toolchain {
         let llc = found.map_err(|why| Diagnostic::error(why).help(&help))?;
         let toolchain =
             Toolchain { llc, version: String::new(), llc_flags: Vec::new(), time_limit };
-        let banner = toolchain.text("llc", ["--version"], b"")?;
+        let banner = toolchain.banner()?;
         let version =
             banner.split_once("LLVM version ").and_then(|it| it.1.split_whitespace().next());
         let llc = toolchain.llc.display();
@@ -63,6 +76,23 @@ impl Toolchain {
             None => format!("{llc} is not llc: its --version names no LLVM version"),
         };
         Err(Diagnostic::error(why).help(help))
+    }
+
+    /// What llc's `--version` prints. Starting llc is a fifth of compiling a small kernel, so this
+    /// is remembered for each file.
+    fn banner(&self) -> Result<String, Diagnostic> {
+        let memo = fs::metadata(&self.llc).ok().zip(cache_folder()).map(|(llc, cache)| {
+            let stamp = (llc.dev(), llc.ino(), llc.size(), llc.ctime(), llc.ctime_nsec());
+            cache.join(format!("llc-{}", digest(stamp)))
+        });
+        let known = memo.as_ref().and_then(|memo| fs::read_to_string(memo).ok());
+        if let Some(banner) = known.filter(|it| it.ends_with('\n')) {
+            return Ok(banner);
+        }
+        let banner = self.text("llc", ["--version"], b"")?;
+        // The folder is there once the plug-in is, and the memo only saves time.
+        _ = memo.map(|memo| fs::write(memo, &banner));
+        Ok(banner)
     }
 
     pub fn with_llc_flags(self, flags: impl Iterator<Item = String>) -> Toolchain {

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +9,7 @@ use std::process::Command;
 use wavelog_grammar::Diagnostic;
 
 use super::steps::WRAPPED_PASSES;
-use crate::driver::llvm::{Toolchain, VERSION};
+use crate::driver::llvm::{Toolchain, VERSION, cache_folder, digest};
 
 macro_rules! sources {
     ($($name:literal),*) => {
@@ -20,12 +19,6 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] =
     &sources!["plugin.cpp", "channel.h", "edits.h", "stage.h", "text.h", "trial.h"];
 const LIBRARY: &str = "libwavelog.so";
-
-fn digest(value: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
-}
 
 /// What a plug-in says first, so that one from another wavelog is not misunderstood.
 pub(super) fn protocol() -> String {
@@ -39,11 +32,11 @@ fn unwritable(folder: &Path, error: io::Error) -> Diagnostic {
 
 /// The plug-in's path. It has no engine beside it, and so serves only `compile`.
 pub(super) fn library(tools: &Toolchain) -> Result<PathBuf, Diagnostic> {
-    let Some(cache) = dirs::cache_dir() else {
+    let Some(cache) = cache_folder() else {
         let error = Diagnostic::error("there is no home folder to keep the plug-in in");
         return Err(error.help("set XDG_CACHE_HOME"));
     };
-    let folder = cache.join("wavelog").join(digest((protocol(), tools.identity())));
+    let folder = cache.join(digest((protocol(), tools.identity())));
     let library = folder.join(LIBRARY);
     if library.is_file() {
         return Ok(library);

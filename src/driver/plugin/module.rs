@@ -128,17 +128,14 @@ impl Session<'_> {
             let (steps, end);
             (trial, steps, end) = match function {
                 Ok(function) => {
-                    let passes = if left_alone.contains(&index) {
-                        Some(&[][..])
-                    } else {
-                        self.settings.passes
+                    let excuse = match left_alone.contains(&index) {
+                        true => Some("a function of its module lost by wavelog's"),
+                        false => stop.optnone.then_some("it is `optnone`"),
                     };
+                    let passes = excuse.map_or(self.settings.passes, |_| Some(&[]));
                     let mut choice = search(&function, &Settings { passes, ..*self.settings })?;
                     for verdict in &mut choice.verdicts {
-                        if left_alone.contains(&index) {
-                            verdict.fallback =
-                                Some("wavelog's slows a kernel of its module".to_owned());
-                        }
+                        verdict.fallback = excuse.map(str::to_owned).or(verdict.fallback.take());
                         walk.judged.push((index, function.ir()));
                     }
                     let ours = &choice.finished.assembly;

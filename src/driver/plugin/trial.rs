@@ -26,6 +26,7 @@ pub(super) struct Stop {
     pub place: Option<String>,
     /// Whether anything can call or launch the function.
     pub can_run: bool,
+    pub optnone: bool,
     pub warnings: Vec<String>,
     /// LLVM's counts of spills, by its names for them.
     pub usage: BTreeMap<String, String>,

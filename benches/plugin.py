@@ -1,0 +1,31 @@
+"""The plug-in in a plain llc, and what `compile` costs at its least effort."""
+
+from harness import Bench, Failed, Kernel, run, table
+
+
+def plugin(bench: Bench) -> None:
+    """No pass changes no byte, llc repeats `compile`'s result, and the CPU time of both."""
+    load = f"-load-pass-plugin={bench.wavelog('plugin').stdout.strip()}"
+
+    def seconds(kernel: Kernel) -> tuple[float, float, float, float]:
+        def hosted(flags: str) -> tuple[str, float]:
+            llc = ("llc-22", "-O3", f"-mcpu={kernel.cpu}", "-o=-", load, kernel.path)
+            done = run("env", f"WAVELOG_FLAGS={flags} {kernel.launch}", *llc)
+            if done.stderr:
+                raise Failed(done.stderr.splitlines()[0])
+            return done.stdout, done.seconds
+
+        plain, idle, quick = kernel.llc(kernel.path), hosted("--passes=none"), hosted("--effort=0")
+        if idle[0] != plain.stdout:
+            raise Failed("the plug-in changed the code with no pass")
+        compiled = bench.wavelog("compile", kernel.path, "--effort=0", kernel.launch)
+        if compiled.stdout != quick[0]:
+            raise Failed("llc with the plug-in and `compile` differ")
+        return plain.seconds, idle[1], quick[1], compiled.seconds
+
+    rows = bench.each("plugin", bench.kernels, seconds)
+    if rows:
+        llc, *others = (sum(column) for column in zip(*rows, strict=True))
+        names = ("llc, --passes none", "llc, --effort 0", "compile --effort 0")
+        shares = ([name, f"{total / llc:.2f}"] for name, total in zip(names, others, strict=True))
+        table(f"The plug-in on {len(rows)} kernels", ["", "CPU time against llc's"], shares)
