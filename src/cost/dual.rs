@@ -16,7 +16,9 @@ pub type Part = (VReg, u32);
 /// An instruction that could be half of a pair.
 #[derive(Clone, Copy, Debug)]
 pub struct Half {
-    only_second: bool,
+    pub only_second: bool,
+    /// From gfx12, the second of two moves reads its source by another port.
+    has_own_port: bool,
     literal: Option<i32>,
     pub result: Part,
     pub sources: [Option<Part>; 2],
@@ -47,20 +49,28 @@ impl Half {
             (first, None) if second.is_some() => [None, Some(first?)],
             (first, second) => [first, second],
         };
+        let is_move = data.is_copy() || data.name() == "V_MOV_B32_e32";
         let numbers =
             [first, second, data.operand("imm")].into_iter().filter_map(|op| op?.as_imm());
         let literal = numbers.map(|number| number as i32).find(|&number| !is_inline(number.into()));
-        Some(Half { only_second, literal, result: part(data.operands.first())?, sources })
+        let result = part(data.operands.first())?;
+        let has_own_port = is_move && target.generation() >= 12;
+        Some(Half { only_second, has_own_port, literal, result, sources })
+    }
+
+    /// The sources of the two that must lie in different banks.
+    pub fn rival_sources(&self, other: &Half) -> impl Iterator<Item = (Part, Part)> {
+        let share_ports = !(self.has_own_port && other.has_own_port);
+        let pairs = self.sources.into_iter().zip(other.sources);
+        pairs.filter_map(move |(a, b)| a.zip(b).filter(|_| share_ports))
     }
 
     /// Whether some choice of registers would let the two be joined, if they are independent.
     pub fn suits(&self, other: &Half) -> bool {
-        let clash = |a: Option<Part>, b: Option<Part>, banks: u32| {
-            a.zip(b).is_some_and(|(a, b)| a.0 == b.0 && a.1 % banks == b.1 % banks)
-        };
+        let clash = |a: Part, b: Part, banks: u32| a.0 == b.0 && a.1 % banks == b.1 % banks;
         !(self.only_second && other.only_second
             || self.literal.zip(other.literal).is_some_and(|(a, b)| a != b)
-            || clash(Some(self.result), Some(other.result), 2)
-            || (0..2).any(|at| clash(self.sources[at], other.sources[at], 4)))
+            || clash(self.result, other.result, 2)
+            || self.rival_sources(other).any(|(a, b)| clash(a, b, 4)))
     }
 }

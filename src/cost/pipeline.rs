@@ -36,7 +36,7 @@ pub struct Op {
     /// By [`Latency`].
     latencies: [u32; 3],
     counter: usize,
-    half: Option<Half>,
+    pub half: Option<Half>,
     /// The instructions whose results it reads.
     pub inputs: SmallVec<[u32; 4]>,
     /// When the last input that is loaded in an earlier region arrives.
@@ -156,11 +156,11 @@ impl Pipeline {
     }
 
     /// One of so many waves that each do `work`. A search can afford only one latency.
-    pub fn among(rates: &Rates, work: &Work, waves: u32) -> Pipeline {
+    pub fn among(rates: &Rates, work: &Work, waves: u32, latency: Latency) -> Pipeline {
         // That price holds for a small change only, and the search makes large ones.
         let price = work.vector_price(waves).clamp(2.0, f64::from(2 * waves));
         let pair_score = (TURN as f64 * PAIRING * price) as i64;
-        Pipeline { sharers: waves.min(2), pair_score, ..Pipeline::alone(rates, Latency::Between) }
+        Pipeline { sharers: waves.min(2), pair_score, ..Pipeline::alone(rates, latency) }
     }
 
     /// How many instructions can issue in so many clocks.

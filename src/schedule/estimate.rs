@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::region::{Region, Regions};
 use crate::cost::pipeline::{Clock, Op, PAIRING, Pipeline};
 use crate::cost::{LOOP_WEIGHT, Latency, Rates, Unit, Work};
-use crate::mir::VReg;
+use crate::mir::{Function, VReg};
 
 /// Each visit to a region, with the share of the region's runs that it stands for.
 fn visits(regions: &[Region]) -> Vec<(usize, f64)> {
@@ -103,4 +103,20 @@ pub fn work(regions: &Regions, orders: &[Vec<u32>], rates: &Rates) -> Vec<Work> 
         });
     }
     parts
+}
+
+/// A time that no order gets below: that of each loop's busiest unit, if every copy vanishes and
+/// every pair is made.
+pub fn least_time(function: &Function, regions: &Regions, rates: &Rates) -> f64 {
+    let mut parts = regions.fixed_work.clone();
+    for region in &regions.all {
+        let all = region.ops.iter().zip(&region.insts);
+        let ops = all.filter(|it| !function[*it.1].is_copy()).map(|it| it.0);
+        let halves = ops.clone().filter_map(|op| op.half);
+        let pairs = halves.clone().filter(|it| !it.only_second).count().min(halves.count() / 2);
+        let mut work: Work = ops.map(|op| op.work(rates)).sum();
+        work.busy[Unit::Vector as usize] -= pairs as f64;
+        parts[region.part] += work * region.weight as f64;
+    }
+    parts.iter().map(|work| work.busy.into_iter().fold(0.0, f64::max)).sum()
 }

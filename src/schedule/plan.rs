@@ -19,7 +19,7 @@ use super::{Options, apply, estimate};
 use crate::analysis::Facts;
 use crate::cost::RegCount;
 use crate::cost::pipeline::Pipeline;
-use crate::cost::{Cost, Limits, Pressure, Work};
+use crate::cost::{Cost, Latency, Limits, Pressure, Work};
 use crate::isa::{Operation, PhysReg, VectorKind};
 use crate::mir::{Function, VReg};
 
@@ -33,6 +33,9 @@ const SPARE_SGPRS: u32 = 4;
 const PACKING_STEPS: u64 = 500;
 /// Recomputing is explored until it has added one instruction in this many.
 const MOST_RECOMPUTED: f64 = 6.0;
+/// A time within this factor of the least that the units allow is not worth a search. Waves take a
+/// while to start and to end, so even the best order stays a few percent above the least.
+const SATURATED: f64 = 1.04;
 
 /// The occupancy that a schedule is made for, and the vector registers that it may fill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +70,8 @@ pub struct Planner<'a, 'f> {
     lowest_peak: u32,
     /// That of the whole function in those orders.
     work: Work,
+    /// Whether a unit is full, so that all an order can add is tolerance of misses.
+    pub is_saturated: bool,
     legality: OnceCell<Result<Legality, Diagnostic>>,
     trade_offs: OnceCell<Vec<TradeOff>>,
 }
@@ -100,10 +105,20 @@ impl<'a, 'f> Planner<'a, 'f> {
             memory,
             regions,
             min_reg,
+            is_saturated: false,
             legality: OnceCell::new(),
             trade_offs: OnceCell::new(),
         };
         Ok(planner)
+    }
+
+    /// Takes note of a cost that is reached already. If that leaves next to nothing to gain, plans
+    /// are list schedules, made for loads that miss.
+    pub fn compete_with(&mut self, reached: Cost) {
+        let function = self.facts.function();
+        let least = estimate::least_time(function, &self.regions, &self.limits.rates);
+        self.is_saturated = reached.spills == 0 && reached.time.miss <= least * SATURATED;
+        debug!(function = function.name(), least, self.is_saturated, "bounded");
     }
 
     /// So many waves, with `margin` registers or a usual few left for the gaps between tuples.
@@ -207,7 +222,8 @@ impl<'a, 'f> Planner<'a, 'f> {
     }
 
     fn goal(&self, aim: Aim) -> Goal {
-        let pipeline = Pipeline::among(&self.limits.rates, &self.work, aim.waves);
+        let latency = if self.is_saturated { Latency::Miss } else { Latency::Between };
+        let pipeline = Pipeline::among(&self.limits.rates, &self.work, aim.waves, latency);
         Goal { limit: self.limit(aim), pipeline }
     }
 
@@ -240,7 +256,8 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     /// Schedules the function for an aim. `packs` also suggests a VGPR for each value.
     pub fn plan(&self, aim: Aim, packs: bool) -> Result<Plan, Diagnostic> {
-        self.plan_with(aim, packs, self.options)
+        let effort = if self.is_saturated { 0 } else { self.options.effort };
+        self.plan_with(aim, packs, Options { effort, ..self.options })
     }
 
     /// The same without the search for speed, which fills every gap that packing might have used.

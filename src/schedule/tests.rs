@@ -6,6 +6,7 @@ use super::order::{Goal, blocks, exact, list, min_reg, peak, pressures};
 use super::region::{Region, Regions};
 use super::*;
 use crate::cost::RegCount;
+use crate::cost::dual::Half;
 use crate::cost::pipeline::Pipeline;
 use crate::cost::{Meter, Pressure, Rates, UpwardTracker, Work};
 use crate::datalog::RuleSet;
@@ -45,7 +46,12 @@ fn regions(facts: &Facts<'_>) -> Regions {
 fn goal(function: &Function, vector: i32) -> Goal {
     Goal {
         limit: RegCount { vector, scalar: 100 },
-        pipeline: Pipeline::among(&Rates::new(function.target()), &Work::default(), 4),
+        pipeline: Pipeline::among(
+            &Rates::new(function.target()),
+            &Work::default(),
+            4,
+            crate::cost::Latency::Between,
+        ),
     }
 }
 
@@ -538,4 +544,19 @@ bb.2:
     let rose = ["%safe:", "%guarded:", "%certain:", "%changing:"]
         .map(|it| place(&after, it) < place(&after, "S_CBRANCH"));
     assert_eq!(rose, [true, false, true, false]);
+}
+
+#[test]
+fn two_moves_of_one_register_pair_from_gfx12() {
+    let body = format!(
+        "{START}  %a:vgpr_32 = V_MOV_B32_e32 %s0, implicit $exec
+  %b:vgpr_32 = V_MOV_B32_e32 %s0, implicit $exec
+  S_ENDPGM 0, implicit %a, implicit %b"
+    );
+    for (cpu, pairs) in [("gfx1100", false), ("gfx1200", true)] {
+        let function = read(cpu, &body);
+        let moves = function.insts().filter(|&it| function[it].name() == "V_MOV_B32_e32");
+        let halves: Vec<_> = moves.filter_map(|it| Half::of(&function, it)).collect();
+        assert_eq!(halves[0].suits(&halves[1]), pairs, "{cpu}");
+    }
 }

@@ -94,7 +94,8 @@ fn a_load_on_gfx12_is_hidden_behind_independent_work() {
     let hidden =
         in_loop.split_once("global_load").unwrap().1.split_once("s_wait_loadcnt").unwrap().0;
     let operations = hidden.matches("\tv_").count() + hidden.matches(":: v_").count();
-    assert!(operations >= 32, "{operations} in {in_loop}");
+    // Of the 56 that do not need the load, a few run while its address is computed.
+    assert!(operations >= 50, "{operations} in {in_loop}");
 }
 
 #[test]

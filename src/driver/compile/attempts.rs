@@ -21,8 +21,10 @@ use crate::schedule::{Aim, Options, Plan, Planner};
 const ATTEMPTS: [u32; 4] = [1, 4, 8, 12];
 /// How often a count of waves is planned again because its registers did not pack.
 const REPLANS: u32 = 2;
-/// A loser that is at most this much slower is finished again, with llc's second scheduler.
+/// A loser that is at most this much slower has little to gain from another attempt.
 const NEAR_MISS: f64 = 1.03;
+/// From this effort such a loser gets its other attempts all the same.
+const THOROUGH: usize = 2;
 /// How far a corrected forecast may be above the best result and still be tried, by effort.
 const DOUBT: [f64; 4] = [1.0, 1.0, 1.05, 1.2];
 
@@ -44,6 +46,7 @@ pub(super) struct Attempts<'a> {
     state: State,
     left: u32,
     doubt: f64,
+    is_thorough: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,16 +61,20 @@ enum State {
 }
 
 impl<'a> Attempts<'a> {
-    /// `is_spare` says that this start is only tried because another has not won.
+    /// `is_spare` says that this start is only tried because another fell short.
     pub fn new(
         job: &Job,
         facts: &'a Facts<'a>,
         options: Options,
         is_spare: bool,
     ) -> Result<Attempts<'a>, Diagnostic> {
-        let (function, planner) = (facts.function(), Planner::new(facts, options)?);
+        let (function, mut planner) = (facts.function(), Planner::new(facts, options)?);
         let reference = job.cost(&job.reference, function.name());
         let effort = usize::from(options.effort).min(ATTEMPTS.len() - 1);
+        if effort < THOROUGH {
+            planner.compete_with(reference);
+        }
+        let left = if is_spare || planner.is_saturated { 1 } else { ATTEMPTS[effort] };
         Ok(Attempts {
             function,
             forecasts: planner.forecasts().into(),
@@ -79,8 +86,9 @@ impl<'a> Attempts<'a> {
             unhinted: None,
             has_tried_unhinted: false,
             state: State::WantsPlan,
-            left: if is_spare { 1 } else { ATTEMPTS[effort] },
+            left,
             doubt: DOUBT[effort],
+            is_thorough: effort >= THOROUGH,
         })
     }
 
@@ -90,7 +98,8 @@ impl<'a> Attempts<'a> {
 
     /// Whether LLVM's own schedule is worth trying as another start.
     pub fn wants_another_start(&self) -> bool {
-        self.best >= self.reference || self.planner.is_directed()
+        let has_lost = self.best >= self.reference;
+        self.best.spills > 0 || has_lost && self.is_thorough || self.planner.is_directed()
     }
 
     /// Whether llc is to schedule again after allocation. It also follows the author's directions.
@@ -148,7 +157,9 @@ impl<'a> Attempts<'a> {
                 self.give_up_waves();
                 continue;
             }
-            (self.current, self.state) = (Some((aim, plan.cost)), State::InOrder);
+            // Only llc's second scheduler sees the reloads, and what allocation has tied together.
+            self.state = if plan.cost.spills > 0 { State::Rescheduled } else { State::InOrder };
+            self.current = Some((aim, plan.cost));
             let is_worth_keeping = !self.has_tried_unhinted && !plan.hints.is_empty();
             self.unhinted = is_worth_keeping.then(|| plan.function.clone());
             plan.function.prefer(&plan.hints);
@@ -186,13 +197,13 @@ impl<'a> Attempts<'a> {
             return;
         }
         let is_near = cost.time.mean() <= self.best.time.mean() * NEAR_MISS;
+        let retries = !wins && (self.is_thorough || !is_near);
         self.state = if cost.spills > 0 && self.unhinted.is_some() {
             State::WantsNoHints
         } else if cost.spills > 0 && self.planner.can_reach(aim.waves, self.margin + 1) {
             self.widen(aim, aim.vgprs, cost.spills);
             State::WantsPlan
-        } else if state == State::InOrder && (cost.spills > 0 || is_near && !wins) {
-            // Only llc's second scheduler sees the reloads, and what allocation has tied together.
+        } else if state == State::InOrder && (cost.spills > 0 || is_near && retries) {
             State::Rescheduled
         } else {
             let forecast = self.forecasts.front().map_or(estimate, |it| it.1);
@@ -200,7 +211,7 @@ impl<'a> Attempts<'a> {
             let correction =
                 cost.time.mean().min(self.reference.time.mean()) / forecast.time.mean();
             let may_win = |next: &Cost| {
-                self.best >= self.reference
+                retries && self.best >= self.reference
                     || next.time.mean() * correction <= self.best.time.mean() * self.doubt
             };
             if self.forecasts.front().is_some_and(|it| may_win(&it.1)) {

@@ -20,6 +20,8 @@ use ranges::{Range, Ranges};
 
 /// The VGPRs that an instruction can name. AGPRs are numbered on from here.
 const ADDRESSABLE: u32 = 256;
+/// How often each range may move for the sake of dual-issue pairs.
+const MENDING_PASSES: u32 = 24;
 /// Owns an argument's register until it is copied.
 const ARGUMENT: VReg = VReg(u32::MAX);
 
@@ -142,18 +144,8 @@ pub fn assign(
             best = (size(&unassigned), packing.first.clone());
         }
     }
-    // Early ranges were placed before their partners in dual-issue pairs, so they choose again.
     if best.0 == 0 {
-        for reg in (0..all.len()).cycle().take(2 * all.len()).map(VReg::new) {
-            let is_movable = packing.eviction_cost[reg.index()] < u64::from(u32::MAX);
-            if let Some(old) =
-                packing.first[reg.index()].filter(|&old| is_movable && packing.loss(reg, old) > 0)
-            {
-                packing.evict(reg);
-                let first = packing.best_free(reg, &starts[&function[reg].class()]);
-                packing.place(reg, first.unwrap_or(old));
-            }
-        }
+        packing.mend_pairs(|reg| &starts[&function[reg].class()], &mut rng);
         best.1 = packing.first;
     }
     tracing::debug!(?files, missing = best.0, "packed");
@@ -212,6 +204,42 @@ impl Packing<'_> {
             best = first;
         }
         Some(best)
+    }
+
+    /// Moves ranges to other banks, to save dual-issue pairs. A move that only hands its clash to
+    /// another range is taken too, since that one may have a way out.
+    fn mend_pairs<'s>(&mut self, starts: impl Fn(VReg) -> &'s [u32], rng: &mut fastrand::Rng) {
+        for _ in 0..MENDING_PASSES {
+            let mut has_moved = false;
+            for reg in (0..self.ranges.len()).map(VReg::new) {
+                let is_movable = self.eviction_cost[reg.index()] < u64::from(u32::MAX);
+                let Some(old) = self.first[reg.index()].filter(|_| is_movable) else { continue };
+                let loss = self.loss(reg, old);
+                if loss == 0 || self.saves_copy(reg, old) {
+                    continue;
+                }
+                self.evict(reg);
+                let mut banks = [0, 1, 2, 3].map(|bank| (self.loss(reg, bank), rng.u8(..), bank));
+                banks.sort_unstable();
+                let others = banks.iter().filter(|it| it.0 <= loss && it.2 != old % 4);
+                let mut places =
+                    others.flat_map(|it| starts(reg).iter().filter(|&first| first % 4 == it.2));
+                let new = places.find(|&&first| self.is_free(reg, first)).copied();
+                has_moved |= new.is_some();
+                self.place(reg, new.unwrap_or(old));
+            }
+            if !has_moved {
+                return;
+            }
+        }
+    }
+
+    /// Whether a copy disappears if a range starts at this VGPR.
+    fn saves_copy(&self, reg: VReg, first: u32) -> bool {
+        self.ranges[reg.index()].affinities.iter().any(|it| {
+            self.first[it.other.index()].and_then(|other| other.checked_add_signed(it.offset))
+                == Some(first)
+        })
     }
 
     /// The weight of the pairs that are lost if a range starts at this VGPR.

@@ -161,7 +161,7 @@ impl Ranges {
             }
         };
         keep_apart(first.result, half.result, 2);
-        for (a, b) in first.sources.into_iter().zip(half.sources).filter_map(|(a, b)| a.zip(b)) {
+        for (a, b) in first.rival_sources(&half) {
             keep_apart(a, b, 4);
         }
         None
