@@ -22,6 +22,7 @@ PASSES = (
     ("isel", "--passes=indirect"),
     ("merge", "--passes=merge"),
     ("merge", "--passes=merge --objective=instructions"),
+    ("merge", "--passes=merge,simplify"),
     ("merge", "--passes=sgpr-ranges"),
     ("schedule", "--passes=schedule"),
     ("schedule", "--passes=schedule --strategy=blocks"),

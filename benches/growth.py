@@ -32,6 +32,7 @@ COMMANDS = {
     "sgpr-ranges": "run IN --passes=sgpr-ranges",
     "indirect": "run SELECTED --passes=indirect",
     "merge": "run IN --passes=merge",
+    "merge, simplify": "run IN --passes=merge,simplify",
     "schedule": "run IN --passes=schedule",
     "schedule, by blocks": "run IN --passes=schedule --strategy=blocks",
     "pressure": "pressure IN --json",
@@ -41,7 +42,7 @@ COMMANDS = {
 }
 CASES = [
     *product(["instructions", "blocks", "functions"], list(COMMANDS)[:-1]),
-    *product(["blocks, 100 live"], ["merge", "schedule", "pressure"]),
+    *product(["blocks, 100 live"], ["merge", "merge, simplify", "schedule", "pressure"]),
     *product(["blocks of a switch"], ["merge", "verify"]),
     ("blocks", "indirect, by loops"),
     *product(["global loads", "LDS reads"], ["merge"]),

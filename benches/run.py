@@ -18,6 +18,7 @@ import editor
 import growth
 import plugin
 import quality
+import simplify
 import speed
 import verification
 from harness import ROOT, Bench, Kernel
@@ -27,6 +28,9 @@ SECTIONS = {
     for section in (
         quality.quality,
         quality.merging,
+        simplify.simplify,
+        simplify.identities,
+        simplify.rewriting,
         speed.speed,
         plugin.plugin,
         growth.growth,

@@ -19,6 +19,7 @@ mod host;
 mod liveness;
 pub mod rules;
 mod saturate;
+mod structure;
 pub mod values;
 pub mod versions;
 
@@ -28,6 +29,7 @@ use std::rc::Rc;
 pub use host::{FunctionHost, words};
 pub use liveness::Liveness;
 pub use saturate::each_claim;
+pub use structure::Structure;
 use wavelog_grammar::Diagnostic;
 
 use crate::datalog::{Database, RuleSet, Table};
@@ -42,9 +44,20 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(function: &'a Function, rules: &'a RuleSet) -> Facts<'a> {
-        let host = FunctionHost::new(function, rules);
-        let database = Database::new(rules, host.clone());
+        Facts::of_host(FunctionHost::new(function, rules))
+    }
+
+    fn of_host(host: Rc<FunctionHost<'a>>) -> Facts<'a> {
+        let database = Database::new(host.rules, host.clone());
         Facts { host, database, liveness: OnceCell::new(), memory_order: OnceCell::new() }
+    }
+
+    /// Facts whose e-graph stays open until [`values::Values::fix`], so that identities can add to
+    /// it first. No derived relation may be read before then.
+    pub fn unfixed(function: &'a Function, rules: &'a RuleSet, mode: values::Mode) -> Facts<'a> {
+        let facts = Facts::new(function, rules);
+        facts.host.open_values(mode);
+        facts
     }
 
     /// The liveness of physical registers alone, which is far less work before allocation.
@@ -73,6 +86,10 @@ impl<'a> Facts<'a> {
 
     pub fn layout(&self) -> &Layout<'a> {
         &self.host.layout
+    }
+
+    pub fn structure(&self) -> &Structure {
+        self.host.structure()
     }
 
     pub fn cfg(&self) -> &Cfg {

@@ -6,7 +6,7 @@ use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::{self, Equality, Type, Var};
 
 use super::FunctionHost;
-use super::values::{Matches, Step, Term};
+use super::values::{Step, Term};
 use super::words::{inst_of, value_of};
 use crate::datalog::{Bindings, Database};
 use crate::mir::Inst;
@@ -21,36 +21,31 @@ const NODES_PER_INSTRUCTION: usize = 64;
 pub(super) fn saturate(host: Rc<FunctionHost<'_>>) -> Result<(), Diagnostic> {
     let database = Database::new(host.rules, host.clone());
     let equalities = &database.program().equalities;
+    let most_nodes = BASE_NODES + NODES_PER_INSTRUCTION * host.layout.function.inst_count();
     for _ in 0..MAX_ROUNDS {
-        let mut rules = Vec::new();
+        let mut found = Vec::new();
         for (index, equality) in equalities.iter().enumerate() {
-            rules.push((equality.name.as_str(), search(&host, &database, index, equality)?));
+            each_claim(&database, equality, &mut |([first, second], inst)| {
+                let mut values = host.values_mut();
+                if let Some(sides) = values.sides([&first, &second]) {
+                    values.steps.push(Step { equality: index, inst, value: sides[0] });
+                    found.push((sides, &equality.name));
+                }
+                if values.node_count() + values.steps.len() > most_nodes {
+                    database.exhaust();
+                }
+            })?;
         }
-        if !host.values_mut().equate(rules) {
+        let mut values = host.values_mut();
+        for &([first, second], name) in &found {
+            values.equate(first, second, name);
+        }
+        if found.is_empty() {
             break;
         }
+        values.rebuild();
     }
     Ok(())
-}
-
-fn search(
-    host: &FunctionHost<'_>,
-    database: &Database<'_>,
-    index: usize,
-    equality: &Equality,
-) -> Result<Matches, Diagnostic> {
-    let mut matches = Matches::default();
-    let most_nodes = BASE_NODES + NODES_PER_INSTRUCTION * host.layout.function.inst_count();
-    each_claim(database, equality, &mut |([first, second], inst)| {
-        let mut values = host.values_mut();
-        if let Some(value) = values.suggest(&mut matches, [&first, &second]) {
-            values.steps.push(Step { equality: index, inst, value });
-        }
-        if values.node_count() + values.steps.len() > most_nodes {
-            database.exhaust();
-        }
-    })?;
-    Ok(matches)
 }
 
 /// Two terms that an equality calls equal, and the instruction that it says so of.

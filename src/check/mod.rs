@@ -6,4 +6,5 @@ pub mod prove;
 mod verify;
 
 pub use generate::{Form, generate};
+pub use interpreter::work_items::WorkItemId;
 pub use verify::{Coverage, Options, Verdict, check, check_module};

@@ -12,6 +12,7 @@ use std::ops::ControlFlow::Continue;
 use wavelog_grammar::rules::*;
 use wavelog_rules::{Compiled, Context, Pending, Tables};
 
+use super::lattice::{self, Cells};
 use super::solve::Solver;
 use super::{Bindings, Database, Table};
 
@@ -52,8 +53,12 @@ impl Database<'_> {
         let relations = &program[id].relations;
         let tables = if let Some(compiled) = self.rules.compiled(id) {
             self.run_compiled(compiled, relations)
-        } else if program[id].recursive {
-            self.iterate(id).tables.into_iter().map(Table::into_sorted).collect()
+        } else if program[id].recursive || program[relations[0]].lattice.is_some() {
+            let finish = |(table, id): (Table, &RelationId)| match program[*id].lattice {
+                Some(lattice) => lattice::settled(lattice, &table, program[*id].columns.len()),
+                None => table.into_sorted(),
+            };
+            self.iterate(id).tables.into_iter().zip(relations).map(finish).collect()
         } else {
             let Pending { cells, rows } = self.first_rows(&Solver::new(self), relations[0]);
             vec![Table::sorted(program[relations[0]].columns.len(), rows, cells)]
@@ -152,13 +157,18 @@ impl Database<'_> {
             }
         }
         let mut lengths = Vec::new();
+        let mut cells: Vec<Cells> = relations.iter().map(|_| Cells::default()).collect();
         loop {
             let round = lengths.len();
             let mut grew = false;
             for (member, (table, pending)) in tables.iter_mut().zip(&mut pending).enumerate() {
                 lengths.push(table.len());
                 for row in 0..std::mem::take(&mut pending.rows) {
-                    grew |= table.insert(&pending.cells[row * arity(member)..][..arity(member)]);
+                    let row = &mut pending.cells[row * arity(member)..][..arity(member)];
+                    if let Some(lattice) = program[relations[member]].lattice {
+                        cells[member].join(lattice, row);
+                    }
+                    grew |= table.insert(row);
                 }
                 pending.cells.clear();
             }

@@ -8,6 +8,7 @@
 mod bindings;
 mod database;
 mod fixpoint;
+mod lattice;
 mod rule_set;
 mod solve;
 mod symbols;

@@ -11,7 +11,7 @@ use wavelog_grammar::rules::*;
 use wavelog_grammar::{Diagnostic, Span};
 
 use super::solve::Solver;
-use super::{Bindings, Database};
+use super::{Bindings, Database, lattice};
 
 /// Why a fact holds. The first step is that fact; each fact has one step, and there is no cycle.
 #[derive(Clone, Debug)]
@@ -81,21 +81,28 @@ impl Database<'_> {
         let (program, declared) = (self.program(), &self.program()[relation]);
         self.budgeted(Some(declared.span), || {
             let mut solver = Solver::new(self);
+            let component = &program[declared.component];
+            let member = component.relations.partition_point(|it| *it < relation);
+            let history = || {
+                self.histories[declared.component.index()]
+                    .get_or_init(|| self.iterate(declared.component))
+            };
+            let gives = |head: &[Word]| match declared.lattice {
+                Some(lattice) => lattice::leads_to(lattice, &history().tables[member], head, row),
+                None => head == row,
+            };
             let written = declared.cells.chunks(row.len().max(1)).zip(&declared.row_spans);
             for (cells, span) in written {
                 if solver
                     .row(cells, &mut Bindings::new(&Variables::default()))
-                    .is_some_and(|it| it[..] == *row)
+                    .is_some_and(|it| gives(&it))
                 {
                     return Origin::Row(*span);
                 }
             }
-            let component = &program[declared.component];
             let mut fresh = Vec::new();
             if component.recursive {
-                let slot = &self.histories[declared.component.index()];
-                let history = slot.get_or_init(|| self.iterate(declared.component));
-                let member = component.relations.partition_point(|it| *it < relation);
+                let history = history();
                 let found = history.tables[member].position(row).unwrap_or(0);
                 solver = solver.growing(&component.relations, &history.tables);
                 let [known, older] = history.before(member, found);
@@ -104,11 +111,15 @@ impl Database<'_> {
             }
             let mut rules = declared.rules.iter();
             let origin = rules.find_map(|&rule| {
-                let mut bindings = head_bindings(&program[rule], row)?;
+                let mut bindings = head_bindings(&program[rule], row, declared.lattice)?;
                 let bindings = match self.rules.delta_rules(rule) {
-                    [] => {
-                        solution(&solver, &program[rule], &program[rule].body, row, &mut bindings)
-                    }
+                    [] => solution(
+                        &solver,
+                        &program[rule],
+                        &program[rule].body,
+                        &gives,
+                        &mut bindings,
+                    ),
                     // A row follows from one of the round before, which spares a scan of all.
                     deltas => deltas.iter().find_map(|delta| {
                         let member =
@@ -124,7 +135,7 @@ impl Database<'_> {
                                     &solver,
                                     &program[rule],
                                     &delta.rest,
-                                    row,
+                                    &gives,
                                     &mut bindings,
                                 ),
                                 false => None,
@@ -144,27 +155,30 @@ impl Database<'_> {
     }
 }
 
-fn head_bindings(rule: &Rule, row: &[Word]) -> Option<Bindings> {
+/// A joined cell need not be what the rule offered.
+fn head_bindings(rule: &Rule, row: &[Word], lattice: Option<Lattice>) -> Option<Bindings> {
     let mut bindings = Bindings::new(&rule.variables);
-    for (argument, cell) in rule.head.arguments.iter().zip(row) {
-        if matches!(argument, Expr::Var(var) if !bindings.unify(*var, *cell)) {
+    for (column, (argument, cell)) in rule.head.arguments.iter().zip(row).enumerate() {
+        if lattice.is_none_or(|it| it.column != column)
+            && matches!(argument, Expr::Var(var) if !bindings.unify(*var, *cell))
+        {
             return None;
         }
     }
     Some(bindings)
 }
 
-/// Bindings under which `body`, the rule's or what is left of it, derives `row`.
+/// Bindings under which `body`, the rule's or what is left of it, derives a row that `gives` accepts.
 fn solution(
     solver: &Solver,
     rule: &Rule,
     body: &[Literal],
-    row: &[Word],
+    gives: &dyn Fn(&[Word]) -> bool,
     bindings: &mut Bindings,
 ) -> Option<Bindings> {
     let mut found = None;
     let _ = solver.body(body, bindings, &mut |bindings| {
-        if solver.row(&rule.head.arguments, bindings).is_none_or(|head| head[..] != *row) {
+        if solver.row(&rule.head.arguments, bindings).is_none_or(|head| !gives(&head)) {
             return Continue(());
         }
         found = Some(bindings.clone());

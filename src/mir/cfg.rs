@@ -82,6 +82,10 @@ impl Cfg {
         &self.reverse_postorder
     }
 
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        &self.predecessors[block.index()]
+    }
+
     pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
         self.dominators.parents[block.index()]
     }

@@ -33,6 +33,9 @@ pub struct Options {
 
 /// Watches a pass over one function, and makes reports of what it saw.
 pub trait Observer: Default {
+    /// Whether the rounds must record the rules behind each new form, which takes time.
+    const WANTS_RULES: bool = false;
+
     /// Sees each round of rewriting, with every candidate and its verdict.
     fn observe(&mut self, _: &Round, _: PassId) {}
 
@@ -110,8 +113,8 @@ fn run_on<O: Observer>(
     check_input(&facts, &rules.program[pass].name)?;
     let mut reports: Vec<_> =
         findings(&facts, |it| it == pass)?.into_iter().map(|it| it.report).collect();
-    let mut observer = O::default();
-    let mut function = rewrite::rewrite(&facts, pass, options.objective, &mut |round| {
+    let (mut observer, asked) = (O::default(), O::WANTS_RULES.then_some(&[][..]));
+    let mut function = rewrite::rewrite(&facts, pass, options.objective, asked, &mut |round| {
         observer.observe(round, pass);
     })?;
     reports.extend(observer.finish());

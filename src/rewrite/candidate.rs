@@ -12,7 +12,7 @@ use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, VReg};
 #[derive(Clone)]
 pub(super) struct Draft {
     pub inst: Rc<Instruction>,
-    /// Its number in the e-graph, where other rewrites may match it.
+    /// Its number in the e-graph.
     pub proposal: Inst,
     /// 0 in the old block, and then the number of the new block that holds it.
     pub piece: usize,
@@ -41,8 +41,8 @@ pub(super) fn loops(code: &[Draft]) -> impl Iterator<Item = (usize, usize)> {
 
 #[derive(Clone)]
 pub struct Candidate {
-    /// Indexes into the program's rewrites. Each after the first rewrote the output so far.
-    pub rewrites: Vec<usize>,
+    /// An index into the program's rewrites.
+    pub rewrite: usize,
     /// The instructions that go, in block order.
     pub roots: Vec<Inst>,
     /// What a rewrite without roots does in advance, and so makes needless further down.
@@ -62,6 +62,12 @@ pub struct Candidate {
     pub(super) equalities: Vec<(Id, Id)>,
     /// The code names physical registers that the roots do not, so nothing may move around it.
     pub(super) is_pinned: bool,
+    /// One of its roots must go, whatever that costs.
+    pub(super) is_required: bool,
+    /// Its roots meet as high as they can, or else as low.
+    pub(super) goes_high: bool,
+    /// What its rule says that its last instruction costs.
+    pub(super) stated_cost: Option<i64>,
     /// What extraction maximises.
     pub(super) gain: i64,
 }
@@ -92,6 +98,11 @@ pub enum Verdict {
 }
 
 impl Candidate {
+    /// The numbers of its instructions in the e-graph.
+    pub fn proposals(&self) -> impl Iterator<Item = Inst> {
+        self.code.iter().map(|draft| draft.proposal)
+    }
+
     pub(super) fn instructions(&self) -> impl Iterator<Item = &Instruction> + Clone {
         self.code.iter().map(|draft| &*draft.inst)
     }

@@ -1,17 +1,16 @@
-//! What a candidate saves, by the cost model that the scheduler uses too.
+//! What a candidate saves in time.
 
 use rustc_hash::FxHashMap;
 
 use super::candidate::loops;
+use super::extract::{Prices, is_copy};
 use super::tidy::is_removable;
 use super::{Candidate, Objective};
 use crate::analysis::Facts;
-use crate::cost::{Cost, Limits, Pressure, Work, loop_weight};
-use crate::isa::{Bank, Flag, Operation, VectorKind};
-use crate::mir::{Function, Inst, Instruction, Reg, VReg};
+use crate::cost::loop_weight;
+use crate::isa::{Bank, Flag};
+use crate::mir::{Function, Inst, Instruction, RegOperand, VReg};
 
-/// Beyond its issue slot, a memory instruction sends its addresses and is waited for.
-const MEMORY_SLOTS: u32 = 4;
 /// How far up a chain of defs the work that would become dead is looked for.
 const MAX_DEAD_DEPTH: u32 = 5;
 /// A gain is a fixed-point time. The bits below this unit only break ties.
@@ -23,9 +22,14 @@ fn is_memory(inst: &Instruction) -> bool {
     inst.has(Flag::MayLoad) || inst.has(Flag::MayStore)
 }
 
+pub(super) fn accesses_saved(function: &Function, candidate: &Candidate) -> i64 {
+    candidate.roots.iter().filter(|&&root| is_memory(&function[root])).count() as i64
+        - candidate.instructions().filter(|it| is_memory(it)).count() as i64
+}
+
 pub(super) struct Scale<'s> {
     pub facts: &'s Facts<'s>,
-    pub limits: &'s Limits,
+    pub prices: &'s Prices,
     pub objective: Objective,
 }
 
@@ -34,20 +38,24 @@ impl Scale<'_> {
     pub fn weigh(&self, candidate: &mut Candidate) {
         let function = self.facts.function();
         let roots = || candidate.roots.iter().map(|&root| &function[root]);
-        let time = |inst| self.time(inst, |reg| bank(function, candidate, reg));
+        let time = |inst| self.prices.of_instruction(inst, |it| register(function, candidate, it));
         let before = roots().map(time).sum::<f64>() + self.dying_time(candidate);
         let loops: Vec<_> = loops(&candidate.code).collect();
         let depth =
             |at: usize| loops.iter().filter(|(top, bottom)| (*top..=*bottom).contains(&at)).count();
-        let weighted = |(at, inst)| loop_weight(depth(at) as u32) as f64 * time(inst);
+        let last = candidate.code.iter().rposition(|draft| !is_copy(&draft.inst));
+        let weighted = |(at, inst)| {
+            let stated = candidate.stated_cost.filter(|_| Some(at) == last);
+            loop_weight(depth(at) as u32) as f64 * stated.map_or_else(|| time(inst), |it| it as f64)
+        };
         let after = candidate.instructions().enumerate().map(weighted).sum::<f64>();
-        let saved = roots().filter(|it| is_memory(it)).count() as i64
-            - candidate.instructions().filter(|it| is_memory(it)).count() as i64;
+        let saved = accesses_saved(function, candidate);
         let bonus =
             if self.objective == Objective::Instructions { saved * (DECISIVE >> 8) } else { 0 };
         let gain = ((before - after) * 256.0).round() / 256.0 * TIME_UNIT;
         candidate.gain = bonus + gain as i64 - self.tie_break(candidate);
-        (candidate.time_before, candidate.time_after) = (before, after);
+        // An empty sum is -0, which reports would print.
+        (candidate.time_before, candidate.time_after) = (before.abs(), after.abs());
     }
 
     /// Among equally quick candidates: fewer operands and registers, then the shorter move.
@@ -60,26 +68,6 @@ impl Scale<'_> {
             |root: Option<&_>| root.map_or(0, |&root| self.facts.layout().position(root));
         let distance = position(candidate.roots.last()) - position(candidate.roots.first());
         (128 * (operands as i64 + i64::from(dwords)) + i64::from(distance.min(127))).min(1 << 15)
-    }
-
-    fn time(&self, inst: &Instruction, bank: impl Fn(Reg) -> Bank) -> f64 {
-        // The coalescer removes a copy within the scalar or the vector registers.
-        let mut kinds = inst.regs().filter(|it| !it.implicit).map(|it| bank(it.reg) == Bank::Sgpr);
-        let first = kinds.next();
-        if is_copy(inst)
-            && !self.facts.layout().is_allocated()
-            && kinds.all(|kind| Some(kind) == first)
-        {
-            return 0.0;
-        }
-        let operation = inst
-            .opcode
-            .filter(|_| !is_copy(inst))
-            .map_or(Operation::Vector(VectorKind::Plain), Operation::of_opcode);
-        let work = Work::unscheduled(&self.limits.rates, operation);
-        let time = Cost::estimate(self.limits, Pressure::default(), &[work]).time.hit;
-        time / f64::from(self.limits.rates.turn())
-            + f64::from(if is_memory(inst) { MEMORY_SLOTS } else { 0 })
     }
 
     /// The roots' share of the work that made their operands, where the new code has no use for it.
@@ -115,19 +103,27 @@ impl Scale<'_> {
         let time = |(&def, share): (&Inst, &f64)| {
             let inst: &Instruction = &function[def];
             let often = inst.block().map_or(1.0, weight) / weight(candidate.block);
-            share * often.min(1.0) * self.time(inst, |reg| function.bank(reg))
+            share
+                * often.min(1.0)
+                * self.prices.of_instruction(inst, |it| register(function, candidate, it))
         };
         shares.iter().map(time).sum()
     }
 }
 
-fn is_copy(inst: &Instruction) -> bool {
-    matches!(inst.name(), "COPY" | "REG_SEQUENCE")
+/// Takes the price of its registers off a candidate's gain.
+pub(super) fn charge(candidate: &mut Candidate, price: f64) {
+    candidate.gain -= ((price * TIME_UNIT) as i64).min(DECISIVE / 4);
 }
 
-fn bank(function: &Function, candidate: &Candidate, reg: Reg) -> Bank {
-    match reg.as_virtual().and_then(|reg| reg.index().checked_sub(function.vreg_count())) {
-        Some(at) => candidate.temporaries[at].bank(),
-        None => function.bank(reg),
+/// The bank and the dwords of an operand of a candidate's code.
+fn register(function: &Function, candidate: &Candidate, operand: &RegOperand) -> (Bank, u32) {
+    let new =
+        operand.reg.as_virtual().and_then(|reg| reg.index().checked_sub(function.vreg_count()));
+    match new.map(|at| candidate.temporaries[at]) {
+        Some(class) => {
+            (class.bank(), operand.sub.map_or(class.bits(), |sub| sub.bits()).div_ceil(32))
+        }
+        None => (function.bank(operand.reg), function.bits(operand).div_ceil(32)),
     }
 }

@@ -169,8 +169,36 @@ impl<'o> Order<'o> {
         self.walk(&roots, &defs, UP, self.bounds(&roots, &defs)).err()
     }
 
-    /// Draws the roots together, as high as they go or else as low, and returns their node.
-    pub fn contract(&mut self, candidate: &Candidate, high: bool) -> Result<u32, Verdict> {
+    /// The block's first instruction, and how far below it the candidate's roots would meet.
+    pub fn landing(&self, candidate: &Candidate) -> (Inst, u32) {
+        let (roots, defs) = self.ends(candidate);
+        let bounds = self.bounds(&roots, &defs);
+        let is_apart = !roots.is_empty() && bounds.0 < bounds.1;
+        let met = if is_apart {
+            self.meeting(&roots, &defs, bounds, candidate.goes_high).ok()
+        } else {
+            None
+        };
+        (self.graph.insts[0], met.map_or(self.graph.node(self.facts, candidate.anchor), |it| it.2))
+    }
+
+    /// What the roots need, what needs them, and the place between at which they meet.
+    fn meeting(
+        &self,
+        roots: &[u32],
+        defs: &[(u32, Cause)],
+        bounds: (u32, u32),
+        high: bool,
+    ) -> Result<(Reached, Reached, u32), Vec<Link>> {
+        let (above, below) =
+            (self.walk(roots, defs, UP, bounds)?, self.walk(roots, &[], DOWN, bounds)?);
+        let earliest = above.keys().map(|&node| self.place(node) + 1).max().unwrap_or(bounds.0);
+        let latest = below.keys().map(|&node| self.place(node)).min().unwrap_or(bounds.1 + 1);
+        Ok((above, below, if high { earliest.min(latest) } else { earliest.max(latest) }))
+    }
+
+    /// Draws the roots together, and returns their node.
+    pub fn contract(&mut self, candidate: &Candidate) -> Result<u32, Verdict> {
         let (roots, defs) = self.ends(candidate);
         let Some(&leader) = roots.first() else {
             let anchor = self.graph.node(self.facts, candidate.anchor);
@@ -184,7 +212,7 @@ impl<'o> Order<'o> {
         };
         let (top, bottom) = self.bounds(&roots, &defs);
         if top < bottom {
-            self.gather(&roots, &defs, (top, bottom), high, candidate.is_pinned)?;
+            self.gather(&roots, &defs, (top, bottom), candidate.goes_high, candidate.is_pinned)?;
         }
         roots.iter().for_each(|&root| self.leaders[root as usize] = leader);
         self.followers.insert(leader, roots[1..].to_vec());
@@ -206,11 +234,8 @@ impl<'o> Order<'o> {
         is_pinned: bool,
     ) -> Result<(), Verdict> {
         let (top, bottom) = bounds;
-        let above = self.walk(roots, defs, UP, bounds).map_err(Verdict::Blocked)?;
-        let below = self.walk(roots, &[], DOWN, bounds).map_err(Verdict::Blocked)?;
-        let earliest = above.keys().map(|&node| self.place(node) + 1).max().unwrap_or(top);
-        let latest = below.keys().map(|&node| self.place(node)).min().unwrap_or(bottom + 1);
-        let cut = if high { earliest.min(latest) } else { earliest.max(latest) };
+        let (above, below, cut) =
+            self.meeting(roots, defs, bounds, high).map_err(Verdict::Blocked)?;
         let risers = above.keys().filter(|&&node| self.place(node) >= cut);
         let movers: Vec<u32> =
             risers.chain(below.keys().filter(|&&node| self.place(node) < cut)).copied().collect();

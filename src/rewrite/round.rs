@@ -3,24 +3,21 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::PassId;
+use wavelog_grammar::{Diagnostic, Span};
 
-use super::budget::Budget;
+use super::admit::choose;
 use super::commit::{Commit, Entry};
-use super::extract::{Choice, extract};
+use super::extract::{Code, Prices, extract};
 use super::gain::{DECISIVE, Scale};
-use super::order::{BlockGraph, Order};
+use super::order::BlockGraph;
 use super::search::{Signature, search, signature};
 use super::split::{add_blocks, split};
 use super::tidy::Tidy;
-use super::{Candidate, Objective, Verdict};
+use super::{Candidate, Decision, Objective, Saturation, Verdict};
 use crate::analysis::values::Step;
 use crate::analysis::{Facts, words};
 use crate::mir::{Block, Function, Inst};
-
-/// How many rounds that change nothing may look for cheaper stand-ins for declined candidates.
-const MAX_RETRIES: u32 = 3;
 
 /// How many of its own instructions a pass may expand again: so many, and so many more for each
 /// instruction of its input.
@@ -28,15 +25,10 @@ const BASE_EXPANSIONS: usize = 4096;
 const EXPANSIONS_PER_INSTRUCTION: usize = 8;
 
 /// What the rounds of one pass remember.
-pub(super) struct History<'h> {
-    budget: Budget<'h>,
+pub(super) struct History {
     objective: Objective,
     /// Instructions from this number on were made by the pass.
     first_new: usize,
-    /// The candidates that cost too many registers, by rewrites and roots.
-    declined: FxHashMap<(Vec<usize>, Vec<Inst>), Verdict>,
-    has_new_declined: bool,
-    retries: u32,
     /// How many instructions that the pass made had to be expanded in turn.
     expanded_again: usize,
     /// What was inserted above which instruction, so that it is not inserted there again.
@@ -45,24 +37,15 @@ pub(super) struct History<'h> {
     anchors: FxHashMap<Inst, Inst>,
 }
 
-impl<'h> History<'h> {
-    pub fn new(input: &'h Facts<'h>, objective: Objective) -> History<'h> {
+impl History {
+    pub fn new(input: &Facts<'_>, objective: Objective) -> History {
         History {
-            budget: Budget::new(input),
             objective,
             first_new: input.function().inst_count(),
-            declined: FxHashMap::default(),
-            has_new_declined: false,
-            retries: 0,
             expanded_again: 0,
             inserted: FxHashSet::default(),
             anchors: FxHashMap::default(),
         }
-    }
-
-    pub fn try_again(&mut self) -> bool {
-        self.retries += 1;
-        self.has_new_declined && self.retries <= MAX_RETRIES
     }
 
     fn insertion(&self, candidate: &Candidate) -> (Inst, Signature) {
@@ -71,20 +54,10 @@ impl<'h> History<'h> {
 
     fn record(&mut self, entry: &Entry<'_>) {
         let candidate = &*entry.candidate;
-        match candidate.verdict {
-            Verdict::TooCostly { .. } => {
-                self.declined.insert(
-                    (candidate.rewrites.clone(), candidate.roots.clone()),
-                    candidate.verdict.clone(),
-                );
-                self.has_new_declined = true;
-            }
-            Verdict::Applied if candidate.roots.is_empty() => {
-                let (anchor, signature) = self.insertion(candidate);
-                self.anchors.extend(entry.code.iter().map(|&inst| (inst, anchor)));
-                self.inserted.insert((anchor, signature));
-            }
-            _ => {}
+        if matches!(candidate.verdict, Verdict::Applied) && candidate.roots.is_empty() {
+            let (anchor, signature) = self.insertion(candidate);
+            self.anchors.extend(entry.code.iter().map(|&inst| (inst, anchor)));
+            self.inserted.insert((anchor, signature));
         }
     }
 }
@@ -95,38 +68,52 @@ pub struct Round<'r> {
     /// From 0.
     pub number: usize,
     pass: PassId,
+    pub saturation: Saturation,
     pub candidates: Vec<Candidate>,
+    /// What extraction did with the forms that identities gave, if that is asked for.
+    pub decisions: Vec<Decision>,
 }
 
 impl<'r> Round<'r> {
     pub(super) fn search(
         facts: &'r Facts<'r>,
         pass: PassId,
-        history: &mut History<'_>,
+        rewrites: &[usize],
+        history: &mut History,
         number: usize,
+        saturation: Saturation,
     ) -> Result<Round<'r>, Diagnostic> {
-        let mut round = Round { facts, number, pass, candidates: Vec::new() };
+        let mut round = Round {
+            facts,
+            number,
+            pass,
+            saturation,
+            candidates: Vec::new(),
+            decisions: Vec::new(),
+        };
         round.check_growth(history)?;
         if number < super::MAX_ROUNDS {
-            round.candidates = search(facts, pass, history.objective)?;
+            round.candidates = search(facts, rewrites)?;
         }
         Ok(round)
     }
 
     /// Gives every candidate its verdict. Returns the new function if any was applied.
-    pub(super) fn decide(
-        &mut self,
-        history: &mut History<'_>,
-    ) -> Result<Option<Function>, Diagnostic> {
-        history.has_new_declined = false;
+    pub(super) fn decide(&mut self, history: &mut History) -> Result<Option<Function>, Diagnostic> {
         let (facts, required) = (self.facts, self.required()?);
         let mut by_block: BTreeMap<Block, Vec<&mut Candidate>> = BTreeMap::new();
         let mut claimed: FxHashSet<Inst> = FxHashSet::default();
         let mut open: Vec<&mut Candidate> =
             self.candidates.iter_mut().filter(|it| matches!(it.verdict, Verdict::Open)).collect();
+        if open.is_empty() {
+            return Ok(None);
+        }
+        let mut code = Code::new(facts);
+        let counts_registers =
+            history.objective == Objective::Occupancy && !facts.layout().is_allocated();
         open.sort_by_key(|candidate| candidate.hoisted.is_empty());
         for candidate in open {
-            appraise(facts, history, &required, candidate);
+            appraise(facts, &code.prices, history, &required, candidate);
             if candidate.roots.iter().chain(&candidate.hoisted).any(|it| claimed.contains(it)) {
                 candidate.verdict = Verdict::Postponed;
             }
@@ -139,7 +126,7 @@ impl<'r> Round<'r> {
         let (mut tidy, mut followers) = (Tidy::default(), BTreeMap::new());
         for (block, candidates) in by_block {
             let graph = BlockGraph::new(facts, block)?;
-            let chosen = choose(facts, &graph, candidates)?;
+            let chosen = choose(facts, &graph, counts_registers.then_some(&mut code), candidates)?;
             if chosen.is_empty() {
                 continue;
             }
@@ -147,16 +134,9 @@ impl<'r> Round<'r> {
             let mut entries = Vec::new();
             for candidate in chosen {
                 let code = candidate.instantiate(function, facts.function().vreg_count());
-                let is_required = candidate.gain >= DECISIVE / 2;
-                entries.push(Entry { candidate, code, is_required, is_turned: false });
+                entries.push(Entry { candidate, code });
             }
-            let budget =
-                Some(&history.budget).filter(|_| history.objective == Objective::Occupancy);
-            Commit { facts, graph: &graph, block, budget }.run(
-                &mut entries,
-                function,
-                &mut tidy,
-            )?;
+            Commit { facts, graph: &graph, block }.run(&mut entries, function, &mut tidy);
             followers.insert(block, split(function, block, &entries));
             entries.iter().for_each(|entry| history.record(entry));
         }
@@ -173,6 +153,21 @@ impl<'r> Round<'r> {
         Ok(result)
     }
 
+    /// Returns the cheapest program in the e-graph, unless that is the input.
+    pub(super) fn extract(
+        &mut self,
+        objective: Objective,
+        asked: &[Span],
+    ) -> Result<Option<Function>, Diagnostic> {
+        if !self.facts.structure().is_structured {
+            return Ok(None);
+        }
+        let extraction =
+            extract(self.facts, &self.saturation, objective == Objective::Occupancy, asked)?;
+        self.decisions = extraction.decisions;
+        Ok(extraction.function)
+    }
+
     /// The instructions that the pass may not leave, sorted.
     fn required(&self) -> Result<Vec<Inst>, Diagnostic> {
         let pass = self.facts.host().symbol(&self.facts.rules().program[self.pass].name);
@@ -181,7 +176,7 @@ impl<'r> Round<'r> {
     }
 
     /// Fails if expansions keep making more to expand.
-    fn check_growth(&self, history: &mut History<'_>) -> Result<(), Diagnostic> {
+    fn check_growth(&self, history: &mut History) -> Result<(), Diagnostic> {
         let required = self.required()?;
         let made: Vec<Inst> =
             required.into_iter().filter(|it| it.index() >= history.first_new).collect();
@@ -220,8 +215,8 @@ impl<'r> Round<'r> {
         for candidate in self.candidates.iter().filter(|it| it.roots == [left]) {
             if let Verdict::Unbuildable(reason) | Verdict::Unencodable(reason) = &candidate.verdict
             {
-                error = error
-                    .note(format!("`{}`: {reason}", program.rewrites[candidate.rewrites[0]].name));
+                error =
+                    error.note(format!("`{}`: {reason}", program.rewrites[candidate.rewrite].name));
             }
         }
         Err(error)
@@ -268,24 +263,22 @@ impl<'r> Round<'r> {
 /// Weighs a candidate, and closes it if it is not worth trying.
 fn appraise(
     facts: &Facts<'_>,
-    history: &History<'_>,
+    prices: &Prices,
+    history: &History,
     required: &[Inst],
     candidate: &mut Candidate,
 ) {
-    Scale { facts, limits: &history.budget.limits, objective: history.objective }.weigh(candidate);
+    Scale { facts, prices, objective: history.objective }.weigh(candidate);
     let required =
         candidate.roots.iter().filter(|root| required.binary_search(root).is_ok()).count();
     let is_forced = matches!(history.objective, Objective::Only(_));
+    candidate.is_required = required > 0;
     candidate.gain += DECISIVE * (required + usize::from(is_forced)) as i64;
     if candidate.roots.is_empty() {
         candidate.gain = DECISIVE;
         if history.inserted.contains(&history.insertion(candidate)) {
             candidate.verdict = Verdict::NoGain;
         }
-    } else if let Some(verdict) =
-        history.declined.get(&(candidate.rewrites.clone(), candidate.roots.clone()))
-    {
-        candidate.verdict = verdict.clone();
     } else if candidate.gain <= 0 {
         // A rewrite that costs the same fires once, so that two such cannot undo each other.
         let is_first = candidate.roots.iter().all(|root| root.index() < history.first_new);
@@ -295,46 +288,4 @@ fn appraise(
             candidate.verdict = Verdict::NoGain;
         }
     }
-}
-
-/// The best set among a block's candidates that can each be ordered.
-fn choose<'c>(
-    facts: &Facts<'_>,
-    graph: &BlockGraph,
-    candidates: Vec<&'c mut Candidate>,
-) -> Result<Vec<&'c mut Candidate>, Diagnostic> {
-    let order = Order::new(facts, graph);
-    let (mut chosen, mut rivals) = (Vec::new(), Vec::new());
-    for candidate in candidates {
-        match order.obstacle(candidate) {
-            _ if candidate.roots.is_empty() => chosen.push(candidate),
-            Some(path) => candidate.verdict = Verdict::Blocked(path),
-            None => rivals.push(candidate),
-        }
-    }
-    let keys = facts.database().program().relation("extraction_order");
-    let mut roots = Vec::new();
-    for &root in rivals.iter().flat_map(|candidate| &candidate.roots).collect::<FxHashSet<_>>() {
-        let rows =
-            keys.map(|keys| facts.database().matching(keys, &[Some(words::inst_word(root)), None]));
-        let key = rows.transpose()?.and_then(|rows| rows.first().map(|row| row[1] as i64));
-        roots.push((key, facts.layout().position(root), root));
-    }
-    roots.sort_unstable();
-    let places: FxHashMap<Inst, u32> = roots.iter().map(|&(.., root)| root).zip(0..).collect();
-    let choice = |candidate: &&mut Candidate| {
-        let mut roots: super::extract::Roots =
-            candidate.roots.iter().map(|root| places[root]).collect();
-        roots.sort_unstable();
-        Choice { roots, gain: candidate.gain }
-    };
-    let best = extract(&rivals.iter().map(choice).collect::<Vec<_>>(), roots.len());
-    for (index, candidate) in rivals.into_iter().enumerate() {
-        candidate.verdict = Verdict::Outdone;
-        if best.binary_search(&index).is_ok() {
-            chosen.push(candidate);
-        }
-    }
-    chosen.sort_by_key(|candidate| facts.layout().position(candidate.anchor));
-    Ok(chosen)
 }

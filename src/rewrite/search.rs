@@ -1,84 +1,23 @@
-//! Finds the candidates of a pass, and saturates the e-graph with them.
+//! Finds the candidates of a pass: the matches of those rewrites that are no identities.
 //!
-//! Each candidate's code goes into the e-graph as an alternative for what it replaces. Patterns
-//! then match that code too, so a rewrite can build on one that would not pay by itself.
+//! They have several roots, or ask relations about their instructions. E-matching several roots
+//! scans all pairs, so the evaluator finds them, joining on the classes of the saturated graph.
 
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
-use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{
-    Clause, ClauseKind, Expr, Literal, LiteralKind, PassId, Rewrite, Var, Word,
-};
+use wavelog_grammar::rules::{Clause, ClauseKind, Word};
+use wavelog_grammar::{Diagnostic, Span};
 
 use super::emit::{Holders, Match, emit};
-use super::{Candidate, Objective, Verdict};
+use super::{Candidate, Verdict};
 use crate::analysis::Facts;
-use crate::analysis::values::{Matches, Term};
-use crate::analysis::words::inst_word;
 use crate::datalog::Bindings;
 use crate::isa::Opcode;
 use crate::mir::{Inst, Operand};
 
-/// How many rewrites may build on each other within one round.
-const MAX_CHAIN: usize = 4;
-/// Candidates that build on others are limited to this many for each that does not.
-const MAX_GROWTH: usize = 16;
-
 /// What a match takes of the step budget, which so bounds the memory of the candidates.
 const CANDIDATE_STEPS: usize = 150;
-
-pub(super) fn search(
-    facts: &Facts<'_>,
-    pass: PassId,
-    objective: Objective,
-) -> Result<Vec<Candidate>, Diagnostic> {
-    let all = facts.rules().program.rewrites.iter().enumerate();
-    let mut rewrites: Vec<(usize, &Rewrite)> = all.filter(|(_, it)| it.pass == pass).collect();
-    if let Objective::Only(only) = objective {
-        rewrites.retain(|&(index, _)| index == only);
-    }
-    rewrites.sort_by_key(|(_, rewrite)| &rewrite.name);
-    let mut search = Search { facts, candidates: Vec::new(), seen: FxHashSet::default() };
-    let (mut fresh, mut limit) = (0..0, usize::MAX);
-    for depth in 0..MAX_CHAIN {
-        let holders = Holders::default();
-        for &(index, rewrite) in &rewrites {
-            if depth == 0 || matches_alternatives(facts, rewrite) {
-                search.run(index, Bindings::new(&rewrite.variables), None, &holders)?;
-            }
-            let Some(root) = chainable_root(facts, rewrite) else { continue };
-            for parent in fresh.clone() {
-                if search.candidates[parent].new_blocks > 0
-                    || !search.candidates[parent].hoisted.is_empty()
-                {
-                    continue;
-                }
-                for at in 0..search.candidates[parent].code.len() {
-                    let mut bindings = Bindings::new(&rewrite.variables);
-                    bindings.set(root, inst_word(search.candidates[parent].code[at].proposal));
-                    search.run(index, bindings, Some((parent, at)), &holders)?;
-                }
-            }
-        }
-        fresh = fresh.end..search.candidates.len();
-        limit = limit.min(fresh.end.saturating_mul(MAX_GROWTH));
-        if fresh.is_empty() || fresh.end > limit {
-            break;
-        }
-        search.equate(fresh.start);
-    }
-    facts.host().check()?;
-    Ok(search.candidates)
-}
-
-struct Search<'s, 'a> {
-    facts: &'s Facts<'a>,
-    candidates: Vec<Candidate>,
-    /// The roots and code of every candidate, so that two ways to the same code count once.
-    /// One that has no code is told apart by its rewrite.
-    seen: FxHashSet<(Vec<Inst>, Inst, Signature, Option<usize>)>,
-}
 
 pub(super) type Signature = Vec<(Option<Opcode>, Vec<Operand>)>;
 
@@ -86,50 +25,55 @@ pub(super) fn signature(candidate: &Candidate) -> Signature {
     candidate.instructions().map(|inst| (inst.opcode, inst.operands.clone())).collect()
 }
 
-impl Search<'_, '_> {
-    /// `parent` is a candidate, and the place in its code of the instruction that is the root.
-    fn run(
-        &mut self,
-        index: usize,
-        mut bindings: Bindings,
-        parent: Option<(usize, usize)>,
-        holders: &Holders,
-    ) -> Result<(), Diagnostic> {
-        let rewrite = &self.facts.rules().program.rewrites[index];
-        let mut found = Vec::new();
-        solve(self.facts, &rewrite.clauses, &mut bindings, &mut Vec::new(), &mut found)?;
+/// `rewrites` are indexes into the program's.
+pub(super) fn search(facts: &Facts<'_>, rewrites: &[usize]) -> Result<Vec<Candidate>, Diagnostic> {
+    let (holders, mut candidates) = (Holders::default(), Vec::new());
+    // Two ways to the same code count once. One that has no code is told apart by its rewrite.
+    let mut seen = FxHashSet::default();
+    for &index in rewrites {
+        let rewrite = &facts.rules().program.rewrites[index];
+        let (mut bindings, mut found) = (Bindings::new(&rewrite.variables), Vec::new());
+        solve(facts, &rewrite.clauses, &mut bindings, &mut Vec::new(), &mut found)?;
         for (bindings, roots) in found {
-            let parent = parent.map(|(parent, at)| (&self.candidates[parent], at));
-            let found = Match { rewrite: index, bindings, roots, parent };
-            let Some(candidate) = emit(self.facts, holders, found)? else { continue };
+            let found = Match { rewrite: index, bindings, roots };
+            let Some(candidate) = emit(facts, &holders, found)? else { continue };
             let failed = (!matches!(candidate.verdict, Verdict::Open)).then_some(index);
-            if self.seen.insert((
-                [&candidate.roots[..], &candidate.hoisted].concat(),
-                candidate.anchor,
-                signature(&candidate),
-                failed,
-            )) {
-                self.candidates.push(candidate);
+            let replaced = [&candidate.roots[..], &candidate.hoisted].concat();
+            if seen.insert((replaced, candidate.anchor, signature(&candidate), failed)) {
+                candidates.push(candidate);
             }
         }
-        Ok(())
     }
+    facts.host().check()?;
+    Ok(candidates)
+}
 
-    /// Tells the e-graph that each new candidate computes what its roots do.
-    fn equate(&self, first: usize) {
-        let program = &self.facts.rules().program;
-        let mut rules = vec![Matches::default(); program.rewrites.len()];
-        let mut values = self.facts.host().values_mut();
-        let built =
-            self.candidates[first..].iter().filter(|it| matches!(it.verdict, Verdict::Open));
-        for candidate in built {
-            let matches = &mut rules[candidate.rewrites[candidate.rewrites.len() - 1]];
-            for &(old, new) in &candidate.equalities {
-                values.suggest(matches, [&Term::Value(old), &Term::Value(new)]);
+/// The matches of identities at these places whose code cannot be written. Saturation skips those
+/// without a word, and `explain` wants the reason.
+pub(super) fn refused(
+    facts: &Facts<'_>,
+    identities: impl Iterator<Item = usize>,
+    places: &[Span],
+) -> Result<Vec<Candidate>, Diagnostic> {
+    let is_asked =
+        |root: &Inst| facts.function()[*root].origins.iter().any(|it| places.contains(it));
+    let mut candidates = search(facts, &identities.collect::<Vec<_>>())?;
+    candidates.retain(|it| !matches!(it.verdict, Verdict::Open) && it.roots.iter().any(is_asked));
+    Ok(candidates)
+}
+
+/// Makes each candidate's code an alternative in the classes of its roots' results.
+pub(super) fn equate(facts: &Facts<'_>, candidates: &[Candidate]) {
+    let mut values = facts.host().values_mut();
+    for candidate in candidates {
+        let name = &facts.rules().program.rewrites[candidate.rewrite].name;
+        for &(old, new) in &candidate.equalities {
+            if values.bits(old) == values.bits(new) {
+                values.equate(old, new, name);
             }
         }
-        values.equate(program.rewrites.iter().map(|it| it.name.as_str()).zip(rules));
     }
+    values.rebuild();
 }
 
 /// Collects the bindings and roots of each solution of the clauses.
@@ -169,46 +113,4 @@ fn solve(
         if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     result
-}
-
-fn literals(rewrite: &Rewrite) -> impl Iterator<Item = &Literal> {
-    rewrite.clauses.iter().flat_map(|clause| &clause.body)
-}
-
-/// The one root of a rewrite, if it may be a proposed instruction. Relations have no rows about
-/// those, so a rewrite that asks one about its root waits until the instruction is real.
-fn chainable_root(facts: &Facts<'_>, rewrite: &Rewrite) -> Option<Var> {
-    let mut roots = rewrite.clauses.iter().filter(|clause| clause.kind != ClauseKind::Where);
-    let (ClauseKind::Match(root), None) = (roots.next()?.kind, roots.next()) else { return None };
-    let listing = facts.rules().program.instruction.map(|(relation, _)| relation);
-    let mut is_asked = false;
-    for literal in literals(rewrite) {
-        literal.each_atom(true, &mut |atom, _, _| {
-            is_asked |= Some(atom.relation) != listing
-                && atom.arguments.iter().any(|it| mentions(it, root));
-        });
-    }
-    (!is_asked).then_some(root)
-}
-
-fn mentions(expr: &Expr, var: Var) -> bool {
-    matches!(expr, Expr::Var(own) if *own == var)
-        || expr.children().iter().any(|it| mentions(it, var))
-}
-
-/// Whether a nested pattern of the rewrite can match what other rewrites propose.
-fn matches_alternatives(facts: &Facts<'_>, rewrite: &Rewrite) -> bool {
-    use wavelog_grammar::rules::Choices;
-    let producer = facts.rules().program.builtin("producer");
-    let mut pending: Vec<&Literal> = literals(rewrite).collect();
-    while let Some(literal) = pending.pop() {
-        match &literal.kind {
-            LiteralKind::In(_, Choices::Many(builtin, _)) if Some(*builtin) == producer => {
-                return true;
-            }
-            LiteralKind::Group(_, body) => pending.extend(body),
-            _ => {}
-        }
-    }
-    false
 }

@@ -48,6 +48,11 @@ fn the_tutorial_is_true() {
 }
 
 #[test]
+fn the_page_on_identities_is_true() {
+    check("docs/egraph.md");
+}
+
+#[test]
 fn the_page_on_explain_is_true() {
     check("docs/explain.md");
 }

@@ -104,7 +104,7 @@ fn no_json_key_is_gone() {
     let folder = Folder::with(&[
         ("moved.mir", &text("examples/loads.mir").replacen(", 4, 0,", ", 64, 0,", 1)),
         ("unknown.rules", "rule a: b(1);"),
-        ("failing.rules", &text("examples/shift_add.rules").replace("expect not", "expect")),
+        ("failing.rules", &text("examples/forward_stores.rules").replace("expect not", "expect")),
     ]);
     let commands = [
         "pressure examples/loads.mir",

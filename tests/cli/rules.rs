@@ -34,7 +34,7 @@ fn the_examples_pass_their_tests_and_are_formatted() {
     wavelog(&[&["rules", "fmt", "--check"], &EXAMPLES[..]].concat()).exits(0);
     let results = wavelog(&[&["rules", "test", "--json"], &EXAMPLES[..]].concat()).exits(0);
     let results: Vec<Value> = serde_json::from_str(&results).unwrap();
-    assert_eq!(results.len(), 7);
+    assert_eq!(results.len(), 5);
     let instances = results.iter().filter_map(|result| result["instances"].as_u64());
     assert!(instances.min().unwrap() > 30);
 }
@@ -132,10 +132,6 @@ fn list_prints_items_with_their_documentation() {
     expect![[r#"
         examples/shift_add.rules
           pass fuse at merge
-          table summands(shifted: Symbol, other: Symbol)
-              An addition's two sources, in either order.
-          condition vector_source(i: Inst, name: Symbol)
-              A source that needs no place on the constant bus, which has only one on gfx9.
           rewrite shift_add in fuse
               (x << n) + y, where n is a number.
     "#]]
@@ -186,7 +182,7 @@ fn missing_guards_get_a_counterexample() {
         "position(other) > position(store)",
         "position(other) > position(load)",
     );
-    assert_caught(&read("examples/shift_add.rules"), "V_ADD_U32_e64(clamp: 0)", "V_ADD_U32_e64()");
+    assert_caught(&read("examples/shift_add.rules"), "(%x, n, %y);", "(%y, n, %x);");
 }
 
 #[test]

@@ -46,6 +46,11 @@ pub enum ItemKind<'s> {
         clauses: Vec<Clause<'s>>,
         emit: Box<Emit<'s>>,
     },
+    /// A rewrite in one line.
+    Identity {
+        pass: Name<'s>,
+        identity: Box<Identity<'s>>,
+    },
     Equality {
         sides: Expr<'s>,
         body: Body<'s>,
@@ -68,8 +73,11 @@ pub enum ItemKind<'s> {
 impl ItemKind<'_> {
     /// Whether `--disable` can remove it.
     pub fn is_rule(&self) -> bool {
-        use ItemKind::{Equality, Lint, Rewrite, Rule};
-        matches!(self, Rule { .. } | Rewrite { .. } | Equality { .. } | Lint { .. })
+        use ItemKind::{Equality, Identity, Lint, Rewrite, Rule};
+        matches!(
+            self,
+            Rule { .. } | Rewrite { .. } | Identity { .. } | Equality { .. } | Lint { .. }
+        )
     }
 }
 
@@ -77,6 +85,8 @@ impl ItemKind<'_> {
 pub struct Column<'s> {
     pub name: Name<'s>,
     pub ty: Name<'s>,
+    /// How it is joined, and the bound.
+    pub join: Option<(Name<'s>, Option<Expr<'s>>)>,
 }
 
 /// The text after `else`, and the instruction after `at`.
@@ -213,9 +223,20 @@ pub struct Clause<'s> {
     pub span: Span,
 }
 
+/// `label: from => to cost N where guards`.
+#[derive(Debug)]
+pub struct Identity<'s> {
+    pub label: Option<Name<'s>>,
+    pub from: Expr<'s>,
+    pub to: Expr<'s>,
+    pub cost: Option<Expr<'s>>,
+    pub guards: Body<'s>,
+}
+
 #[derive(Debug)]
 pub struct Emit<'s> {
     pub before: Option<Expr<'s>>,
+    pub cost: Option<Expr<'s>>,
     pub statements: Vec<(Statement<'s>, Span)>,
     pub span: Span,
 }

@@ -130,7 +130,9 @@ impl<'s> Printer<'s> {
         let at_top = self.levels.len() == 1;
         self.tight = match token {
             Token::Open | Token::OpenBracket | Token::Dot | Token::DotDot | Token::Tilde => true,
-            Token::Minus => !after_operand || self.in_pass_name,
+            Token::Minus => {
+                !after_operand || self.item == Some(Keyword::Relation) || self.in_pass_name
+            }
             // The class of an emitted target, as in MIR.
             Token::Colon => {
                 let is_target = matches!(

@@ -53,6 +53,8 @@ pub enum Token<'s> {
     Turnstile,
     #[token("->")]
     Arrow,
+    #[token("=>")]
+    Becomes,
     #[token(".")]
     Dot,
     #[token("..")]
@@ -110,7 +112,7 @@ pub enum Keyword {
     Not, If, For, Match, Where, Emit, Else,
     In, At, On, Or, And, Then, Cure,
     Count, Sum, Min, Max,
-    Each, Before, Block, Implicit, Undef, Line, Many, Report, Mir, Run, Expect,
+    Each, Before, Cost, Block, Implicit, Undef, Line, Many, Report, Mir, Run, Expect,
 }
 
 impl Keyword {
@@ -275,6 +277,10 @@ fn keyword(
             Keyword::Each
         }
         "before" if previous == Token::Keyword(Keyword::Emit) => Keyword::Before,
+        "cost" if item == Some(Keyword::Rewrite) && previous != Token::CloseBrace => {
+            let follows = previous.ends_operand() || previous == Token::Keyword(Keyword::Emit);
+            follows.then_some(Keyword::Cost)?
+        }
         "block" if starts_statement && next.starts_operand() => Keyword::Block,
         "implicit" if next.starts_operand() => Keyword::Implicit,
         "undef" if next.starts_operand() => Keyword::Undef,

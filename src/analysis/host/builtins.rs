@@ -7,7 +7,7 @@ use super::memory::{agreed, has_memory_flag};
 use super::words::*;
 use crate::analysis::values::Id;
 use crate::isa::{Bank, Flag, LaneMask, Opcode, PhysReg, SubReg};
-use crate::mir::{Instruction, Operand, Reg};
+use crate::mir::{Inst, Instruction, Operand, Reg};
 
 type Call<T> = fn(&FunctionHost<'_>, &[Word]) -> Option<T>;
 
@@ -49,6 +49,15 @@ impl FunctionHost<'_> {
         self.with(inst, |inst| read(inst.operands.get(self.operand_index(inst, name)?)?))
     }
 
+    /// Where identities follow, an equality may rest only on flags that hold in every run.
+    fn hides_flags(&self, inst: Inst) -> bool {
+        let values = self.values.borrow();
+        values.mode.has_identities
+            && !values.is_fixed()
+            && values.is_floating(inst)
+            && !values.keeps_promises(&self.layout, inst)
+    }
+
     fn value_at(&self, inst: Word, index: usize) -> Option<Word> {
         self.values().operand(inst_of(inst), index).map(value_word)
     }
@@ -77,6 +86,7 @@ fn target(name: &str) -> Option<Call<Word>> {
             |host, a| Some(host.symbol(host.text(a[0], |it| host.function().attribute(it))?))
         }
         "is_ssa" => |host, _| holds(host.layout.is_ssa()),
+        "is_structured" => |host, _| holds(host.structure().is_structured),
         "is_allocated" => |host, _| holds(host.layout.is_allocated()),
         "has_helper_lanes" => |host, _| holds(host.layout.has_helper_lanes()),
         "registers_are_final" => {
@@ -122,9 +132,19 @@ fn instructions(name: &str) -> Option<Call<Word>> {
         },
         "is_pure" => |host, a| host.with(a[0], |inst| holds(inst.is_pure())),
         "is_bundle" => |host, a| holds(!host.function()[host.real(a[0])?].bundled.is_empty()),
-        "has_flag" => {
-            |host, a| host.with(a[0], |inst| holds(host.text(a[1], |it| inst.has_flag(it))))
-        }
+        "has_flag" => |host, a| {
+            host.with(a[0], |inst| holds(host.text(a[1], |it| inst.has_flag(it))))?;
+            holds(!host.hides_flags(inst_of(a[0])))
+        },
+        "is_read" => |host, a| holds(host.is_read(host.real(a[0])?, a[1].try_into().ok()?)),
+        "pressure" => |host, a| {
+            let pressure = host.pressure_at(host.placed(a[0])?)?;
+            let banks = [("sgpr", pressure.sgpr), ("vgpr", pressure.vgpr), ("agpr", pressure.agpr)];
+            int(host.text(a[1], |bank| banks.into_iter().find(|it| it.0 == bank))?.1)
+        },
+        "block_at" => |host, a| {
+            host.with(a[0], |inst| inst.operands.get(a[1] as usize)?.as_block()).map(block_word)
+        },
         "has_operand" => |host, a| host.named(a[0], a[1], |_| Some(1)),
         "immediate" => |host, a| int(host.named(a[0], a[1], Operand::as_imm)?),
         "operand" => {
@@ -176,6 +196,14 @@ fn values(name: &str) -> Option<Call<Word>> {
             let reader = host.placed(a[0])?;
             Some(inst_word(real.rfind(|&it| position(it) < position(reader)).unwrap_or(reader)))
         },
+        "piece" => |host, a| {
+            host.values_mut().piece(value_of(a[0]), a[1] as usize, a[2] as usize).map(value_word)
+        },
+        "known_zeros" => |host, a| Some(host.bounds(value_of(a[0]))?.known.zeros),
+        "known_ones" => |host, a| Some(host.bounds(value_of(a[0]))?.known.ones),
+        "lower_bound" => |host, a| int(i64::try_from(host.bounds(value_of(a[0]))?.known.min).ok()?),
+        "upper_bound" => |host, a| int(i64::try_from(host.bounds(value_of(a[0]))?.known.max).ok()?),
+        "is_uniform" => |host, a| holds(host.bounds(value_of(a[0]))?.is_uniform),
         "zero" => |host, _| Some(value_word(host.values_mut().number(0, 32))),
         _ => return None,
     })

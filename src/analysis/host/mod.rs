@@ -6,6 +6,7 @@ mod inputs;
 mod memory;
 mod names;
 mod regions;
+mod usage;
 mod waits;
 pub mod words;
 
@@ -16,8 +17,9 @@ use rustc_hash::FxHashMap;
 use wavelog_grammar::rules::{BuiltinId, Constant, RelationId, Type, Word};
 use wavelog_grammar::{Diagnostic, Span};
 
+use super::Structure;
 use super::saturate::saturate;
-use super::values::{Id, Values};
+use super::values::{Bounds, Id, Mode, Values};
 use crate::datalog::{Host, RuleSet, Symbols};
 use crate::isa::{Opcode, PhysReg};
 use crate::mir::{Function, Inst, Instruction, Layout};
@@ -44,6 +46,8 @@ pub struct FunctionHost<'a> {
     accesses: OnceCell<Accesses>,
     places: OnceCell<Places>,
     footprints: OnceCell<Footprints>,
+    structure: OnceCell<Structure>,
+    usage: usage::Usage,
     /// Where an opcode has the operand of a name.
     operand_places: RefCell<FxHashMap<(Opcode, Word), Option<u16>>>,
 }
@@ -72,6 +76,8 @@ impl<'a> FunctionHost<'a> {
             accesses: OnceCell::new(),
             places: OnceCell::new(),
             footprints: OnceCell::new(),
+            structure: OnceCell::new(),
+            usage: usage::Usage::default(),
             operand_places: RefCell::default(),
         })
     }
@@ -86,6 +92,17 @@ impl<'a> FunctionHost<'a> {
 
     fn footprints(&self) -> &Footprints {
         self.footprints.get_or_init(|| Footprints::new(self))
+    }
+
+    pub fn structure(&self) -> &Structure {
+        self.structure.get_or_init(|| Structure::new(&self.layout))
+    }
+
+    /// Of a value of 32 or 64 bits.
+    fn bounds(&self, value: Id) -> Option<Bounds> {
+        let mut values = self.values_mut();
+        values.infer(&self.layout, self.structure());
+        [32, 64].contains(&values.bits(value)).then(|| values.bounds(value))
     }
 
     pub fn symbol(&self, text: &str) -> Word {
@@ -111,16 +128,20 @@ impl<'a> FunctionHost<'a> {
         self.values.borrow_mut()
     }
 
-    /// The equalities call builtins too, and those see the graph as it is so far.
     fn begin_values(&self) {
-        if self.values_are_begun.replace(true) {
-            return;
+        if !self.values_are_begun.get() {
+            self.open_values(Mode::default());
+            self.values.borrow_mut().fix();
         }
-        self.values.replace(Values::new(&self.layout));
+    }
+
+    /// The equalities call builtins too, and those see the graph as it is so far.
+    pub(super) fn open_values(&self, mode: Mode) {
+        self.values_are_begun.set(true);
+        self.values.replace(Values::new(&self.layout, self.structure(), mode));
         if let Some(Err(error)) = self.this.upgrade().map(saturate) {
             _ = self.failure.set(error);
         }
-        self.values.borrow_mut().fix();
     }
 
     /// Lets patterns match an instruction that a rewrite would put in the place of `anchor`.

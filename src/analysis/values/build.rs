@@ -3,8 +3,9 @@
 use egg::Id;
 use rustc_hash::FxHashMap;
 
-use super::node::{Kind, Node, untimed};
-use super::{Dwords, Values};
+use super::node::{Graph, Kind, Node};
+use super::{Dwords, Mode, Values};
+use crate::analysis::Structure;
 use crate::isa::{Flag, PhysReg, Property, Target};
 use crate::mir::{
     Block, Function, Inst, Instruction, Layout, Operand, Reg, RegOperand, clobbers_registers,
@@ -12,12 +13,20 @@ use crate::mir::{
 
 impl Values {
     /// The graph of a function, before any equality.
-    pub fn new(layout: &Layout<'_>) -> Values {
+    pub fn new(layout: &Layout<'_>, structure: &Structure, mode: Mode) -> Values {
         let function = layout.function;
-        let values = Values { extents: vec![0..0; function.inst_count()], ..Values::default() };
+        let mut graph = Graph::default();
+        if mode.explains {
+            graph = graph.with_explanations_enabled().without_explanation_length_optimization();
+        }
+        let extents = vec![0..0; function.inst_count()];
+        let values =
+            Values { graph, mode, first_proposal: extents.len(), extents, ..Values::default() };
         let mut builder = Builder {
             layout,
+            structure,
             function,
+            exits: FxHashMap::default(),
             values,
             fixed: vec![None; function.vreg_count()],
             scalars: FxHashMap::default(),
@@ -33,7 +42,7 @@ impl Values {
             .code()
             .filter(|&inst| function[inst].is_phi())
             .for_each(|phi| builder.add_phi_inputs(phi));
-        untimed(|| builder.values.graph.rebuild());
+        builder.values.rebuild();
         builder.values
     }
 
@@ -63,8 +72,7 @@ impl Values {
         }
         let mut children: Dwords = reads.iter().flatten().copied().collect();
         let serial = if shared { 0 } else { self.serial() };
-        // A sum that may wrap must not inherit the promise of one that does not.
-        if inst.has_flag("nuw") || inst.has_flag("disjoint") {
+        if has_promise(inst) {
             children.push(self.number(1, 32));
         }
         let operation = match inst.opcode {
@@ -73,6 +81,9 @@ impl Values {
             }
             None => self.unknown(),
         };
+        if id.index() >= self.first_proposal {
+            self.proposed.insert(id, operation);
+        }
         let mut outputs = 0;
         for (index, &bits) in widths.iter().enumerate() {
             let mut output = || {
@@ -93,6 +104,19 @@ impl Values {
         }
     }
 
+    /// Results beyond the first are ones that nothing reads.
+    fn add_floating(&mut self, id: Inst, node: Node, reads: &[Option<Id>], widths: &[u32]) {
+        let start = self.operands.len();
+        self.operands.extend(reads);
+        self.extents[id.index()] = start as u32..self.operands.len() as u32;
+        let first = self.add_node(node);
+        for (index, &bits) in widths.iter().enumerate() {
+            let value = if index == 0 { first } else { self.opaque(bits) };
+            self.operands[start + index] = Some(value);
+            self.results.push((id, value));
+        }
+    }
+
     fn half(&mut self, dword: Id, high: bool) -> Id {
         self.graph.add(Node::new(Kind::Half { high }, &[dword]))
     }
@@ -103,10 +127,12 @@ impl Values {
             Operand::Reg(_) => return None,
             &Operand::Imm(value) => {
                 let class = inst.opcode.and_then(|opcode| target.operand_class(opcode, index));
-                let is_wide =
-                    class.map_or(i32::try_from(value).is_err(), |class| class.bits() > 32);
-                let is_pseudo_move = index == 1 && inst.is(Property::Bits64);
-                self.number(value, if is_wide || is_pseudo_move { 64 } else { 32 })
+                // A pseudo's operand has no class to tell its width.
+                let is_wide = class.map_or(
+                    i32::try_from(value).is_err() || index == 1 && inst.is(Property::Bits64),
+                    |class| class.bits() > 32,
+                );
+                self.number(value, if is_wide { 64 } else { 32 })
             }
             other => match self.symbolic.get(other) {
                 Some(&value) => value,
@@ -125,10 +151,13 @@ type Slot = (Reg, u32);
 
 struct Builder<'a> {
     layout: &'a Layout<'a>,
+    structure: &'a Structure,
     function: &'a Function,
     values: Values,
     /// The value of each register that has one def, and that def's block.
     fixed: Vec<Option<(Id, Block)>>,
+    /// What such a register holds after the divergent loop with this header.
+    exits: FxHashMap<(Reg, Block), Id>,
     /// What the other registers hold at this point of the block.
     scalars: FxHashMap<Slot, Id>,
     /// Forgotten when exec changes, as a write leaves the inactive lanes as they were.
@@ -147,13 +176,13 @@ impl Builder<'_> {
             for (index, operand) in inst.operands.iter().enumerate() {
                 reads.push(match operand {
                     Operand::Reg(reg) if reg.is_def || inst.is_phi() => None,
-                    Operand::Reg(reg) => Some(self.read(reg, Some(block))),
+                    Operand::Reg(reg) => Some(self.read(reg, block, false)),
                     _ => self.values.literal(function.target(), inst, index),
                 });
             }
             widths.clear();
             widths.extend(inst.results().map(|result| function.bits(result)));
-            self.values.add(id, inst, &reads, &widths, is_function_of_operands(inst));
+            self.add_instruction(id, &reads, &widths);
             let is_bundle = !inst.bundled.is_empty();
             for (index, operand) in
                 function.regs(id).enumerate().filter(|(_, it)| it.is_def && !inst.restores(it))
@@ -169,31 +198,72 @@ impl Builder<'_> {
         }
     }
 
+    fn add_instruction(&mut self, id: Inst, reads: &[Option<Id>], widths: &[u32]) {
+        let (inst, values) = (&self.function[id], &mut self.values);
+        let node = values.floating_node(self.layout, self.structure, id, reads);
+        let is_apart = has_promise(inst) && !values.mode.has_identities;
+        match node.clone().filter(|_| !is_apart) {
+            Some(node) => values.add_floating(id, node, reads, widths),
+            None => values.add(id, inst, reads, widths, is_function_of_operands(inst)),
+        }
+        let Some(value) = values.operands.get(values.extents[id.index()].start as usize) else {
+            return;
+        };
+        if let Some(value) = value.filter(|_| node.is_some() || inst.is_phi() && widths[0] >= 32) {
+            values.floating.extend(node.is_some().then_some((id, values.definitions.len())));
+            values.definitions.push((id, node, value));
+        }
+        if values.mode.has_identities && self.structure.is_structured {
+            values.add_wide_sum(self.layout, self.structure, id);
+        }
+    }
+
+    /// The value of a register with one def, as the block `reader` sees it.
+    fn seen_from(&mut self, reg: Reg, (value, home): (Id, Block), reader: Block) -> Id {
+        let Some(header) = self.structure.divergent_exit(self.layout, home, reader) else {
+            return value;
+        };
+        let values = &mut self.values;
+        *self.exits.entry((reg, header)).or_insert_with(|| {
+            let is_half = values.bits(value) < 32;
+            let inside =
+                if is_half { smallvec::smallvec![values.unknown()] } else { values.dwords(value) };
+            let exit = |dword| {
+                let serial = values.serial();
+                values.graph.add(Node::new(Kind::Exit(serial), &[dword]))
+            };
+            let dwords: Dwords = inside.into_iter().map(exit).collect();
+            let whole = values.tuple(&dwords);
+            let after = if is_half { values.half(whole, false) } else { whole };
+            values.exits.extend(reg.as_virtual().map(|reg| (reg, after)));
+            after
+        })
+    }
+
     /// An input may come from a block further down, so these wait until all results are known.
     fn add_phi_inputs(&mut self, phi: Inst) {
         let start = self.values.extents[phi.index()].start as usize;
+        let Some(block) = self.function[phi].block() else { return };
         for (index, operand) in self.function[phi].operands.iter().enumerate() {
             if let Some(input) = operand.as_reg().filter(|it| !it.is_def) {
-                self.values.operands[start + index] = Some(self.read(input, None));
+                self.values.operands[start + index] = Some(self.read(input, block, true));
             }
         }
     }
 
-    /// `block` is `None` for a PHI's input, which is read in another block.
-    fn read(&mut self, operand: &RegOperand, block: Option<Block>) -> Id {
+    /// A PHI's input is read on the way into `block`.
+    fn read(&mut self, operand: &RegOperand, block: Block, is_phi: bool) -> Id {
         let bits = self.function.bits(operand);
         let offset = operand.sub.map_or(0, |sub| sub.offset_bits());
         let (first, count) = (offset as usize / 32, bits.div_ceil(32).max(1) as usize);
-        let reaches = |&(_, home): &(Id, Block)| {
-            block.is_none_or(|block| self.layout.cfg().dominates(home, block))
-        };
+        let reaches = |&(_, home): &(Id, Block)| is_phi || self.layout.cfg().dominates(home, block);
         let fixed =
             operand.reg.as_virtual().and_then(|reg| self.fixed[reg.index()]).filter(reaches);
-        let known = match fixed {
+        let known = match fixed.map(|def| self.seen_from(operand.reg, def, block)) {
             _ if operand.undef => None,
-            Some((value, _)) if operand.sub.is_none() => return value,
-            Some((value, _)) => self.values.piece(value, first, count),
-            None if block.is_none() => None,
+            Some(value) if operand.sub.is_none() => return value,
+            Some(value) => self.values.piece(value, first, count),
+            None if is_phi => None,
             None => {
                 let dwords: Dwords =
                     self.function.dwords(operand).into_iter().map(|slot| self.held(slot)).collect();
@@ -246,6 +316,11 @@ impl Builder<'_> {
             self.vectors.clear();
         }
     }
+}
+
+/// A sum that may wrap must not inherit the promise of one that does not.
+fn has_promise(inst: &Instruction) -> bool {
+    inst.has_flag("nuw") || inst.has_flag("disjoint")
 }
 
 /// Whether two such instructions with equal operands have equal results. Copies and the like do

@@ -1,15 +1,9 @@
-//! Rules as egg rewrites.
-//!
-//! A rule's guards ask relations, and e-matching several roots would scan all pairs. So Datalog
-//! finds the matches, and egg's searcher and applier are fed with them.
+//! Making values equal, and the terms that an `equality` speaks of.
 
-use std::sync::Arc;
-
-use egg::{Applier, Id, PatternAst, Rewrite, SearchMatches, Searcher, Subst, Symbol};
-use rustc_hash::FxHashMap;
+use egg::Id;
 
 use super::Values;
-use super::node::{Graph, Kind, Node, Shapes, untimed};
+use super::node::{Kind, Node, untimed};
 
 /// One side of an equality.
 #[derive(Clone, Debug)]
@@ -22,74 +16,17 @@ pub enum Term {
     Pair(Box<[Term; 2]>),
 }
 
-/// For each class that a rule matched, the classes that the rule makes equal to it.
-#[derive(Clone, Default)]
-pub struct Matches(Arc<FxHashMap<Id, Vec<Id>>>);
-
-impl Matches {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl Searcher<Node, Shapes> for Matches {
-    fn search_eclass_with_limit(
-        &self,
-        _: &Graph,
-        eclass: Id,
-        _: usize,
-    ) -> Option<SearchMatches<'_, Node>> {
-        let found = || SearchMatches { eclass, substs: vec![Subst::default()], ast: None };
-        self.0.contains_key(&eclass).then(found)
-    }
-
-    fn search(&self, graph: &Graph) -> Vec<SearchMatches<'_, Node>> {
-        let mut classes: Vec<Id> = self.0.keys().copied().collect();
-        classes.sort_unstable();
-        classes.into_iter().filter_map(|class| self.search_eclass(graph, class)).collect()
-    }
-
-    fn vars(&self) -> Vec<egg::Var> {
-        Vec::new()
-    }
-}
-
-impl Applier<Node, Shapes> for Matches {
-    fn apply_one(
-        &self,
-        graph: &mut Graph,
-        class: Id,
-        _: &Subst,
-        _: Option<&PatternAst<Node>>,
-        _: Symbol,
-    ) -> Vec<Id> {
-        let mut changed = false;
-        for &other in &self.0[&class] {
-            // Congruence goes from dwords to tuples; this is the other way.
-            let (own, others) =
-                (graph[class].data.dwords.clone(), graph[other].data.dwords.clone());
-            for (first, second) in own.into_iter().zip(others).chain([(class, other)]) {
-                changed |= graph.union(first, second);
-            }
-        }
-        Vec::from_iter(changed.then_some(class))
-    }
-}
-
 impl Values {
-    /// Adds both sides to the graph. Returns the first if they have one width and are not yet equal.
-    pub fn suggest(&mut self, matches: &mut Matches, sides: [&Term; 2]) -> Option<Id> {
+    /// Adds both sides to the graph. Returns them if they have one width and are not yet equal.
+    pub fn sides(&mut self, sides: [&Term; 2]) -> Option<[Id; 2]> {
         let [first, second] = match sides {
             [constant @ Term::Constant(_), other] => [other, constant],
             sides => sides,
         };
         let first = self.instantiate(first, 32)?;
         let second = self.instantiate(second, self.bits(first))?;
-        if self.bits(first) != self.bits(second) || self.same(first, second) {
-            return None;
-        }
-        Arc::make_mut(&mut matches.0).entry(first).or_default().push(second);
-        Some(first)
+        let is_news = self.bits(first) == self.bits(second) && !self.same(first, second);
+        is_news.then_some([first, second])
     }
 
     fn instantiate(&mut self, term: &Term, bits: u32) -> Option<Id> {
@@ -114,19 +51,31 @@ impl Values {
         }
     }
 
-    /// Runs each named rule as an egg rewrite, once. Returns whether classes merged.
-    pub fn equate<'r>(&mut self, rules: impl IntoIterator<Item = (&'r str, Matches)>) -> bool {
-        let mut changed = false;
-        for (name, matches) in rules.into_iter().filter(|(_, matches)| !matches.is_empty()) {
-            if let Ok(rewrite) = Rewrite::new(name, matches.clone(), matches) {
-                let found = untimed(|| rewrite.search(&self.graph));
-                changed |= !untimed(|| rewrite.apply(&mut self.graph, &found)).is_empty();
-            }
+    /// Merges two classes of one width, by the named rule. Returns whether they were apart.
+    pub fn equate(&mut self, first: Id, second: Id, rule: &str) -> bool {
+        if self.same(first, second) {
+            return false;
         }
-        if changed {
-            untimed(|| self.graph.rebuild());
-            self.producers.take();
+        // Congruence goes from dwords to tuples; this is the other way.
+        let [own, others] = [first, second].map(|value| self.graph[value].data.dwords.clone());
+        let reason = self.graph.are_explanations_enabled().then(|| egg::Symbol::from(rule));
+        for (first, second) in [(first, second)].into_iter().chain(own.into_iter().zip(others)) {
+            match reason {
+                Some(reason) => self.graph.union_trusted(first, second, reason),
+                None => self.graph.union(first, second),
+            };
         }
-        changed
+        true
+    }
+
+    /// Restores congruence after [`Values::equate`], and lets the lattices settle.
+    pub fn rebuild(&mut self) {
+        untimed(|| self.graph.rebuild());
+        self.producers.take();
+    }
+
+    /// Whether classes that cannot hold the same number have merged since this was last asked.
+    pub fn take_contradiction(&mut self) -> bool {
+        std::mem::take(&mut self.graph.analysis.is_contradicted)
     }
 }

@@ -4,23 +4,33 @@
 //! - A value is what its one defining place produced most recently, so two operands with one value
 //!   are equal wherever both are defined. Order is not in the graph: an instruction that touches
 //!   memory or has an effect is equal to no other.
-//! - Once the equalities are saturated, the [`Id`] of each operand is fixed. Rewrites add
-//!   alternatives later, but relations go on joining on those IDs.
+//! - In a structured function, pure operations float: they have no exec and no block, and a value
+//!   never crosses the exit of a divergent loop (see [`super::Structure`]).
+//! - What a class knows of its bits holds wherever its value is defined.
+//! - Once the graph is saturated, the [`Id`] of each operand is fixed. Rewrites with several roots
+//!   add alternatives later, but relations go on joining on those IDs.
 
+mod assumptions;
 mod build;
 mod equate;
+mod floating;
+mod infer;
+mod known;
 mod node;
+mod transfer;
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
 pub use egg::Id;
-pub use equate::{Matches, Term};
-use node::{Graph, Kind, Node};
+pub use equate::Term;
+pub use known::Known;
+pub use node::{Bounds, Graph, Kind, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::mir::{Inst, Operand};
+use crate::isa::Opcode;
+use crate::mir::{Inst, Operand, VReg};
 
 pub type Dwords = SmallVec<[Id; 4]>;
 
@@ -34,13 +44,36 @@ pub struct Step {
     pub value: Id,
 }
 
+/// What the graph is built for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mode {
+    /// Identities will saturate it. They equate a sum that has a no-wrap flag with one that has none,
+    /// so no value may owe anything to a flag that holds only where it stands.
+    pub has_identities: bool,
+    /// It records why classes merge.
+    pub explains: bool,
+}
+
 #[derive(Default)]
 pub struct Values {
     graph: Graph,
+    pub mode: Mode,
+    forms: floating::Forms,
+    commutes: FxHashMap<Opcode, bool>,
+    /// The floating operations, each with its node and value, and the PHIs. Dominators come first.
+    definitions: Vec<(Inst, Option<Node>, Id)>,
+    /// For each floating instruction, its place among those.
+    floating: FxHashMap<Inst, usize>,
+    addressing: OnceCell<FxHashSet<Inst>>,
+    /// What each of these registers holds once a divergent loop is left.
+    pub exits: Vec<(VReg, Id)>,
     /// The value of every operand, instruction after instruction.
     operands: Vec<Option<Id>>,
     /// Each instruction's part of `operands`. Proposed instructions follow the function's.
     extents: Vec<Range<u32>>,
+    first_proposal: usize,
+    /// The operation of each proposed instruction that has a result.
+    proposed: FxHashMap<Inst, Id>,
     /// Each result's instruction and value, dominators first.
     results: Vec<(Inst, Id)>,
     /// The operands that are neither registers nor numbers.
@@ -55,6 +88,43 @@ pub struct Values {
 }
 
 impl Values {
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub fn graph_mut(&mut self) -> &mut Graph {
+        &mut self.graph
+    }
+
+    pub fn is_floating(&self, inst: Inst) -> bool {
+        self.floating.contains_key(&inst)
+    }
+
+    /// The node of a floating instruction, as it was added, and its ID.
+    pub fn floating(&self, inst: Inst) -> Option<(&Node, Id)> {
+        let (_, node, id) = &self.definitions[*self.floating.get(&inst)?];
+        Some((node.as_ref()?, *id))
+    }
+
+    pub fn proposed_node(&self, inst: Inst) -> Option<&Node> {
+        self.proposed.get(&inst).map(|&id| self.graph.id_to_node(id))
+    }
+
+    /// The ID of a value as the first instruction that has it spells it.
+    pub fn as_written(&self, value: Id) -> Id {
+        let first = self.producers(value).iter().find_map(|&inst| self.floating(inst));
+        first.map(|it| it.1).filter(|&it| self.same(it, value)).unwrap_or(value)
+    }
+
+    /// As far as [`Values::infer`] has been called.
+    pub fn bounds(&self, value: Id) -> Bounds {
+        self.graph[value].data.bounds
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.is_fixed
+    }
+
     /// The value of an instruction's n-th operand, results included.
     pub fn operand(&self, inst: Inst, index: usize) -> Option<Id> {
         let extent = self.extents.get(inst.index())?;
@@ -123,22 +193,6 @@ impl Values {
         producers.get(&self.graph.find(value)).map_or(&[], |list| list)
     }
 
-    /// What is equal in a class, each as a label and the classes that it is built from.
-    pub fn nodes(&self, class: Id) -> impl Iterator<Item = (String, &[Id])> {
-        self.graph[class].nodes.iter().map(|node| {
-            let label = match node.kind {
-                Kind::Constant(value) => value.to_string(),
-                Kind::Unknown(_) => "unknown".to_owned(),
-                Kind::Operation(opcode, _) => opcode.name().to_owned(),
-                Kind::Output(dword) => format!("result dword {dword}"),
-                Kind::Half { high } => if high { "high half" } else { "low half" }.to_owned(),
-                Kind::Tuple => "tuple".to_owned(),
-                Kind::Plus(amount) => format!("{amount:+}"),
-            };
-            (label, &node.children[..])
-        })
-    }
-
     /// The class that stands for a value now.
     pub fn class(&self, value: Id) -> Id {
         self.graph.find(value)
@@ -192,7 +246,7 @@ impl Values {
         for class in self.graph.classes() {
             let mut sums = class.nodes.iter().filter_map(|node| match node.kind {
                 Kind::Plus(amount) => Some((self.graph.find(node.children[0]), amount)),
-                _ => None,
+                _ => self.constant_added(node),
             });
             let step = match (self.constant(class.id), class.data.bits) {
                 (Some(value), 32) => Some((zeros[0], value & 0xffff_ffff)),
@@ -206,6 +260,16 @@ impl Values {
         for start in starts {
             self.follow(start, &mut steps);
         }
+    }
+
+    /// The base and the constant of a sum that identities may have found, if it does not wrap.
+    fn constant_added(&self, node: &Node) -> Option<(Id, i64)> {
+        if !self.mode.has_identities || !self.is_plain_sum(node) {
+            return None;
+        }
+        let (base, amount) = (self.graph.find(node.children[0]), self.constant(node.children[1])?);
+        let room = u64::from(u32::MAX).saturating_sub(self.bounds(base).known.max);
+        (self.bits(base) == 64 || (0..=room as i64).contains(&amount)).then_some((base, amount))
     }
 
     /// Each step is taken once, which also cuts a cycle such as `x = y + 4`, `y = x - 4`.

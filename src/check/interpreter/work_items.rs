@@ -7,8 +7,8 @@ use crate::mir::Function;
 #[derive(Clone, Copy, Debug)]
 pub struct WorkItemId {
     pub vgpr: u32,
-    mask: u32,
-    limit: u32,
+    pub mask: u32,
+    pub limit: u32,
 }
 
 const LARGEST_GROUP: u32 = 1024;

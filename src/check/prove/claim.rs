@@ -304,7 +304,7 @@ impl<'t> Reader<'_, 't> {
                 Argument::Named(name, operand) => {
                     match (info.operand_index(name), self.source(operand, frame)?) {
                         (Some(index), source) => given[index] = Some(source),
-                        _ if name == "bytes" => {}
+                        _ if name == "bytes" || name == "skip" => {}
                         _ => self.refuse(),
                     }
                 }

@@ -177,7 +177,7 @@ pub(super) fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial
             continue;
         }
         let rewritten =
-            rewrite::rewrite(&facts, rewrite.pass, Objective::Only(index), &mut |round| {
+            rewrite::rewrite(&facts, rewrite.pass, Objective::Only(index), None, &mut |round| {
                 let reasons = round.candidates.iter().filter_map(|it| match &it.verdict {
                     rewrite::Verdict::Unbuildable(reason)
                     | rewrite::Verdict::Unencodable(reason) => Some(reason.clone()),

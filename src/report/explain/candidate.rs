@@ -71,8 +71,7 @@ fn too_costly(before: &Cost, after: &Cost) -> String {
 
 impl Explainer<'_> {
     pub(super) fn rewrite_names(&self, candidate: &Candidate) -> String {
-        let name = |index: &usize| &*self.database.program().rewrites[*index].name;
-        candidate.rewrites.iter().map(name).collect::<Vec<_>>().join(" then ")
+        self.database.program().rewrites[candidate.rewrite].name.clone()
     }
 
     pub(super) fn place_text(&self, insts: &[Inst]) -> String {
@@ -229,11 +228,8 @@ impl Explainer<'_> {
             report.notes.push(format!("{intro}\n  {}", code.join("\n  ")));
         }
         if full {
-            for rewrite in
-                candidate.rewrites.iter().map(|at| &self.database.program().rewrites[*at])
-            {
-                label_once(&mut report, rewrite.span, if applied { "fired" } else { "matches" });
-            }
+            let rewrite = &self.database.program().rewrites[candidate.rewrite];
+            label_once(&mut report, rewrite.span, if applied { "fired" } else { "matches" });
             obstacle
                 .rule
                 .into_iter()

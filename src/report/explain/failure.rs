@@ -28,12 +28,23 @@ impl Explainer<'_> {
     ) -> Result<Explanation, Diagnostic> {
         let declared = &self.database.program()[relation];
         let fact = self.database.show_fact(relation, cells);
-        let failures = self.database.why_not_fact(relation, cells)?;
+        let mut joined = None;
+        if let Some(lattice) = declared.lattice {
+            let mut key = cells.to_vec();
+            key[lattice.column] = None;
+            let row = self.database.matching(relation, &key)?.into_iter().next();
+            joined =
+                row.map(|row| format!("the join is {}", self.database.show_row(relation, row)));
+        }
+        let mut failures = self.database.why_not_fact(relation, cells)?;
+        failures.retain(|_| joined.is_none());
         let reason = match (failures.first(), declared.kind) {
             (Some(nearest), _) => reason(nearest),
             (None, RelationKind::Input) => "the MIR gives no such fact",
             (None, RelationKind::Table) => "its table has no such row",
-            (None, RelationKind::Derived) => "no rule has a head like it",
+            (None, RelationKind::Derived) => {
+                joined.as_deref().unwrap_or("no rule has a head like it")
+            }
         };
         let mut report = Diagnostic::remark(format!("{fact} does not hold: {reason}"));
         for span in self.fact_spans(relation, cells) {

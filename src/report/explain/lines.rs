@@ -15,7 +15,7 @@ use crate::analysis::words::value_word;
 use crate::datalog::RuleSet;
 use crate::mir::{Function, Inst};
 use crate::pass::check_input;
-use crate::rewrite::{self, Candidate, Objective, Round, Verdict};
+use crate::rewrite::{self, Candidate, Decision, Objective, Round, Verdict};
 
 /// Longer lists of alternatives and of the e-graph's steps are cut short in reports.
 const MOST_LISTED: usize = 10;
@@ -32,6 +32,8 @@ pub struct Question<'q> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Relevance {
     Miss((bool, usize)),
+    /// Extraction in a standard pass has a word on most instructions, applied or not.
+    Extracted(bool),
     /// Whoever loads a rule that is about these instructions is asking about that rule.
     OwnMiss((bool, usize)),
     Declined(u8),
@@ -63,7 +65,7 @@ impl Question<'_> {
                 continue;
             }
             let mut failure = None;
-            rewrite::rewrite(&facts, pass, self.objective, &mut |round| {
+            rewrite::rewrite(&facts, pass, self.objective, Some(&self.spans()), &mut |round| {
                 failure = failure.take().or_else(|| self.observe(round, pass, &mut best).err());
             })?;
             failure.map_or(Ok(()), Err)?;
@@ -79,6 +81,43 @@ impl Question<'_> {
 
     fn lines(&self) -> Vec<usize> {
         super::candidate::lines(self.function, self.insts)
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        self.insts.iter().filter_map(|inst| self.function[*inst].span()).collect()
+    }
+
+    /// What extraction did with an instruction that is asked about, or the best that it could have.
+    fn about_decisions(&self, round: &Round, pass: PassId) -> Option<(Relevance, Explanation)> {
+        let (explainer, wanted) = (Explainer::new(round.facts), self.spans());
+        let covers = |it: &&Decision| {
+            wanted.iter().all(|span| explainer.function[it.root].origins.contains(span))
+        };
+        let mut all: Vec<&Decision> = round.decisions.iter().filter(covers).collect();
+        all.sort_by(|a, b| b.is_applied.cmp(&a.is_applied).then(a.change.total_cmp(&b.change)));
+        let (first, rest) = all.split_first()?;
+        let mut lost: Vec<&Decision> = Vec::new();
+        for other in rest.iter().filter(|it| !it.is_applied) {
+            if !lost.iter().chain([first]).any(|known| known.is_twin_of(other)) {
+                lost.push(other);
+            }
+        }
+        let (mut report, json) = explainer.decision_report(first, &lost, true);
+        for later in rest.iter().filter(|it| it.is_applied) {
+            report
+                .notes
+                .push(format!("also, {}", explainer.decision_report(later, &[], false).0.message));
+        }
+        report.notes.extend(explainer.limit_remark(round).map(|remark| remark.message));
+        let program = &self.rules.program;
+        let spans = first.rules.iter().map(|&rule| program.rewrites[rule].span);
+        let is_own = spans.chain([program[pass].span]).any(|span| self.rules.is_users(span));
+        let relevance = match (is_own, first.is_applied) {
+            (false, is_applied) => Relevance::Extracted(is_applied),
+            (true, true) => Relevance::Applied,
+            (true, false) => Relevance::Declined(2),
+        };
+        Some((relevance, Explanation { report, json, dot: egraph::dot(round, &[first.root]) }))
     }
 
     fn no_rewrite(&self) -> Explanation {
@@ -99,8 +138,12 @@ impl Question<'_> {
         best: &mut Option<(Relevance, Explanation)>,
     ) -> Result<(), Diagnostic> {
         let explainer = Explainer::new(round.facts);
-        let wanted: Vec<Span> =
-            self.insts.iter().filter_map(|inst| self.function[*inst].span()).collect();
+        let wanted = self.spans();
+        if let Some(answer) = self.about_decisions(round, pass)
+            && best.as_ref().is_none_or(|best| answer.0 > best.0)
+        {
+            *best = Some(answer);
+        }
         let covers = |candidate: &Candidate| {
             let origins =
                 || subjects(candidate).iter().flat_map(|root| &explainer.function[*root].origins);
@@ -113,7 +156,7 @@ impl Question<'_> {
             attempts.iter().any(|it| {
                 it.failure.is_none()
                     && !it.roots.is_empty()
-                    && candidate.rewrites.contains(&it.rewrite)
+                    && candidate.rewrite == it.rewrite
                     && it.roots.iter().all(|root| candidate.roots.contains(root))
             })
         };
@@ -175,7 +218,7 @@ impl Question<'_> {
         let mut json = explainer.failure_json(failure);
         (json["rule"], json["lines"], json["applied"]) =
             (json!(rewrite.name), json!(self.lines()), json!(false));
-        Ok(Some(Explanation { report, json, dot: egraph::dot(round.facts, self.insts) }))
+        Ok(Some(Explanation { report, json, dot: egraph::dot(round, self.insts) }))
     }
 
     fn about_candidate(
@@ -193,9 +236,8 @@ impl Question<'_> {
         let (mut report, mut json) =
             explainer.candidate_report(round, candidate, &code[0], true)?;
 
-        let first = candidate.rewrites.first().map(|at| &self.rules.program.rewrites[*at]);
-        let supporting_facts = first
-            .map_or(Ok(Vec::new()), |it| explainer.supporting_facts(it, subjects(candidate)))?;
+        let rewrite = &self.rules.program.rewrites[candidate.rewrite];
+        let supporting_facts = explainer.supporting_facts(rewrite, subjects(candidate))?;
         json["facts"] = json!(supporting_facts);
         if !matches!(candidate.verdict, Verdict::Blocked(_)) {
             report.notes.extend(list("its guards rest on", supporting_facts));
@@ -241,13 +283,10 @@ impl Question<'_> {
             Verdict::Blocked(_) | Verdict::Unbuildable(_) | Verdict::Unencodable(_)
         );
         if is_weighed && !candidate.roots.is_empty() {
-            report.notes.extend(list(
-                "the alternatives, with their cost in cycles before and after",
-                texts,
-            ));
+            report.notes.extend(list("the alternatives, with their cost before and after", texts));
         }
         (json["steps"], json["alternatives"]) = (json!(steps), json!(alternatives[1..]));
-        Ok(Explanation { report, json, dot: egraph::dot(round.facts, subjects(candidate)) })
+        Ok(Explanation { report, json, dot: egraph::dot(round, subjects(candidate)) })
     }
 }
 
@@ -265,7 +304,7 @@ fn sources(round: &Round, insts: &[Inst]) -> FxHashSet<Inst> {
     found
 }
 
-fn list(title: &str, mut items: Vec<String>) -> Option<String> {
+pub(super) fn list(title: &str, mut items: Vec<String>) -> Option<String> {
     if items.len() > MOST_LISTED {
         let more = items.split_off(MOST_LISTED).len();
         items.push(format!("and {more} more, which --json lists"));

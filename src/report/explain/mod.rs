@@ -3,6 +3,7 @@
 
 mod ask;
 mod candidate;
+mod decision;
 mod derivation;
 mod egraph;
 mod failure;

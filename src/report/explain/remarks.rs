@@ -40,6 +40,11 @@ impl Remarks {
             self.fired.push(explainer.candidate_report(round, candidate, &code, false)?.0);
             self.rewritten.extend(origins(function, &candidate.roots));
         }
+        self.fired.extend(explainer.limit_remark(round));
+        for decision in round.decisions.iter().filter(|it| it.is_applied) {
+            self.fired.push(explainer.decision_report(decision, &[], false).0);
+            self.rewritten.extend(origins(function, &[decision.root]));
+        }
         for candidate in &round.candidates {
             use Verdict::{Blocked, TooCostly, Unbuildable, Unencodable};
             if matches!(
@@ -78,6 +83,8 @@ impl Remarks {
 }
 
 impl Observer for Remarks {
+    const WANTS_RULES: bool = true;
+
     fn observe(&mut self, round: &Round, pass: PassId) {
         if let Err(error) = self.collect(round, pass) {
             self.fired.push(Diagnostic { severity: Severity::Warning, ..error });

@@ -10,24 +10,14 @@ use crate::rewrite::Candidate;
 use crate::rewrite::candidate::Draft;
 
 impl Emitter<'_> {
-    /// `below` is the parent's code under the root.
-    pub(super) fn finish(
-        &mut self,
-        candidate: &mut Candidate,
-        below: &[Draft],
-    ) -> Result<(), Stop> {
-        if self.roots.iter().any(|(_, root)| !root.bundled.is_empty() || root.is_phi()) {
-            return refuse("a bundle or a PHI cannot be rewritten");
+    pub(super) fn finish(&mut self, candidate: &mut Candidate) -> Result<(), Stop> {
+        if self.roots.iter().any(|(_, root)| !root.bundled.is_empty()) {
+            return refuse("a bundle cannot be rewritten");
         }
         self.close_blocks()?;
         candidate.new_blocks = self.blocks.piece;
         let is_allocated = self.facts.layout().is_allocated();
-        if self.is_nested() && (is_allocated || candidate.new_blocks > 0) {
-            return refuse(
-                "it can rewrite the output of another rewrite only once that is applied",
-            );
-        }
-        self.check_unassigned(below)?;
+        self.check_unassigned()?;
         let mut results = std::mem::take(&mut self.variables);
         results.retain(|variable, _| matches!(variable, Variable::Result(..)));
         let (is_alone, first_copy) = (results.len() == 1, self.code.len());
@@ -48,6 +38,7 @@ impl Emitter<'_> {
             }
         }
         self.check_copies(first_copy)?;
+        self.check_phis(candidate)?;
         self.check_clobbers()?;
         if is_allocated {
             self.allocate()?;
@@ -57,15 +48,10 @@ impl Emitter<'_> {
             }
             self.carry_physical_registers()?;
         }
-        candidate.code = [self.above, &self.code, below].concat();
+        candidate.code = self.code.clone();
         candidate.is_pinned = self.names_other_registers(candidate);
         candidate.temporaries = self.temporaries.clone();
         Ok(())
-    }
-
-    /// Whether the root is an instruction that another rewrite proposes.
-    fn is_nested(&self) -> bool {
-        self.roots.first().is_some_and(|&(id, _)| self.facts.host().real(id.0.into()).is_none())
     }
 
     /// The copies into the results are meant to happen at once, so none may feed another.
@@ -131,7 +117,7 @@ impl Emitter<'_> {
     }
 
     /// Whatever a root writes and the code does not must be unused.
-    fn check_unassigned(&self, below: &[Draft]) -> Result<(), Stop> {
+    fn check_unassigned(&self) -> Result<(), Stop> {
         for (at, &(_, root)) in self.roots.iter().enumerate() {
             let defs = root.regs().enumerate().filter(|(index, it)| {
                 it.is_def && !self.variables.contains_key(&Variable::Result(at, *index))
@@ -141,7 +127,6 @@ impl Emitter<'_> {
                     inst.regs().filter(|it| !it.is_def && overlap(it.reg, def.reg)).count()
                 };
                 let is_used = match def.reg {
-                    _ if below.iter().any(|draft| reads(&draft.inst) > 0) => true,
                     Reg::Virtual(reg) => {
                         let by_roots: usize = self.roots.iter().map(|(_, root)| reads(root)).sum();
                         self.facts.layout().reads(reg) as usize > by_roots
@@ -177,24 +162,20 @@ impl Emitter<'_> {
     pub(super) fn is_needed_below(&self, reg: PhysReg) -> Result<bool, Stop> {
         let layout = self.facts.layout();
         let is_root = |inst| self.roots.iter().any(|&(id, _)| id == inst);
-        let last = self.roots.last().and_then(|&(id, _)| self.facts.host().real(id.0.into()));
+        let last = self.roots.last().map(|&(id, _)| id);
         let last = layout.position(last.unwrap_or(self.anchor));
         for (unit, _) in reg.units().filter(|_| !reg.is_constant()) {
-            // Code without roots goes above its anchor.
-            let is_replaced = |inst| is_root(inst) || inst == self.anchor && self.is_nested();
-            let needed = match layout
-                .touches_from(self.anchor, unit)
-                .find(|&(inst, _)| !is_replaced(inst))
-            {
-                _ if unit.overlaps(PhysReg::exec()) || unit == PhysReg::mode() => true,
-                Some((inst, reads)) => reads || layout.position(inst) < last,
-                None => self
-                    .facts
-                    .liveness()?
-                    .live_out(self.block)
-                    .iter()
-                    .any(|&(reg, _)| reg == unit.into()),
-            };
+            let needed =
+                match layout.touches_from(self.anchor, unit).find(|&(inst, _)| !is_root(inst)) {
+                    _ if unit.overlaps(PhysReg::exec()) || unit == PhysReg::mode() => true,
+                    Some((inst, reads)) => reads || layout.position(inst) < last,
+                    None => self
+                        .facts
+                        .liveness()?
+                        .live_out(self.block)
+                        .iter()
+                        .any(|&(reg, _)| reg == unit.into()),
+                };
             if needed {
                 return Ok(true);
             }

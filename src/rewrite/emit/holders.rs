@@ -96,29 +96,22 @@ impl Emitter<'_> {
 
     fn holder(&self, value: Id, wanted: Option<RegClass>) -> Option<Operand> {
         let values = self.facts.host().values();
-        let holding = |id, inst: &Instruction, results: bool| -> Vec<Operand> {
+        let holding = |id, inst: &Instruction| -> Vec<Operand> {
             let operands = inst.operands.iter().enumerate().filter(|&(at, operand)| {
-                let is_result = operand
-                    .as_reg()
-                    .is_some_and(|reg| reg.is_def && reg.reg.as_virtual().is_some());
-                let is_plain = !operand
-                    .as_reg()
-                    .is_some_and(|reg| reg.implicit && reg.reg.as_virtual().is_some());
-                is_plain
-                    && is_result == results
+                let is_plain = |reg: &RegOperand| {
+                    !(reg.is_def || reg.implicit && reg.reg.as_virtual().is_some())
+                };
+                operand.as_reg().is_none_or(is_plain)
                     && values.operand(id, at).is_some_and(|own| values.same(own, value))
             });
-            let is_use =
-                |operand: &&Operand| results || operand.as_reg().is_none_or(|reg| !reg.is_def);
-            operands.map(|(_, operand)| operand).filter(is_use).map(reused).collect()
+            operands.map(|(_, operand)| reused(operand)).collect()
         };
         let mut near = Vec::new();
         for (at, &(id, root)) in self.roots.iter().enumerate() {
             let is_valid =
                 |operand: &Operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg, at));
-            near.extend(holding(id, root, false).into_iter().filter(is_valid));
+            near.extend(holding(id, root).into_iter().filter(is_valid));
         }
-        near.extend(self.above.iter().flat_map(|draft| holding(draft.proposal, &draft.inst, true)));
         let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
         if let Some(operand) = near.iter().find(|operand| fits(operand)) {
             return Some(operand.clone());

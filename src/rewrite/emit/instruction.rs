@@ -18,6 +18,8 @@ struct Arguments {
     implicit: Vec<RegOperand>,
     /// The size of the one memory operand, which starts where the inherited instruction's does.
     bytes: Option<u64>,
+    /// Or so many bytes later.
+    skip: i64,
 }
 
 impl Emitter<'_> {
@@ -72,7 +74,7 @@ impl Emitter<'_> {
         if inst.has(Flag::MayLoad) || inst.has(Flag::MayStore) {
             inst.memory = self.memory_operands(&inst, &arguments);
         }
-        // No rewrite builds on code that branches, so only variables need values there.
+        // In code that branches, only variables need values.
         let is_named = |target: &rules::Target| !matches!(target.place, Place::Register(_));
         if !self.branch_targets.is_empty() && heir.is_none() && !targets.iter().any(is_named) {
             self.code.push(self.draft(inst, reads, &[]));
@@ -113,6 +115,9 @@ impl Emitter<'_> {
                         (Some(index), source) => sorted.given[index] = Some(source),
                         (None, Source::Number(bytes @ 1..=4096)) if name == "bytes" => {
                             sorted.bytes = Some(bytes as u64)
+                        }
+                        (None, Source::Number(skip @ 0..4096)) if name == "skip" => {
+                            sorted.skip = skip
                         }
                         _ => return refuse(format!("{} has no operand `{name}`", opcode.name())),
                     }
@@ -221,6 +226,7 @@ impl Emitter<'_> {
         };
         let mut merged = first.clone();
         merged.resize(bytes);
+        merged.offset += arguments.skip;
         for other in all() {
             merged.volatile |= other.volatile;
             merged.invariant &= other.invariant;

@@ -111,7 +111,7 @@ impl Emitter<'_> {
             || info.has(Flag::Dpp)
             || is_long && !target.has_feature("vop3-literal");
         let mut takes_literal = !(has_fixed_literal || has_no_space);
-        let mut room = bus_width(target, opcode).saturating_sub(has_fixed_literal.into());
+        let mut room = target.bus_width(opcode).saturating_sub(has_fixed_literal.into());
         let mut sources: Vec<usize> = (0..uses.len()).filter(|&at| class(at).is_some()).collect();
         // What can only be a scalar gets the bus first.
         let is_scalar_only = |at: usize| class(at).is_some_and(|class| class.bank() == Bank::Sgpr);
@@ -154,17 +154,6 @@ impl Emitter<'_> {
         }
         Ok(())
     }
-}
-
-/// How many scalars and literals the instruction's explicit operands may read.
-fn bus_width(target: &Target, opcode: Opcode) -> usize {
-    if !opcode.info().has(Flag::Valu) {
-        return usize::MAX;
-    }
-    let is_wide_shift = opcode.is(Property::WideShift);
-    let width: usize = if target.generation() < 10 || is_wide_shift { 1 } else { 2 };
-    let on_bus = |reg: &&PhysReg| reg.overlaps(PhysReg::vcc()) || **reg == PhysReg::m0();
-    width.saturating_sub(opcode.info().implicit_uses.iter().filter(on_bus).count())
 }
 
 /// The null register is not read at all, and `v_writelane` has its own way to m0.

@@ -10,6 +10,7 @@ mod hoist;
 mod holders;
 mod instruction;
 mod legalize;
+mod phis;
 mod registers;
 
 use std::collections::BTreeMap;
@@ -27,12 +28,10 @@ use crate::isa::{PhysReg, RegClass};
 use crate::mir::{Block, Function, Inst, Instruction, Operand, Reg, RegOperand};
 
 /// One solution of a rewrite's clauses.
-pub(super) struct Match<'m> {
+pub(super) struct Match {
     pub rewrite: usize,
     pub bindings: Bindings,
     pub roots: Vec<Word>,
-    /// Where the one root is a proposed instruction: its candidate, and its place in that code.
-    pub parent: Option<(&'m Candidate, usize)>,
 }
 
 enum Stop {
@@ -84,13 +83,11 @@ struct Emitter<'e> {
     facts: &'e Facts<'e>,
     function: &'e Function,
     holders: &'e Holders,
-    /// In block order, each with its number in the e-graph.
+    /// In block order.
     roots: Vec<(Inst, &'e Instruction)>,
     /// The instruction of the function in whose place the code goes.
     anchor: Inst,
     block: Block,
-    /// The parent's code above the root.
-    above: &'e [Draft],
     code: Vec<Draft>,
     temporaries: Vec<RegClass>,
     variables: BTreeMap<Variable, Parts>,
@@ -104,29 +101,26 @@ struct Emitter<'e> {
 pub(super) fn emit(
     facts: &Facts<'_>,
     holders: &Holders,
-    found: Match<'_>,
+    found: Match,
 ) -> Result<Option<Candidate>, Diagnostic> {
-    let Match { rewrite: index, mut bindings, roots, parent } = found;
+    let Match { rewrite: index, mut bindings, roots } = found;
     let (function, layout) = (facts.function(), facts.layout());
     let rewrite = &facts.rules().program.rewrites[index];
-    let mut real: Vec<Inst> = match parent {
-        Some((parent, _)) => parent.roots.clone(),
-        None => roots.iter().filter_map(|&root| facts.host().real(root)).collect(),
-    };
+    let mut real: Vec<Inst> = roots.iter().filter_map(|&root| facts.host().real(root)).collect();
     real.sort_unstable_by_key(|&root| layout.position(root));
     let before = rewrite.emit.before.as_ref().map(|it| facts.database().eval(it, &mut bindings));
     let before = before.transpose()?.flatten().and_then(|word| facts.host().real(word));
     let before = before.map(|inst| hoist::place_before(function, inst));
     let is_hoisted = before.is_some_and(|inst| real.first().is_some_and(|&root| root != inst));
-    if rewrite.emit.before.is_some() && (before.is_none() || parent.is_some()) {
+    if rewrite.emit.before.is_some() && before.is_none() {
         return Ok(None);
     }
-    let anchor = parent.map(|(parent, _)| parent.anchor).or(before).or(real.first().copied());
+    let anchor = before.or(real.first().copied());
     let Some((anchor, block)) = anchor.and_then(|it| Some((it, function[it].block()?))) else {
         return Ok(None);
     };
     if !is_hoisted && real.iter().any(|&root| function[root].block() != Some(block))
-        || parent.is_none() && real.len() < roots.len()
+        || real.len() < roots.len()
     {
         return Ok(None);
     }
@@ -134,27 +128,23 @@ pub(super) fn emit(
         facts,
         function,
         holders,
-        roots: match parent {
-            Some((parent, at)) => vec![(parent.code[at].proposal, &*parent.code[at].inst)],
-            None => real.iter().map(|&root| (root, &function[root])).collect(),
-        },
+        roots: real.iter().map(|&root| (root, &function[root])).collect(),
         anchor,
         block,
-        above: parent.map_or(&[], |(parent, at)| &parent.code[..at]),
         code: Vec::new(),
-        temporaries: parent.map(|(parent, _)| parent.temporaries.clone()).unwrap_or_default(),
+        temporaries: Vec::new(),
         variables: BTreeMap::new(),
         blocks: blocks::Blocks::default(),
         branch_targets: &rewrite.emit.branch_targets,
         targets: Vec::new(),
     };
+    let stated = rewrite.emit.cost.as_ref().map(|it| facts.database().eval(it, &mut bindings));
     let mut candidate = Candidate {
-        rewrites: parent
-            .iter()
-            .flat_map(|(parent, _)| &parent.rewrites)
-            .copied()
-            .chain([index])
-            .collect(),
+        rewrite: index,
+        is_required: false,
+        // A load goes up, to start early. A store goes down, to where its data is.
+        goes_high: real.iter().any(|&root| function[root].results().next().is_some()),
+        stated_cost: stated.transpose()?.flatten().map(Word::cast_signed),
         roots: real,
         hoisted: Vec::new(),
         anchor,
@@ -171,8 +161,7 @@ pub(super) fn emit(
     };
     let built = emitter.check_place(&candidate);
     let built = built.and_then(|()| emitter.run(&rewrite.emit.statements, &mut bindings));
-    let below = parent.map_or(&[][..], |(parent, at)| &parent.code[at + 1..]);
-    let mut built = built.and_then(|()| emitter.finish(&mut candidate, below));
+    let mut built = built.and_then(|()| emitter.finish(&mut candidate));
     if is_hoisted {
         built = built.and_then(|()| emitter.check_hoist(&candidate));
         candidate.hoisted = std::mem::take(&mut candidate.roots);

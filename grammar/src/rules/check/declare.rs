@@ -49,6 +49,7 @@ impl<'a> Checker<'a> {
             ItemKind::Condition(columns, body) => {
                 let id = ConditionId(self.conditions.len() as u32);
                 let parameters = self.declare_callee(item.name, columns, Callee::Condition(id));
+                self.lattice(item, columns);
                 self.conditions.push((columns, body));
                 let doc = item.doc.clone();
                 self.program.conditions.push(Condition { name, doc, span, parameters });
@@ -56,6 +57,7 @@ impl<'a> Checker<'a> {
             ItemKind::Pass(stage) => self.declare_pass(item, *stage),
             ItemKind::Rule { .. }
             | ItemKind::Rewrite { .. }
+            | ItemKind::Identity { .. }
             | ItemKind::Equality { .. }
             | ItemKind::Lint { .. } => {
                 if let Some(first) = self.rule_names.insert(key, span) {
@@ -72,6 +74,7 @@ impl<'a> Checker<'a> {
 
     fn declare_relation(&mut self, item: &Item<'a>, columns: &[ast::Column], kind: RelationKind) {
         let id = RelationId(self.program.relations.len() as u32);
+        let lattice = self.lattice(item, columns);
         let columns = self.declare_callee(item.name, columns, Callee::Relation(id));
         self.program.relations.push(Relation {
             name: item.name.text.to_string(),
@@ -79,6 +82,7 @@ impl<'a> Checker<'a> {
             span: item.name.span,
             kind,
             columns,
+            lattice,
             cells: Vec::new(),
             row_spans: Vec::new(),
             rules: Vec::new(),

@@ -35,6 +35,7 @@ type Statements<'a> = [(ast::Statement<'a>, Span)];
 impl<'a> Checker<'a> {
     pub(super) fn emit(&mut self, emit: &'a ast::Emit<'a>) -> Emit {
         let before = emit.before.as_ref().map(|inst| self.typed(inst, Some(Type::Inst)));
+        let cost = emit.cost.as_ref().map(|cycles| self.int(cycles));
         let mut names = Names::default();
         self.find_labels(&emit.statements, &mut names);
         let statements = self.statements(&emit.statements, &mut names);
@@ -48,6 +49,7 @@ impl<'a> Checker<'a> {
         }
         Emit {
             before,
+            cost,
             statements,
             temporaries: names.temporaries.iter().map(|it| it.0.text.to_string()).collect(),
             labels: names.labels.iter().map(|it| it.text.to_string()).collect(),
@@ -125,7 +127,7 @@ impl<'a> Checker<'a> {
             self.expect(name.span, self.scope.ty(var), Some(Type::Opcode));
             Expr::Var(var)
         };
-        self.check_operand_names(name, given, &["bytes"]);
+        self.check_operand_names(name, given, &["bytes", "skip"]);
         let arguments = (given.iter())
             .map(|ast::Argument { role, value }| match role {
                 Role::Positional => Argument::Positional(self.operand(value, names)),
@@ -139,7 +141,10 @@ impl<'a> Checker<'a> {
         Some(StatementKind::Instruction { targets, opcode, arguments })
     }
 
-    fn split_piece(&mut self, expr: &'a ast::Expr<'a>) -> (&'a ast::Expr<'a>, Option<Piece>) {
+    pub(super) fn split_piece(
+        &mut self,
+        expr: &'a ast::Expr<'a>,
+    ) -> (&'a ast::Expr<'a>, Option<Piece>) {
         match &expr.kind {
             ExprKind::Piece(parts) => (&parts[0], Some(self.piece(&parts[1..]))),
             _ => (expr, None),

@@ -66,6 +66,11 @@ impl<'a> Checker<'a> {
                 let arguments = vec![self.typed(inst, Some(Type::Inst)), self.symbol(name.text)];
                 (self.call_prelude("immediate", span, arguments), Some(Type::Int))
             }
+            ExprKind::Piece(parts) => {
+                let whole = self.typed(&parts[0], Some(Type::Value));
+                let Piece { at, dwords } = self.piece(&parts[1..]);
+                (self.call_prelude("piece", span, vec![whole, at, dwords]), Some(Type::Value))
+            }
             ExprKind::Unary(operator, operand) => {
                 let (lowered, ty) = self.expr(operand, hint);
                 if (*operator, ty) != (Unary::Complement, Some(Type::Lanes)) {
@@ -240,7 +245,7 @@ impl<'a> Checker<'a> {
         self.constant(name.text, || Constant::Register(bare.to_string()))
     }
 
-    fn constant(&mut self, text: &'a str, make: impl FnOnce() -> Constant) -> Expr {
+    pub(super) fn constant(&mut self, text: &'a str, make: impl FnOnce() -> Constant) -> Expr {
         let pool = &mut self.program.constants;
         Expr::Constant(*self.constants.entry(text).or_insert_with(|| {
             pool.push(make());
@@ -278,7 +283,6 @@ pub(super) fn misplaced(kind: &ExprKind, span: Span) -> Diagnostic {
         ExprKind::Position(_) => {
             ("a rule cannot name a block or a line", "only a test's facts can")
         }
-        ExprKind::Piece(_) => ("a piece cannot stand here", "only in an `emit` or an equality"),
         ExprKind::Undef(_) => ("`undef` cannot stand here", "only before an emitted operand"),
         ExprKind::List(_) => ("a list cannot stand here", "only after `in`"),
         _ => ("expected a value, found a test", "`if test then a else b` makes a value of it"),

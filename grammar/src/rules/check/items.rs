@@ -33,6 +33,13 @@ impl<'a> Checker<'a> {
                 let rewrite = Rewrite { name, doc, span, pass, variables, clauses, emit };
                 self.program.rewrites.push(rewrite);
             }
+            ItemKind::Identity { pass, identity } => {
+                let pass = self.pass(*pass);
+                let (clauses, emit) = self.identity(identity);
+                let ((name, doc), variables) = (named(), self.scope.variables());
+                let rewrite = Rewrite { name, doc, span, pass, variables, clauses, emit };
+                self.program.rewrites.push(rewrite);
+            }
             ItemKind::Equality { sides, body } => {
                 let body = self.body(body);
                 let ExprKind::Compare(Comparison::Equal, pair) = &sides.kind else {

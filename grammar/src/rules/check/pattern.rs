@@ -127,7 +127,7 @@ impl<'a> Checker<'a> {
         inst
     }
 
-    fn instruction_relation(&mut self, span: Span) -> RelationId {
+    pub(super) fn instruction_relation(&mut self, span: Span) -> RelationId {
         match self.callees.get(&(false, "instruction")) {
             Some((Callee::Relation(id), _)) if self.program[*id].columns.len() == 2 => *id,
             _ => {

@@ -4,6 +4,7 @@
 //! Nothing here knows a target. Opcodes and registers stay names in [`Program::constants`].
 
 mod body;
+mod lattice;
 mod rewrite;
 mod walk;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Span;
 pub use body::*;
+pub use lattice::{Join, Lattice};
 pub use rewrite::*;
 pub use walk::flatten;
 
@@ -218,6 +220,7 @@ pub struct Relation {
     pub span: Span,
     pub kind: RelationKind,
     pub columns: Vec<Column>,
+    pub lattice: Option<Lattice>,
     /// The cells of its `table` and `extend` rows, row after row. None reads a variable.
     pub cells: Vec<Expr>,
     /// One for each of those rows.

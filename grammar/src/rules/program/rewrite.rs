@@ -35,10 +35,12 @@ pub enum ClauseKind {
     Where,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Emit {
     /// The instruction of `emit before`.
     pub before: Option<Expr>,
+    /// The cycles that its last instruction takes, in place of the cost model's figure.
+    pub cost: Option<Expr>,
     pub statements: Vec<Statement>,
     /// The names of the new values, which [`Place::Temporary`] numbers. Each is assigned somewhere.
     pub temporaries: Vec<String>,

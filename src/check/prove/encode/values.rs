@@ -230,13 +230,34 @@ impl<'t> Encoder<'_, 't> {
             .all(|&it| self.own_dwords(it, &mut Vec::new()).is_none_or(|it| it == dwords));
         let fits = fits && definitions.iter().all(|it| it.len() == free.len());
         self.assume(self.terms.truth(fits));
-        let data = definitions
+        let mut data = definitions
             .into_iter()
             .filter(|_| fits)
             .reduce(|a, b| self.meet(&a, &b))
             .unwrap_or(free);
+        if dwords > 1 {
+            self.data.borrow_mut().insert(leader, Some(data.clone()));
+            for (dword, at) in data.iter_mut().zip(0..) {
+                dword.poison = dword.poison | self.poison_of_part(&members, at);
+            }
+        }
         self.data.borrow_mut().insert(leader, Some(data.clone()));
         data
+    }
+
+    /// A dword of a tuple that an instruction makes is that result, and undefined wherever it is.
+    fn poison_of_part(&self, tuples: &[ValueId], at: u32) -> Bits<'t> {
+        let piece = |&of: &ValueId| self.symbols.value(Value::Piece { of, at, dwords: 1 });
+        let parts = tuples.iter().flat_map(|it| self.classes.members(piece(it)));
+        let results =
+            parts.filter(|&it| matches!(self.symbols.origin(it), Value::Operand(_, Slot::At(0))));
+        let poison_of = |result| {
+            let made = self.definition(result, 1)?;
+            // Asking for it equates its two definitions.
+            self.data(result);
+            Some(poison(&made))
+        };
+        self.terms.any(results.filter_map(poison_of))
     }
 
     /// Two definitions of one value agree wherever both are defined.

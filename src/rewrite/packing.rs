@@ -1,7 +1,6 @@
 //! Picks the set of candidates that gains most and replaces no instruction twice.
 //!
-//! egg's own extractor charges a shared wide load once for each use, and so would merge nothing.
-//! This one sweeps over the roots in order, keeping the best gain for each set of later roots that
+//! It sweeps over the roots in order, keeping the best gain for each set of later roots that
 //! is already taken. For runs that is the usual dynamic programme over intervals, and for pairs a
 //! matching. It is exact while the states fit the limit, and a beam search beyond.
 
@@ -22,7 +21,7 @@ pub(super) struct Choice {
 }
 
 /// The indexes of the best choices. `count` is the number of roots.
-pub(super) fn extract(choices: &[Choice], count: usize) -> Vec<usize> {
+pub(super) fn pack(choices: &[Choice], count: usize) -> Vec<usize> {
     let mut groups = UnionFind::<u32>::new(count);
     let mut starting = vec![Vec::new(); count];
     // The most that each root can earn, if every choice shares its gain out evenly.
@@ -146,7 +145,7 @@ mod tests {
                 Choice { roots, gain: random.i64(1..20) }
             };
             let choices: Vec<Choice> = (0..24).map(choice).collect();
-            let chosen = extract(&choices, count as usize);
+            let chosen = pack(&choices, count as usize);
             let mut roots: Vec<u32> =
                 chosen.iter().flat_map(|&at| choices[at].roots.clone()).collect();
             roots.sort_unstable();
