@@ -14,6 +14,7 @@
 #include "llvm/CodeGen/MachineModuleSlotTracker.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/TypeFinder.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace wavelog {
@@ -127,8 +128,24 @@ class Editor {
     for (GlobalVariable &Global : MF.getFunction().getParent()->globals())
       if (!Global.hasName())
         Slots.GlobalValues.add(Slots.GlobalValues.getNext(), &Global);
-    if (!Text.contains('!'))
-      return;
+    if (Text.contains('`'))
+      bindTypes();
+    if (Text.contains('!'))
+      bindMetadata();
+  }
+
+  /// For the IR constants that memory operands quote.
+  void bindTypes() {
+    TypeFinder Types;
+    Types.run(*MF.getFunction().getParent(), /*onlyNamed=*/false);
+    for (StructType *Type : Types)
+      if (Type->hasName())
+        Slots.NamedTypes[Type->getName()] = Type;
+      else if (!Type->isLiteral())
+        Slots.Types.emplace(Slots.Types.size(), Type);
+  }
+
+  void bindMetadata() {
     MachineModuleSlotTracker Tracker([&](const Function &F) { return MMI.getMachineFunction(F); },
                                      &MF);
     Tracker.incorporateFunction(MF.getFunction());

@@ -225,3 +225,26 @@ fn optnone_and_data_alone_compile_as_in_llc() {
         assert_eq!(ours, host("llc-22", "", &llc).exits(0));
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_merged_access_may_point_into_a_struct_of_the_ir() {
+    let ir = r#"@a = internal addrspace(3) global [256 x i32] poison
+    @b = internal addrspace(3) global [256 x i32] poison
+    define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %i) "target-cpu"="gfx900" {
+        %in_a = getelementptr i32, ptr addrspace(3) @a, i32 %i
+        store i32 1, ptr addrspace(3) %in_a
+        %in_b = getelementptr i32, ptr addrspace(3) @b, i32 %i
+        store i32 2, ptr addrspace(3) %in_b
+        %x = load i32, ptr addrspace(3) @b
+        %y = load i32, ptr addrspace(3) getelementptr (i32, ptr addrspace(3) @b, i32 64)
+        %sum = add i32 %x, %y
+        store i32 %sum, ptr addrspace(1) %p
+        ret void
+    }"#;
+    let folder = Folder::with(&[("k.ll", ir)]);
+    let run = folder.wavelog(&["compile", "k.ll", "--no-fallback", "--keep=kept"]);
+    assert!(!run.stderr.contains("warning"), "{run:?}");
+    let merged = folder.read("kept/merge.out.mir");
+    assert!(merged.lines().any(|it| it.contains("DS_READ2") && it.contains(".lds.t")), "{merged}");
+}
