@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -34,7 +34,7 @@ class Run:
     seconds: float
 
 
-def run(*command: str | Path) -> Run:
+def run(*command: str | Path, statuses: Container[int] = (0,)) -> Run:
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
         _, status, usage = os.wait4(child.pid, 0)
@@ -42,7 +42,7 @@ def run(*command: str | Path) -> Run:
         out.seek(0)
         err.seek(0)
         stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
-    if child.returncode != 0:
+    if child.returncode not in statuses:
         lines = (stderr + stdout).strip().splitlines() or [""]
         reason = next((line for line in lines if re.search(r"error|\*\*\* Bad", line)), lines[0])
         raise Failed(f"{Path(command[0]).name} exited with {child.returncode}: {reason[:200]}")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import checks
 import editor
+import finished
 import growth
 import plugin
 import quality
@@ -40,6 +41,8 @@ SECTIONS = {
         checks.passes,
         verification.accepts,
         verification.mutants,
+        finished.alarms,
+        finished.faults,
     )
 }
 DEFAULT_SECTIONS = ("quality", "speed", "growth")

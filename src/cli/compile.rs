@@ -48,6 +48,9 @@ pub struct SearchOptions {
     /// Return wavelog's own result even where llc's is better
     #[arg(long)]
     no_fallback: bool,
+    /// Do not check the finished code for faults of LLVM
+    #[arg(long)]
+    no_check: bool,
     #[command(flatten)]
     rules: RuleOptions,
     #[command(flatten)]
@@ -60,6 +63,7 @@ pub(super) struct Search {
     options: pass::Options,
     passes: Option<Vec<String>>,
     fallback: bool,
+    checks: bool,
 }
 
 impl SearchOptions {
@@ -75,14 +79,20 @@ impl SearchOptions {
             return Err(error.help(format!("there are {}, and none", staged.join(", "))).into());
         }
         let passes = (!self.passes.is_empty()).then(|| names.map(str::to_owned).collect());
-        Ok(Search { rules, options: self.options.get(), passes, fallback: !self.no_fallback })
+        Ok(Search {
+            rules,
+            options: self.options.get(),
+            passes,
+            fallback: !self.no_fallback,
+            checks: !self.no_check,
+        })
     }
 }
 
 impl Search {
     pub fn settings(&self) -> Settings<'_> {
-        let Search { rules, options, passes, fallback } = self;
-        Settings { rules, options, passes: passes.as_deref(), fallback: *fallback }
+        let Search { rules, options, passes, fallback, checks } = self;
+        Settings { rules, options, passes: passes.as_deref(), fallback: *fallback, checks: *checks }
     }
 }
 

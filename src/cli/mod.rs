@@ -48,7 +48,7 @@ const AFTER_HELP: &str = "\
 Example:
   wavelog pressure kernel.ll
 
-Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 `verify` could not decide.";
+Exit status: 0 fine; 1 a finding; 2 bad input or usage; 3 could not decide.";
 
 #[derive(Subcommand)]
 enum Command {

@@ -40,7 +40,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let (ir, assembly) = (input::read_text(&arguments.ir)?, input::read_text(&arguments.assembly)?);
     let kernel = Kernel { ir: &ir, assembly: &assembly, dynamic_lds: arguments.dynamic_lds };
     let options = arguments.options.get();
-    let settings = Settings { rules: &rules, options: &options, passes: None, fallback: true };
+    let settings =
+        Settings { rules: &rules, options: &options, passes: None, fallback: true, checks: false };
     let choice = compile(&kernel, &server, &settings)?;
     llvm::report(&sources, &choice.notices);
 

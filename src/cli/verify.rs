@@ -52,7 +52,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let after = read(&arguments.after, SourceId::OTHER_MIR)?;
     let pairs = pair_up(&before, &after).map_err(|error| Failure::new(&sources, &[error]))?;
     let Arguments { seed, layout_order, .. } = arguments;
-    let options = Options { seed, runs: arguments.runs.unwrap_or(0), layout_order };
+    let options =
+        Options { seed, runs: arguments.runs.unwrap_or(0), layout_order, ..Options::default() };
     let verdicts: Vec<Verdict> =
         pairs.par_iter().map(|[before, after]| check(before, after, &options)).collect();
     let names = pairs.iter().map(|pair| pair[0].name());
@@ -114,7 +115,7 @@ fn diagnostic(verdict: &Verdict) -> Option<&Diagnostic> {
     }
 }
 
-fn word(verdict: &Verdict) -> &'static str {
+pub(super) fn word(verdict: &Verdict) -> &'static str {
     match verdict {
         Verdict::Same(_) => "same",
         Verdict::Different(_) => "different",
@@ -122,7 +123,7 @@ fn word(verdict: &Verdict) -> &'static str {
     }
 }
 
-fn summary(verdict: &Verdict) -> String {
+pub(super) fn summary(verdict: &Verdict) -> String {
     let &Verdict::Same(Coverage { runs, blocks, covered_blocks }) = verdict else {
         return word(verdict).to_owned();
     };

@@ -10,6 +10,7 @@ pub mod llvm;
 pub mod plugin;
 mod restart;
 pub mod triton;
+pub mod validation;
 
 use wavelog_grammar::Diagnostic;
 

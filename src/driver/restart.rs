@@ -7,9 +7,10 @@ use wavelog_grammar::Diagnostic;
 
 use super::assembly::{Assembly, Figures, set_user_sgprs};
 use super::compile::{
-    Backend, Compilation, Draft, Finished, Input, Settings, check_stacks, search,
+    Backend, Compilation, Draft, Finished, Input, SUSPECTS, Settings, check_stacks, search,
 };
 use super::llvm::{Complaint, Llc, Point, Product};
+use crate::mir::Module;
 
 struct Restart<'a> {
     input: &'a Input,
@@ -59,13 +60,18 @@ impl Restart<'_> {
         Ok(self.record(run, assembly))
     }
 
+    /// An llc that starts after allocation has not counted the spills.
+    fn finish_late(&self, run: Run, earlier: &Assembly) -> Result<Finished, Diagnostic> {
+        let Finished { assembly, id } = self.finish_run(run)?;
+        Ok(Finished { assembly: self.input.launch(assembly.with_spill_counts(earlier))?, id })
+    }
+
     /// No flag turns `si-pre-emit-peephole` off, but llc can be stopped and resumed around it.
     fn without_peepholes(&self, reference: &Assembly) -> Option<Finished> {
-        let (llc, from) = (self.input.llc.with("-verify-machineinstrs"), Point::Allocated);
+        let (llc, from) = (self.input.llc.with("-verify-machineinstrs"), Point::Waited);
         let before = llc.run(&self.input.bytes, self.input.point, from).ok()?;
         let mir = Draft::read(&before, from, 0).ok()?.text.as_bytes().to_vec();
-        let Finished { assembly, id } = self.finish_run(Run { llc, mir, from }).ok()?;
-        let assembly = self.input.launch(assembly.with_spill_counts(reference)).ok()?;
+        let Finished { assembly, id } = self.finish_late(Run { llc, mir, from }, reference).ok()?;
         let allocation = |it: Figures| (it.vgprs, it.agprs, it.sgprs, it.scratch_bytes);
         let is_kept = reference.functions.iter().all(|theirs| {
             let ours = assembly.find(&theirs.name);
@@ -93,7 +99,9 @@ impl Backend for Restart<'_> {
     }
 
     fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
-        check_stacks(&draft.module)?;
+        if draft.point < Point::Allocated {
+            check_stacks(&draft.module)?;
+        }
         let text = self.input.llc.run(draft.text.as_bytes(), draft.point, to)?;
         Draft::read(&text, to, self.input.dynamic_lds)
     }
@@ -110,6 +118,42 @@ impl Backend for Restart<'_> {
         let llc = &self.input.llc;
         let llc = if reschedules { llc.clone() } else { llc.with("-enable-post-misched=false") };
         self.finish_run(Run { llc, mir: draft.text.as_bytes().to_vec(), from: draft.point })
+    }
+
+    fn selected_code(&self) -> Result<Module, Diagnostic> {
+        let Input { llc, bytes, point, .. } = self.input;
+        match point {
+            Point::Raw | Point::Selected => {
+                Draft::parse(&llc.run_through(bytes, *point, "finalize-isel")?, 0)
+            }
+            _ => Draft::parse(&bytes.to_str_lossy(), 0),
+        }
+    }
+
+    fn final_code(&self, id: usize) -> Result<Module, Diagnostic> {
+        let Run { llc, mir, from } = self.run(id);
+        Draft::parse(&llc.run(&mir, from, Point::Final)?, 0)
+    }
+
+    fn reopen(&self, id: usize, point: Point) -> Result<Draft, Diagnostic> {
+        let Run { llc, mir, from } = self.run(id);
+        let text = if from == point {
+            mir.to_str_lossy().into_owned()
+        } else {
+            llc.run(&mir, from, point)?
+        };
+        Draft::read(&text, point, self.input.dynamic_lds)
+    }
+
+    fn finish_again(&self, draft: &Draft, earlier: &Assembly) -> Result<Finished, Diagnostic> {
+        let (llc, mir) = (self.input.llc.clone(), draft.text.as_bytes().to_vec());
+        self.finish_late(Run { llc, mir, from: draft.point }, earlier)
+    }
+
+    fn without(&self, suspect: usize, reference: &Assembly) -> Option<Finished> {
+        let Some(flag) = SUSPECTS[suspect].1 else { return self.without_peepholes(reference) };
+        let Input { llc, bytes, point, .. } = self.input;
+        self.finish_run(Run { llc: llc.with(flag), mir: bytes.clone(), from: *point }).ok()
     }
 
     fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic> {

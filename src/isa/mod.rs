@@ -5,6 +5,7 @@
 //! trusted: a malformed row is a bug in the build, never bad input.
 
 mod class;
+mod compound;
 mod cpu;
 mod encoding;
 mod fields;
@@ -24,6 +25,7 @@ mod tests;
 mod waits;
 
 pub use class::{Bank, RegClass};
+pub use compound::dpp_source;
 pub use cpu::Target;
 pub use fields::Field;
 pub use lanes::LaneMask;

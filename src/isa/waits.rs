@@ -1,6 +1,6 @@
 //! What a wait instruction waits for.
 
-use super::Target;
+use super::{Opcode, Target};
 
 /// A counter, by its name in assembly, and how many of its accesses may still be in flight after a
 /// wait. `None` where that number is not known before the code runs.
@@ -45,14 +45,30 @@ impl Target {
         }
     }
 
+    /// The instruction that waits for all accesses to LDS, and perhaps for all vector loads too.
+    pub fn wait_for_lds(&self, loads_too: bool) -> (Opcode, i64) {
+        let [loads, exports, _] = self.wait_fields();
+        let (name, count) = match (self.generation() >= 12, loads_too) {
+            (true, true) => ("S_WAIT_LOADCNT_DSCNT", 0),
+            (true, false) => ("S_WAIT_DSCNT", 0),
+            (false, true) => ("S_WAITCNT", exports),
+            (false, false) => ("S_WAITCNT", loads | exports),
+        };
+        (Opcode::by_name(name).expect("the generated tables have the waits"), count.into())
+    }
+
     /// `s_waitcnt` has a field for each of three counters. One that is all ones waits for nothing.
-    fn packed_waits(&self, immediate: Option<i64>) -> Vec<Wait> {
-        let masks: [u32; 3] = match self.generation() {
+    fn wait_fields(&self) -> [u32; 3] {
+        match self.generation() {
             ..9 => [0x000f, 0x0070, 0x0f00],
             9 => [0xc00f, 0x0070, 0x0f00],
             10 => [0xc00f, 0x0070, 0x3f00],
             _ => [0xfc00, 0x0007, 0x03f0],
-        };
+        }
+    }
+
+    fn packed_waits(&self, immediate: Option<i64>) -> Vec<Wait> {
+        let masks = self.wait_fields();
         let gather = |number: u32, mask: u32| {
             let places = (0..16).rev().filter(|bit| mask >> bit & 1 == 1);
             places.fold(0, |count, bit| count << 1 | number >> bit & 1)

@@ -219,6 +219,11 @@ impl Function {
         !self.insts().flat_map(|inst| self.regs(inst)).any(|op| op.reg.as_virtual().is_some())
     }
 
+    /// Whether the file says that registers are allocated. A function may also just have no others.
+    pub fn is_allocated_late(&self) -> bool {
+        self.property("noVRegs") == Some("true")
+    }
+
     /// Whether part of the code may run in whole-quad or whole-wave mode. Until `si-wqm`, which
     /// follows the scheduler, no write of exec shows where.
     pub fn has_helper_lanes(&self) -> bool {
@@ -230,6 +235,11 @@ impl Function {
 
 /// Edits.
 impl Function {
+    /// Adds to what [`Function::info`] answers, and not to the text.
+    pub fn note(&mut self, key: &str, value: &str) {
+        Arc::make_mut(&mut self.info).insert(key.to_owned(), value.to_owned());
+    }
+
     pub fn add_vreg(&mut self, class: RegClass) -> VReg {
         let name = VRegName::Number(self.next_vreg_number);
         self.next_vreg_number += 1;

@@ -1,7 +1,7 @@
 //! The findings of lints.
 
 use wavelog_grammar::Diagnostic;
-use wavelog_grammar::rules::{LiteralKind, PassId, RelationId, RelationKind, Type, Word, flatten};
+use wavelog_grammar::rules::{Lint, LiteralKind, RelationId, RelationKind, Type, Word, flatten};
 
 use crate::analysis::Facts;
 use crate::analysis::words::inst_of;
@@ -20,12 +20,12 @@ pub struct Finding {
 /// One finding for each different message about each place, in the order of the file.
 pub fn findings(
     facts: &Facts,
-    is_wanted: impl Fn(PassId) -> bool,
+    is_wanted: impl Fn(&Lint) -> bool,
 ) -> Result<Vec<Finding>, Diagnostic> {
     let (database, function) = (facts.database(), facts.function());
     let program = database.program();
     let mut found = Vec::new();
-    for lint in program.lints.iter().filter(|lint| is_wanted(lint.pass)) {
+    for lint in program.lints.iter().filter(|lint| is_wanted(lint)) {
         let (subject, ty) = &lint.subject;
         let derived = flatten(&lint.body).into_iter().find_map(|literal| match &literal.kind {
             LiteralKind::Atom(atom) if program[atom.relation].kind != RelationKind::Input => {

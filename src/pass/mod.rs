@@ -112,7 +112,7 @@ fn run_on<O: Observer>(
     let facts = Facts::new(function, rules);
     check_input(&facts, &rules.program[pass].name)?;
     let mut reports: Vec<_> =
-        findings(&facts, |it| it == pass)?.into_iter().map(|it| it.report).collect();
+        findings(&facts, |it| it.pass == pass)?.into_iter().map(|it| it.report).collect();
     let (mut observer, asked) = (O::default(), O::WANTS_RULES.then_some(&[][..]));
     let mut function = rewrite::rewrite(&facts, pass, options.objective, asked, &mut |round| {
         observer.observe(round, pass);

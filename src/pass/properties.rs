@@ -22,7 +22,7 @@ const SEEDS: u64 = 18;
 fn for_each_result(test: impl Fn(&str, &str, &str)) {
     let seeds = std::env::var("WAVELOG_SEEDS").map_or(SEEDS, |it| it.parse().unwrap());
     let rules = RuleSet::standard();
-    for declared in rules.program.passes.iter().filter(|it| it.name != pass::CHECK) {
+    for declared in &rules.program.passes {
         let id = pass::find(rules, &declared.name).unwrap().unwrap();
         let form = if declared.stage == Some(Stage::Schedule) { Form::Lowered } else { Form::Ssa };
         let mut changed = 0;

@@ -35,6 +35,7 @@ mod rules;
 mod run;
 mod sgpr_ranges;
 mod simplify;
+mod validation;
 mod verify;
 mod waits;
 

@@ -1,7 +1,7 @@
 //! The ways in which two functions can disagree.
 
 use crate::isa::PhysReg;
-use crate::mir::VReg;
+use crate::mir::{Inst, Reg, VReg};
 
 /// One thing on which the functions disagree. Pairs are of the first and the second function.
 #[derive(Clone, Debug)]
@@ -39,6 +39,12 @@ pub enum Kind {
     /// A wait leaves this access of the second function in flight, and did not in the first.
     WeakerWait {
         in_flight: usize,
+    },
+    /// In the second function an access may be in flight when its register is used, or at a barrier.
+    InFlight {
+        user: Inst,
+        access: Inst,
+        reg: Option<Reg>,
     },
     NotLiveIn {
         block: usize,

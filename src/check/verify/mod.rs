@@ -20,7 +20,9 @@ mod difference;
 mod early_reads;
 mod explore;
 mod fields;
+mod in_flight;
 mod live_ins;
+mod lowering;
 mod order;
 mod report;
 mod search;
@@ -31,7 +33,8 @@ mod waits;
 use wavelog_grammar::Diagnostic;
 
 use self::change::Change;
-use self::report::undecided;
+pub use self::lowering::{doubt, note_fences};
+pub use self::report::undecided;
 use self::search::Search;
 use crate::check::interpreter::program::{
     Fuse, Program, Semantics, Unsupported, has_bare_else, has_counted_wait,
@@ -47,6 +50,11 @@ pub struct Options {
     /// Runs both sides of an `SI_IF` in layout order, as the hardware does, even where the
     /// control-flow graph has no edge from the one to the other.
     pub layout_order: bool,
+    /// LLVM's own passes made the second function, and lints see to its waits. A pair whose second
+    /// function alone is allocated, or that holds finished code, is known for LLVM's work anyway.
+    pub is_lowering: bool,
+    /// Makes only a few runs, and seeks out no block.
+    pub is_brief: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,17 +90,21 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
             undecided(before, &reason).label(before.span(), "this function"),
         );
     }
-    let change = Change::between(before, after);
+    if options.is_lowering || lowering::lies_between(before, after) {
+        return lowering::check(before, after, options);
+    }
+    let (change, ignores_waits) =
+        (Change::between(before, after), lowering::changes_waits(before, after));
     tracing::debug!(function = before.name(), ?change, "verifying");
     let semantics = Semantics {
         layout_order: options.layout_order || has_bare_else(before),
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
-        fuses: None,
-        counts_accesses: has_counted_wait(before),
-        strict_typed_bounds: before.ir_module().module_flag("amdgpu.tbuffer.oob.mode")
-            == Some(STRICT_BOUNDS),
+        counts_accesses: has_counted_wait(before) && !ignores_waits,
+        strict_typed_bounds: has_strict_bounds(before),
+        ignores_waits,
+        ..Semantics::default()
     };
     let verdict = check_under(before, after, change, semantics, options);
     // With `contract`, the first function may as well fuse each product into the sum that reads it.
@@ -110,6 +122,10 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
     fused.find(|it| matches!(it, Verdict::Same(_))).unwrap_or(verdict)
 }
 
+fn has_strict_bounds(function: &Function) -> bool {
+    function.ir_module().module_flag("amdgpu.tbuffer.oob.mode") == Some(STRICT_BOUNDS)
+}
+
 fn check_under(
     before: &Function,
     after: &Function,
@@ -119,7 +135,10 @@ fn check_under(
 ) -> Verdict {
     let decoded = (
         Program::decode(before, semantics),
-        Program::decode(after, Semantics { wrap_is_undefined: false, ..semantics }),
+        Program::decode(
+            after,
+            Semantics { wrap_is_undefined: false, is_literal: semantics.is_lowering, ..semantics },
+        ),
     );
     let (side, inst) = match decoded {
         (Ok(first), Ok(second)) => return compare(&[first, second], change, options),
@@ -149,6 +168,9 @@ pub fn check_module<'a>(
 }
 
 fn compare(programs: &[Program; 2], change: Change, options: &Options) -> Verdict {
+    if programs[0].semantics.is_lowering {
+        return Search::new(programs, change, options).verdict();
+    }
     let different = |difference| Verdict::Different(report::describe(programs, &difference));
     if let Some(difference) = live_ins::missing(programs).or_else(|| fields::overflow(programs)) {
         return different(difference);

@@ -19,7 +19,9 @@ pub fn point(
 ) -> Diagnostic {
     let (text, label) = (function.inst_text(inst), format!("{}: {what}", SIDES[side]));
     match function[inst].span() {
-        Some(span) if function.source().get(span.range()) == Some(&text) => {
+        Some(span)
+            if function.is_finished() || function.source().get(span.range()) == Some(&text) =>
+        {
             diagnostic.label(span, label)
         }
         Some(span) => diagnostic.label(span, label).note(format!("{}: {text}", SIDES[side])),
@@ -104,6 +106,15 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
             "a counted wait no longer waits for an access".to_owned(),
             ["this waits for it".to_owned(), "this does not".to_owned()],
         ),
+        Kind::InFlight { reg, .. } => (
+            match reg.map(|reg| programs[1].function.reg_name(reg)) {
+                Some(reg) => {
+                    format!("{reg} is used while its load is in flight, as no wait is long enough")
+                }
+                None => "a store is still in flight at a barrier".to_owned(),
+            },
+            Default::default(),
+        ),
         Kind::Overflow { name, written, read } => (
             format!("{written} does not fit the field `{name}`"),
             both(&|_| format!("the hardware reads {read}")),
@@ -132,6 +143,10 @@ pub fn describe(programs: &[Program; 2], difference: &Difference) -> Diagnostic 
             places.push((0, Some(later), "this came second, and now comes first"))
         }
         Kind::WeakerWait { in_flight } => places.push((1, Some(in_flight), "still in flight")),
+        Kind::InFlight { user, access, .. } => {
+            diagnostic = point(diagnostic, programs[1].function, user, 1, "this comes too early");
+            diagnostic = point(diagnostic, programs[1].function, access, 1, "still in flight");
+        }
         Kind::NotLiveIn { block, .. } => {
             if let Some(span) = programs[1].function[programs[1].blocks[block].block].span() {
                 diagnostic = diagnostic.label(span, "after: this block");

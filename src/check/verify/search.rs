@@ -28,6 +28,10 @@ const COVERAGE_FACTOR: u64 = 16;
 /// The order of accesses is examined until each block has been checked so often.
 const EXAMINATIONS: u32 = 4;
 
+/// Of a brief search: the steps for each operation, and the most runs.
+const BRIEF_STEPS_PER_OP: u64 = 2;
+const BRIEF_RUNS: u32 = 8;
+
 const UNDEFINED: &str = "undefined values come from IMPLICIT_DEF, an index out of range, a broken \
     flag such as `nuw`, or a broken alias fact";
 
@@ -55,6 +59,8 @@ impl<'a> Search<'a> {
 
     pub fn verdict(mut self) -> Verdict {
         while let Some(plan) = self.next_plan() {
+            let semantics = self.programs[0].semantics;
+            self.harness.checks_waits = semantics.ignores_waits && !self.options.is_lowering;
             let trial = self.harness.trial(&plan);
             let steps = trial.traces[0].steps;
             tracing::trace!(run = self.explorer.runs, steps, outcome = ?trial.outcome);
@@ -62,6 +68,7 @@ impl<'a> Search<'a> {
             let is_new =
                 |visit: &Visit| visit.complete && coverage[visit.block].checked < EXAMINATIONS;
             let examine = matches!(trial.outcome, Outcome::Agreed)
+                && !semantics.is_lowering
                 && (trial.traces[0].visits.iter().any(is_new) || self.orders.has_doubts());
             let limit = COVERAGE_FACTOR * self.budget;
             let provoked = examine
@@ -87,6 +94,11 @@ impl<'a> Search<'a> {
 
     fn next_plan(&mut self) -> Option<Plan> {
         let (runs, work) = (self.explorer.runs, self.harness.work);
+        if self.options.is_brief {
+            let ops: usize = self.programs.iter().map(|program| program.ops.len()).sum();
+            let has_time = work < BRIEF_STEPS_PER_OP * ops as u64 + 1000;
+            return (runs < 2 || runs < BRIEF_RUNS && has_time).then(|| self.explorer.plan());
+        }
         let is_suspect = self.explorer.has_leads() || self.orders.unexplained().next().is_some();
         let factor = if is_suspect { SUSPECT_FACTOR } else { 1 };
         if runs < FEWEST_RUNS.max(self.options.runs)
@@ -96,7 +108,9 @@ impl<'a> Search<'a> {
         } else if work >= COVERAGE_FACTOR * self.budget {
             return None;
         }
-        let is_covered = self.explorer.coverage.iter().all(BlockCoverage::is_covered);
+        // Lowering adds blocks that only pass a wave with no lanes on.
+        let sides = if self.programs[0].semantics.is_lowering { 1 } else { 2 };
+        let is_covered = self.explorer.coverage[..sides].iter().all(BlockCoverage::is_covered);
         if !is_covered || self.explorer.agreed < FEWEST_RUNS {
             return Some(self.explorer.plan());
         }
@@ -111,7 +125,10 @@ impl<'a> Search<'a> {
             diagnostic = diagnostic
                 .note("this run chose the outcome of some compares, the same in both functions");
         }
-        let &Options { seed, runs, layout_order } = self.options;
+        let &Options { seed, runs, layout_order, is_lowering, .. } = self.options;
+        if is_lowering {
+            return diagnostic;
+        }
         let runs = if runs > 0 { format!(" --runs {runs}") } else { String::new() };
         let order = if layout_order { " --layout-order" } else { "" };
         let run = self.explorer.runs;
@@ -148,6 +165,10 @@ impl<'a> Search<'a> {
             let diagnostic =
                 undecided(before, "no run of the first function both ended and was defined");
             return Some(diagnostic.label(before.span(), "this function").note(UNDEFINED));
+        }
+        // Lowering changes every block and every undefined value, so the verdict says what was reached.
+        if self.programs[0].semantics.is_lowering {
+            return None;
         }
         if let Some(inst) =
             self.harness.comparator.blind_spot().and_then(|op| self.programs[0].ops[op].inst)

@@ -13,7 +13,7 @@ use super::change::Change;
 use super::compare::{Agreement, Comparator};
 use super::difference::Difference;
 use super::slice::flag_tests;
-use super::waits;
+use super::{in_flight, waits};
 use crate::check::interpreter::machine::{self, InitialMemory, Limits, Storage, World};
 use crate::check::interpreter::oracle::{Histories, Oracle};
 use crate::check::interpreter::program::{Program, Stability};
@@ -58,6 +58,8 @@ pub struct Harness<'a> {
     /// Steps run so far.
     pub work: u64,
     pub change: Change,
+    /// Whether the next trial is also replayed with its counters.
+    pub checks_waits: bool,
     storage: [Storage; 2],
     pinned: Rc<[bool]>,
     scalars_see_stores: bool,
@@ -68,7 +70,9 @@ impl<'a> Harness<'a> {
     pub fn new(programs: &'a [Program<'a>; 2], change: Change) -> Harness<'a> {
         let [before, after] = programs;
         // Branches are matched by counting them.
-        let branches_match = before.branch_sites() == after.branch_sites();
+        let branches_match = before.branch_sites() == after.branch_sites()
+            && !(before.semantics.is_lowering
+                && (change.arithmetic || !before.function.is_finished()));
         let flag_tests = flag_tests(before);
         let is_pinned = |site: usize| {
             !branches_match && before.is_branch_site(site)
@@ -82,6 +86,7 @@ impl<'a> Harness<'a> {
             comparator: Comparator::new(before),
             work: 0,
             change,
+            checks_waits: false,
             storage: programs.each_ref().map(Storage::new),
             pinned: (0..before.sites.len()).map(is_pinned).collect(),
             scalars_see_stores: accesses.any(|it| !it.vector && it.stability != Stability::Always),
@@ -95,6 +100,7 @@ impl<'a> Harness<'a> {
             steering: Steering::new(&plan.oracle, &self.pinned),
             overlapping: FxHashMap::default(),
             scalars_see_stores: self.scalars_see_stores,
+            synchronised: Vec::new(),
         }
     }
 
@@ -115,14 +121,18 @@ impl<'a> Harness<'a> {
         let mut corrections = 0;
         loop {
             let before = self.run(0, &mut world, self.limits);
-            world.steering.replay(!self.change.arithmetic);
+            let is_lowering = self.programs[0].semantics.is_lowering;
+            if is_lowering {
+                world.synchronised = before.events.iter().map(|it| !it.stores.is_empty()).collect();
+            }
+            world.steering.replay(!self.change.arithmetic && !is_lowering);
             let limits = Limits { leads: false, fuel: self.fuel_to_match(&before), ..self.limits };
             let after = self.run(1, &mut world, limits);
             let meaningful = before.finished && before.missed_element.is_none();
             let mut agreement = self.comparator.compare(&before, &after, &world.initial);
             if matches!(agreement, Agreement::Exact | Agreement::WhereDefined)
                 && !before.is_undefined
-                && let Some(difference) = waits::weakened(self.programs, [&before, &after])
+                && let Some(difference) = self.weaker_wait([&before, &after])
             {
                 agreement = Agreement::None(difference);
             }
@@ -149,6 +159,13 @@ impl<'a> Harness<'a> {
         }
     }
 
+    fn weaker_wait(&self, traces: [&Trace; 2]) -> Option<Difference> {
+        match self.checks_waits {
+            true => in_flight::too_short(self.programs, traces),
+            false => waits::weakened(self.programs, traces),
+        }
+    }
+
     /// The steps within which the second function must do what the first has done.
     fn fuel_to_match(&self, trace: &Trace) -> u64 {
         let [before, after] = self.programs;
@@ -166,7 +183,9 @@ impl<'a> Harness<'a> {
 
     /// Returns whether there was anything to put right.
     fn correct(&mut self, world: &mut World, trace: &Trace) -> bool {
-        if let Some(site) = world.steering.doubtful_site().filter(|_| self.change.arithmetic) {
+        let may_be_rewritten = self.change.arithmetic
+            || self.programs[0].semantics.is_lowering && !self.programs[0].function.is_finished();
+        if let Some(site) = world.steering.doubtful_site().filter(|_| may_be_rewritten) {
             tracing::debug!(site, "a rewritten compare is no longer steered");
             Rc::make_mut(&mut self.pinned)[site] = true;
             return true;

@@ -131,8 +131,13 @@ impl Arguments {
             let figures = reference.find(function.name())?.figures;
             Some((function.name(), Headroom::new(function, Default::default(), Some(figures))))
         });
-        let settings =
-            Settings { rules, options: &Default::default(), passes: None, fallback: true };
+        let settings = Settings {
+            rules,
+            options: &Default::default(),
+            passes: None,
+            fallback: true,
+            checks: false,
+        };
         let advice = advise(input, &settings, reference, &wanted.collect())?;
         Ok(advice
             .into_iter()

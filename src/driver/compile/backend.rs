@@ -8,6 +8,22 @@ use wavelog_grammar::Diagnostic;
 use super::Draft;
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::{Complaint, Point};
+use crate::mir::Module;
+
+/// Optional passes of LLVM that reorder or combine, each as its place in the plug-in and the flag
+/// that turns it off. Where LLVM's own result is wrong, they are left out in turn.
+pub const SUSPECTS: [(&str, Option<&str>); 6] = [
+    ("before si-pre-emit-peephole", None),
+    ("before machine-sink", Some("-disable-machine-sink")),
+    ("before peephole-opt", Some("-disable-peephole")),
+    ("before postra-machine-sink", Some("-disable-postra-machine-sink")),
+    ("before si-peephole-sdwa", Some("-amdgpu-sdwa-peephole=false")),
+    ("before post-RA-sched", Some("-enable-post-misched=false")),
+];
+
+fn no_late_code<T>() -> Result<T, Diagnostic> {
+    Err(Diagnostic::error("this LLVM does not hand over its code after allocation"))
+}
 
 /// Finished code, which knows how it is launched.
 #[derive(Debug)]
@@ -32,6 +48,31 @@ pub trait Backend: Sync {
 
     /// Lets LLVM finish a draft. `reschedules` lets it reorder the code again after allocation.
     fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic>;
+
+    /// The MIR after instruction selection, or else the earliest.
+    fn selected_code(&self) -> Result<Module, Diagnostic> {
+        no_late_code()
+    }
+
+    /// The MIR that a compilation's assembly was printed from.
+    fn final_code(&self, _id: usize) -> Result<Module, Diagnostic> {
+        no_late_code()
+    }
+
+    /// Repeats a compilation as far as a point after allocation.
+    fn reopen(&self, _id: usize, _point: Point) -> Result<Draft, Diagnostic> {
+        no_late_code()
+    }
+
+    /// Finishes a draft that came from reopening the compilation that gave `_earlier`.
+    fn finish_again(&self, draft: &Draft, _earlier: &Assembly) -> Result<Finished, Diagnostic> {
+        self.finish(draft, true)
+    }
+
+    /// LLVM's own result without one of the [`SUSPECTS`].
+    fn without(&self, _suspect: usize, _reference: &Assembly) -> Option<Finished> {
+        None
+    }
 
     /// What LLVM's machine verifier has against a compilation. This may be dear, so it is asked
     /// only of one that would be returned.

@@ -121,7 +121,9 @@ fn winner(
             continue;
         } else if let Some(notice) = candidate.draft.verify_failure() {
             job.note(notice.clone());
-        } else if passes(complaint(job, candidate)) {
+        } else if passes(
+            complaint(job, candidate).or_else(|| job.fault(candidate.id, &candidate.draft)),
+        ) {
             return Ok(index);
         }
     }
@@ -138,18 +140,20 @@ pub(super) fn best(job: Job, mut candidates: Vec<Candidate>) -> Result<Choice, F
         found = or_forced(found);
     }
     let fallback = if found.is_err() { job.fallback()? } else { Fallback::Reference };
-    if let Fallback::Faulty(complaint) = &fallback {
+    if let Fallback::Faulty(fault) = &fallback {
         found = or_forced(found);
         if found.is_err() {
-            job.refuse_wrong_code(complaint)?;
+            job.refuse_wrong_code(fault)?;
         }
     }
 
-    let result = match (&found, &fallback) {
-        (Ok(index), _) => &candidates[*index].assembly,
-        (_, Fallback::Corrected(corrected)) => &corrected.assembly,
-        _ => &job.reference,
+    let (result, id) = match (&found, &fallback) {
+        (Ok(index), _) => (&candidates[*index].assembly, candidates[*index].id),
+        (_, Fallback::Corrected(corrected)) => (&corrected.assembly, corrected.id),
+        _ => (&job.reference, job.reference_id),
     };
+    let repaired = job.conclude(id, result);
+    let result = repaired.as_ref().map_or(result, |it| &it.assembly);
     let measure =
         |assembly, name| Measure::new(figures(assembly, name), job.cost(assembly, name).time);
     let tried = |name| {
@@ -175,5 +179,5 @@ pub(super) fn best(job: Job, mut candidates: Vec<Candidate>) -> Result<Choice, F
         (_, Fallback::Corrected(corrected)) => (corrected, Vec::new()),
         _ => (Finished { assembly: job.reference, id: job.reference_id }, Vec::new()),
     };
-    Ok(Choice { finished, verdicts, trail, notices })
+    Ok(Choice { finished: repaired.unwrap_or(finished), verdicts, trail, notices })
 }

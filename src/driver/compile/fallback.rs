@@ -2,7 +2,7 @@
 
 use wavelog_grammar::Diagnostic;
 
-use super::{Finished, Job};
+use super::{Finished, Job, SUSPECTS};
 use crate::driver::llvm::Complaint;
 
 /// Why a search has no result.
@@ -28,38 +28,68 @@ impl From<Failure> for Diagnostic {
 
 /// What there is to fall back on.
 pub(super) enum Fallback {
-    /// The reference passes LLVM's machine verifier.
+    /// Nothing speaks against the reference.
     Reference,
-    /// It does not, and this compilation, which leaves one pass out, does.
+    /// Something does, and nothing against this compilation, which leaves one pass out.
     Corrected(Finished),
-    Faulty(Complaint),
+    Faulty(Fault),
+}
+
+pub(super) enum Fault {
+    /// A run tells it from the selected instructions.
+    Difference(Diagnostic),
+    /// LLVM's machine verifier also knows what the hardware cannot encode, and sees every path.
+    Complaint(Complaint),
 }
 
 impl Job<'_> {
     pub(super) fn fallback(&self) -> Result<Fallback, Diagnostic> {
-        let Some(complaint) = self.backend.complaint(self.reference_id)? else {
-            return Ok(Fallback::Reference);
-        };
         let launches_alike = |ours: &Finished| {
             let mut names = self.reference.running_functions().map(|function| &function.name);
             names.all(|name| ours.assembly.launch_difference(name, &self.reference).is_none())
         };
-        let Some(corrected) = self.backend.corrected(&self.reference).filter(launches_alike) else {
-            return Ok(Fallback::Faulty(complaint));
+        let is_right = |ours: &Finished| {
+            launches_alike(ours) && self.inspect(ours.id, None).difference.is_none()
+        };
+        if let Some(difference) = self.inspect(self.reference_id, None).difference.clone() {
+            let without =
+                |at| Some((at, self.backend.without(at, &self.reference).filter(is_right)?));
+            let Some((at, corrected)) = (0..SUSPECTS.len()).find_map(without) else {
+                return Ok(Fallback::Faulty(Fault::Difference(difference)));
+            };
+            let pass = SUSPECTS[at].0.trim_start_matches("before ");
+            let warning = format!("llc's own result is wrong, so its pass `{pass}` was left out");
+            self.note(Diagnostic::warning(warning).note(difference.message).into());
+            return Ok(Fallback::Corrected(corrected));
+        }
+        let Some(complaint) = self.backend.complaint(self.reference_id)? else {
+            return Ok(Fallback::Reference);
+        };
+        let Some(corrected) = self.backend.corrected(&self.reference).filter(is_right) else {
+            return Ok(Fallback::Faulty(Fault::Complaint(complaint)));
         };
         let warning = format!("llc's own result {complaint}, so one of its passes was left out");
         self.note(Diagnostic::warning(warning).into());
         Ok(Fallback::Corrected(corrected))
     }
 
-    /// Fails if the reference, of which the verifier complains, is wrong code.
-    pub(super) fn refuse_wrong_code(&self, first: &Complaint) -> Result<(), Failure> {
-        let last = self.backend.final_complaint(first);
-        let Some(fault) = last.as_ref().and_then(Complaint::wrong_code) else { return Ok(()) };
-        let error = Diagnostic::error("LLVM is at fault: it miscompiles this code")
-            .note(format!("its result {first}, and wavelog found none that passes"))
-            .note(fault)
-            .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it");
-        Err(Failure::WrongCode(error))
+    /// Fails if the reference, which has this fault, is wrong code.
+    pub(super) fn refuse_wrong_code(&self, fault: &Fault) -> Result<(), Failure> {
+        let error = Diagnostic::error("LLVM is at fault: it miscompiles this code");
+        Err(Failure::WrongCode(match fault {
+            Fault::Difference(difference) => error
+                .note(&difference.message)
+                .help("`wavelog check` names the pass; `--no-check` takes the code as it is"),
+            Fault::Complaint(first) => {
+                let last = self.backend.final_complaint(first);
+                let Some(fault) = last.as_ref().and_then(Complaint::wrong_code) else {
+                    return Ok(());
+                };
+                error
+                    .note(format!("its result {first}, and wavelog found none that passes"))
+                    .note(fault)
+                    .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it")
+            }
+        }))
     }
 }

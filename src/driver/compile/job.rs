@@ -1,15 +1,17 @@
 //! The steps that a compilation is made of. Each returns `None`, and leaves a warning, if it fails.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 use wavelog_grammar::{Diagnostic, Severity};
 
+use super::inspection::Inspection;
 use super::{Backend, Draft, Finished, Notice};
 use crate::cost::Cost;
 use crate::datalog::RuleSet;
 use crate::driver::assembly::Assembly;
 use crate::driver::llvm::Point;
+use crate::mir::Module;
 use crate::pass;
 
 #[derive(Clone, Copy)]
@@ -20,6 +22,8 @@ pub struct Settings<'a> {
     pub passes: Option<&'a [String]>,
     /// Whether LLVM's own result is returned where wavelog's is worse.
     pub fallback: bool,
+    /// Whether finished code is checked.
+    pub checks: bool,
 }
 
 impl Settings<'_> {
@@ -39,6 +43,9 @@ pub(super) struct Job<'a> {
     pub reference: Assembly,
     pub reference_id: usize,
     notices: Mutex<Vec<Notice>>,
+    /// What finished code is held against, if the back end has it.
+    pub selected: OnceLock<Option<Module>>,
+    inspections: Mutex<FxHashMap<usize, Arc<Inspection>>>,
 }
 
 /// A draft that LLVM has finished.
@@ -60,7 +67,9 @@ impl<'a> Job<'a> {
         let (reference, usual) = rayon::join(|| backend.reference(), draft);
         let (Finished { assembly: reference, id: reference_id }, warnings) = reference?;
         let notices = Mutex::new(warnings.into_iter().map(Notice::from).collect());
-        let job = Job { backend, settings, reference, reference_id, notices };
+        let (selected, inspections) = Default::default();
+        let job =
+            Job { backend, settings, reference, reference_id, notices, selected, inspections };
         let mut starts = Vec::from_iter(job.through_isel());
         // LLVM's own expansion of an indexed register is sometimes the better one.
         if starts.iter().all(Draft::is_only_indirect) {
@@ -83,7 +92,8 @@ impl<'a> Job<'a> {
 
     /// Lets LLVM finish a draft. `reschedules` lets it reorder that again after register allocation.
     pub fn finish(&self, draft: Draft, reschedules: bool) -> Option<Candidate> {
-        let Finished { assembly, id } = self.keep(self.backend.finish(&draft, reschedules))?;
+        let finished = self.keep(self.backend.finish(&draft, reschedules))?;
+        let (draft, Finished { assembly, id }) = self.after_allocation(draft, finished);
         Some(Candidate { draft, assembly, id, estimates: FxHashMap::default() })
     }
 
@@ -93,6 +103,10 @@ impl<'a> Job<'a> {
             assembly.find(name).is_some_and(|it| assembly.has_same_entry(it, &self.reference));
         let assembly = if same { &self.reference } else { assembly };
         assembly.find(name).map(|function| assembly.cost(function)).unwrap_or_default()
+    }
+
+    pub(super) fn inspections(&self) -> MutexGuard<'_, FxHashMap<usize, Arc<Inspection>>> {
+        self.inspections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn keep<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {

@@ -5,6 +5,7 @@
 //! Invariants:
 //! - Only finished assembly is judged; LLVM's own result is always among those compared.
 //! - Every stage's passes behind a result have been checked by `verify`.
+//! - A result's final code has been run against the selected instructions, and linted.
 //! - A result passes LLVM's machine verifier, unless none does and the complaint is harmless.
 //! - A candidate that goes wrong is dropped with a warning, and never fails the compilation.
 
@@ -17,11 +18,12 @@ mod draft;
 mod fallback;
 mod format;
 mod input;
+mod inspection;
 mod job;
 mod resumption;
 mod stages;
 
-pub use backend::{Backend, Finished};
+pub use backend::{Backend, Finished, SUSPECTS};
 pub use choose::{Choice, Selection};
 pub use compilation::Compilation;
 pub use draft::{Draft, Notice, WAVES_PER_EU};

@@ -1,9 +1,9 @@
-//! The passes that come before scheduling, each at its place in llc's pipeline.
+//! The passes that come before and after scheduling, each at its place in llc's pipeline.
 
 use wavelog_grammar::rules::{PassId, Stage};
 use wavelog_grammar::{Diagnostic, Severity, SourceId};
 
-use super::{Draft, Job, Notice};
+use super::{Draft, Finished, Job, Notice};
 use crate::driver::llvm::Point;
 use crate::mir::Module;
 use crate::pass::{self, SCHEDULE};
@@ -91,6 +91,30 @@ impl Job<'_> {
             }
             Err(error) => self.give_up("left out the passes at `isel`", error),
         }
+    }
+
+    /// Finishes a draft once more, by way of the passes at `allocated` and `emit`, if there are any.
+    pub(super) fn after_allocation(&self, draft: Draft, finished: Finished) -> (Draft, Finished) {
+        let stages = [(Stage::Allocated, Point::Allocated), (Stage::Emit, Point::Emit)];
+        let stages: Vec<_> =
+            stages.into_iter().filter(|it| self.passes_at(it.0).next().is_some()).collect();
+        let Some(&(_, first)) = stages.first() else { return (draft, finished) };
+        let again = || {
+            let mut late =
+                Draft { runs: draft.runs.clone(), ..self.backend.reopen(finished.id, first)? };
+            for &(stage, point) in &stages {
+                late = self.resume(&late, point)?;
+                if point == Point::Emit {
+                    late = self.with_fence_waits(late)?;
+                }
+                late = self.run_passes(late, stage);
+            }
+            let finished = self.backend.finish_again(&late, &finished.assembly)?;
+            Ok((late, finished))
+        };
+        let again = again()
+            .map_or_else(|error| self.give_up("left out the passes after allocation", error), Some);
+        again.unwrap_or((draft, finished))
     }
 
     /// Runs the remaining passes that come before scheduling, and stops at [`Point::Unscheduled`].

@@ -100,6 +100,11 @@ fn write_descriptor(out: &mut String, name: &str, words: &[u32], target: &Target
         ("group_segment_fixed_size", words[0], true),
         ("private_segment_fixed_size", words[1], true),
         ("user_sgpr_count", field(13, 1, 5), true),
+        (
+            "user_sgpr_kernarg_preload_length",
+            field(14, 16, 7),
+            target.has_feature("kernarg-preload"),
+        ),
         ("system_sgpr_private_segment_wavefront_offset", field(13, 0, 1), has_wave_offset),
         ("system_sgpr_workgroup_id_x", field(13, 7, 1), true),
         ("system_sgpr_workgroup_id_y", field(13, 8, 1), true),

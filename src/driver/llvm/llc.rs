@@ -27,8 +27,12 @@ pub enum Point {
     /// Out of SSA, before `machine-scheduler`.
     Unscheduled,
     Scheduled,
-    /// Registers are allocated and waits inserted, before `si-pre-emit-peephole`.
+    /// Registers are allocated and the code is scheduled again. It has fences, and no waits yet.
     Allocated,
+    /// Waits are inserted, before `si-pre-emit-peephole`.
+    Waited,
+    /// So are wait states. Only branches that reach too far are still to change.
+    Emit,
     /// After the last pass that changes code.
     Final,
     Assembly,
@@ -39,7 +43,9 @@ impl Point {
         match self {
             Point::Ir | Point::Assembly => &[],
             Point::Raw => &["-stop-before=si-fix-sgpr-copies"],
-            Point::Allocated => &["-stop-before=si-pre-emit-peephole"],
+            Point::Waited => &["-stop-before=si-pre-emit-peephole"],
+            Point::Allocated => &["-stop-before=block-placement"],
+            Point::Emit => &["-stop-before=branch-relaxation"],
             Point::Final => &["-stop-after=branch-relaxation"],
             Point::Selected => &["-stop-before=finalize-isel"],
             Point::Unmerged => &["-stop-before=si-load-store-opt"],
@@ -54,7 +60,9 @@ impl Point {
             Point::Ir | Point::Assembly => &[],
             Point::Raw => &["-start-before=si-fix-sgpr-copies"],
             // llc is only stopped there to leave that pass out.
-            Point::Allocated => &["-start-after=si-pre-emit-peephole"],
+            Point::Waited => &["-start-after=si-pre-emit-peephole"],
+            Point::Allocated => &["-start-before=block-placement"],
+            Point::Emit => &["-start-before=branch-relaxation"],
             Point::Final => &["-run-pass=none"],
             Point::Selected => &["-start-before=finalize-isel"],
             Point::Unmerged => &["-start-before=si-load-store-opt"],
@@ -116,6 +124,13 @@ impl Llc {
     /// Takes `input` from one point to a later one.
     pub fn run(&self, input: &[u8], from: Point, to: Point) -> Result<String, Diagnostic> {
         into_text(succeeded("llc", self.execute(input, from, to.stop())?)?.stdout)
+    }
+
+    /// The MIR after a pass, which may have an instance's number: `machine-cse,1`.
+    pub fn run_through(&self, input: &[u8], from: Point, pass: &str) -> Result<String, Diagnostic> {
+        into_text(
+            succeeded("llc", self.execute(input, from, &[&format!("-stop-after={pass}")])?)?.stdout,
+        )
     }
 
     /// The finished assembly, and llc's warnings.

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use wavelog_grammar::Diagnostic;
 
 use super::edits::{Edits, is_as_intended};
-use super::steps::{BEFORE_SECOND_SCHEDULER, Step, place};
+use super::steps::{AFTER_SELECTION, BEFORE_SECOND_SCHEDULER, Step, place};
 use super::trial::{Stop, Trial};
 use crate::driver::assembly::Assembly;
-use crate::driver::compile::{Backend, Draft, Finished, WAVES_PER_EU};
+use crate::driver::compile::{Backend, Draft, Finished, SUSPECTS, WAVES_PER_EU};
 use crate::driver::llvm::{Complaint, Point};
 use crate::isa::{RegClass, Target};
 use crate::mir::{IrModule, Module, VReg};
@@ -161,7 +161,11 @@ impl<'a> InPlace<'a> {
             steps.push(Step::setting(place(Point::Final), WAVES_PER_EU, own));
         }
         steps.append(&mut more);
+        // A reopened compilation has steps whose places are still to come.
+        let planned: Vec<Step> =
+            route.steps.iter().filter(|it| it.fingerprint.is_none()).cloned().collect();
         route.steps.extend(steps.iter().cloned());
+        steps.extend(planned);
         // The fork is at the very place that the fingerprint was taken at.
         let mut trial = lock(&from.trial).fork()?;
         let stop = trial.go(&steps, place(to))?;
@@ -182,7 +186,8 @@ impl<'a> InPlace<'a> {
     }
 
     fn finish_plainly(&self, steps: Vec<Step>) -> Result<Finished, Diagnostic> {
-        let mut trial = self.fork_plain(Point::Unmerged)?;
+        let mut trial =
+            self.fork_plain(if steps.is_empty() { Point::Unmerged } else { Point::Selected })?;
         let stop = trial.go(&steps, place(Point::Assembly))?;
         Ok(self.end(trial, Route { steps, edited: Vec::new() }, stop))
     }
@@ -226,6 +231,31 @@ impl Backend for InPlace<'_> {
         Ok(self.end(trial, route, stop))
     }
 
+    fn selected_code(&self) -> Result<Module, Diagnostic> {
+        let mut trial = self.fork_plain(Point::Selected)?;
+        trial.go(&[], AFTER_SELECTION)?;
+        self.read(&trial.print()?.1)
+    }
+
+    fn final_code(&self, id: usize) -> Result<Module, Diagnostic> {
+        let (_, text) = lock(&self.endings)[id].trial.print()?;
+        self.read(&text)
+    }
+
+    fn reopen(&self, id: usize, point: Point) -> Result<Draft, Diagnostic> {
+        let route = lock(&self.endings)[id].route.clone();
+        if route.steps.iter().any(|step| step.place == place(point)) {
+            return Err(Diagnostic::error("a pass has already edited the code there"));
+        }
+        let mut trial = self.fork_plain(Point::Selected)?;
+        trial.go(&route.steps, place(point))?;
+        self.checkpoint(trial, point, route)
+    }
+
+    fn without(&self, suspect: usize, _reference: &Assembly) -> Option<Finished> {
+        self.finish_plainly(vec![Step::skipping(SUSPECTS[suspect].0)]).ok()
+    }
+
     fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic> {
         let ending = &mut lock(&self.endings)[id];
         for edited in &ending.route.edited {
@@ -237,7 +267,7 @@ impl Backend for InPlace<'_> {
     }
 
     fn corrected(&self, _reference: &Assembly) -> Option<Finished> {
-        let finished = self.finish_plainly(vec![Step::skipping(place(Point::Allocated))]).ok()?;
+        let finished = self.finish_plainly(vec![Step::skipping(place(Point::Waited))]).ok()?;
         self.complaint(finished.id).ok()?.is_none().then_some(finished)
     }
 }

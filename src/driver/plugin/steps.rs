@@ -9,15 +9,20 @@ use crate::driver::llvm::Point;
 
 /// LLVM's passes that have a place before and after them, in order. Each must run once for each
 /// function, and be added to the pipeline by its ID.
-pub(super) const WRAPPED_PASSES: [&str; 6] = [
+pub(super) const WRAPPED_PASSES: [&str; 10] = [
     "finalize-isel",
+    "machine-sink",
+    "peephole-opt",
     "si-load-store-opt",
+    "si-peephole-sdwa",
     "machine-scheduler",
+    "postra-machine-sink",
     "post-RA-sched",
     "si-pre-emit-peephole",
     "branch-relaxation",
 ];
 pub(super) const BEFORE_SECOND_SCHEDULER: &str = "before post-RA-sched";
+pub(super) const AFTER_SELECTION: &str = "after finalize-isel";
 
 pub(super) fn place(point: Point) -> &'static str {
     match point {
@@ -26,7 +31,9 @@ pub(super) fn place(point: Point) -> &'static str {
         Point::Merged => "after si-load-store-opt",
         Point::Unscheduled => "before machine-scheduler",
         Point::Scheduled => "after machine-scheduler",
-        Point::Allocated => "before si-pre-emit-peephole",
+        Point::Waited => "before si-pre-emit-peephole",
+        Point::Allocated => "after post-RA-sched",
+        Point::Emit => "before branch-relaxation",
         Point::Final => "after branch-relaxation",
         Point::Assembly => "printed",
     }

@@ -23,7 +23,7 @@ pub use formats::Half;
 pub use formula::{Formula, Settings};
 pub use op::{Node, Op, Rounding, float_bits, float_value, ones, signed, some_nan};
 use operands::Operands;
-pub use role::{Operation, Role, Tested};
+pub use role::{Operation, Role, Tested, Upkeep};
 pub use term::{Bits, Term, Terms};
 
 use super::{Flag, Opcode, PhysReg, Target};

@@ -49,6 +49,15 @@ pub enum Role {
     Halt,
     /// A copy between memory and LDS.
     LoadToLds,
+    /// Arrives at a barrier, or waits at one.
+    Barrier,
+    Message,
+    /// Saves operand 0 in the slot of operand 1, or restores it.
+    Spill {
+        all_lanes: bool,
+    },
+    ProgramCounter,
+    AddressOfSymbol,
     Other,
 }
 
@@ -127,11 +136,52 @@ impl Role {
             "S_CBRANCH_EXECNZ" | "SI_LOOP" | "SI_WATERFALL_LOOP" => branch(Tested::Exec, false),
             "S_CBRANCH_SCC0" | "S_CBRANCH_SCC1" => branch(Tested::Scc, name.ends_with('0')),
             "S_CBRANCH_VCCZ" | "S_CBRANCH_VCCNZ" => branch(Tested::Vcc, name.ends_with("CZ")),
+            "S_BARRIER" | "S_BARRIER_WAIT" => Role::Barrier,
+            _ if starts(&["S_BARRIER_SIGNAL"]) => Role::Barrier,
+            "S_SENDMSG" => Role::Message,
+            _ if starts(&["SI_SPILL_"]) => Role::Spill { all_lanes: name.contains("WWM") },
+            "S_GETPC_B64" => Role::ProgramCounter,
+            "SI_PC_ADD_REL_OFFSET" => Role::AddressOfSymbol,
             "S_SETHALT" => Role::Halt,
             _ if starts(&["S_ENDPGM"]) => Role::EndProgram,
             _ if starts(&BLIND) => Role::Blind,
             _ if name.contains("_LDS") && !info.has(Flag::Ds) => Role::LoadToLds,
             _ => Role::Other,
+        }
+    }
+}
+
+/// An instruction that computes nothing, and that LLVM's last passes add or remove.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    /// Waits for a counter, or lets time pass.
+    Wait,
+    Fence,
+    /// Sets a mode or a priority, or sees to a cache.
+    Other,
+}
+
+impl Upkeep {
+    pub fn of(opcode: Opcode) -> Option<Upkeep> {
+        if !opcode.info().has(Flag::SideEffects) && opcode.info().defs > 0 {
+            return None;
+        }
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|it| opcode.name().starts_with(it));
+        let caches = [
+            "BUFFER_WB",
+            "BUFFER_INV",
+            "BUFFER_GL",
+            "GLOBAL_INV",
+            "GLOBAL_WB",
+            "S_DCACHE",
+            "S_GL1_INV",
+        ];
+        let modes = ["S_SETREG", "S_DENORM_MODE", "S_ROUND_MODE", "S_SETPRIO", "S_INST_PREFETCH"];
+        match () {
+            () if starts(&["S_WAITCNT", "S_WAIT_", "S_NOP", "V_NOP"]) => Some(Upkeep::Wait),
+            () if starts(&["ATOMIC_FENCE"]) => Some(Upkeep::Fence),
+            () if starts(&caches) || starts(&modes) => Some(Upkeep::Other),
+            () => starts(&["WAVE_BARRIER", "ADJCALLSTACK", "S_CODE_END"]).then_some(Upkeep::Other),
         }
     }
 }

@@ -98,6 +98,10 @@ impl Module {
         Module::read(&Module::wrap_body(body), &options)
     }
 
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name() == name)
+    }
+
     /// The text that was read.
     pub fn source(&self) -> &Arc<str> {
         &self.source

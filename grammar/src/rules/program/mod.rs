@@ -279,13 +279,16 @@ pub enum Stage {
     Isel,
     Merge,
     Schedule,
+    Allocated,
+    Emit,
 }
 
 impl Stage {
-    pub const ALL: [Stage; 3] = [Stage::Isel, Stage::Merge, Stage::Schedule];
+    pub const ALL: [Stage; 5] =
+        [Stage::Isel, Stage::Merge, Stage::Schedule, Stage::Allocated, Stage::Emit];
 
     pub fn name(self) -> &'static str {
-        ["isel", "merge", "schedule"][self as usize]
+        ["isel", "merge", "schedule", "allocated", "emit"][self as usize]
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Machine, Stored};
 use crate::check::interpreter::program::{Access, Address, Part, Region, Stability};
 use crate::check::interpreter::trace::{MemoryEvent, Observed};
 use crate::check::interpreter::{hash, lanes};
-use crate::isa::meaning::Term;
+use crate::isa::meaning::{SCRATCH_WINDOW, Term};
 
 /// Where each lane's access goes.
 struct Located {
@@ -19,7 +19,8 @@ impl Machine<'_, '_> {
         if active == 0 {
             return;
         }
-        let located = self.locate(access, lanes::span(active));
+        let mut located = self.locate(access, lanes::span(active));
+        located.undefined |= self.outside_the_stack(access, active, &located);
         self.log(access, active, &located);
         self.trace.is_undefined |=
             located.undefined & active != 0 && (access.store || access.ordered);
@@ -71,6 +72,19 @@ impl Machine<'_, '_> {
             }
         }
         located
+    }
+
+    /// The lanes that miss every stack object. Once the frame is laid out, they hit something else.
+    fn outside_the_stack(&self, access: &Access, active: u64, located: &Located) -> u64 {
+        let Some(objects) = &self.program.stack else { return 0 };
+        lanes::filter(active, |lane| {
+            let start = located.addresses[lane];
+            let is_inside = |part: &Part| {
+                let first = part.address(start) as u32;
+                objects.iter().any(|it| it.contains(&first) && it.end - first >= part.bytes)
+            };
+            start >> 32 == SCRATCH_WINDOW && !access.parts.iter().all(is_inside)
+        })
     }
 
     /// The lanes in which a part moves. Its access must be the last thing that was evaluated.
@@ -195,7 +209,10 @@ impl Machine<'_, '_> {
             }
             false => None,
         };
-        let Stored { value, written, undefined, .. } = stored.copied().unwrap_or_default();
+        let Stored { value, written, mut undefined, .. } = stored.copied().unwrap_or_default();
+        if self.program.stack.is_some() && dword >> 30 == SCRATCH_WINDOW {
+            undefined |= !written;
+        }
         let rest =
             if written == u32::MAX { 0 } else { initial.read(dword, lane as u8, epoch, policy) };
         ((value & written | rest & !written).into(), undefined.into())

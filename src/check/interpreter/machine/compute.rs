@@ -162,7 +162,8 @@ impl Machine<'_, '_> {
         for (number, &input) in inputs.iter().enumerate().skip(usize::from(commutes)) {
             for at in 0..input.dwords() {
                 let mut open = self.registers.read(input.dword(at), row);
-                if forgiving && open != 0 {
+                // Allocation puts other values in such a register.
+                if forgiving && open != 0 && !self.program.semantics.is_lowering {
                     open =
                         lanes::filter(open & lanes::first(row.len()), |lane| row[lane] != GARBAGE);
                 }

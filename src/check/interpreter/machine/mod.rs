@@ -35,6 +35,8 @@ pub struct World<'a> {
     pub overlapping: FxHashMap<usize, u64>,
     /// Whether scalar loads look at what the lanes have stored, which is slow.
     pub scalars_see_stores: bool,
+    /// Whether each event of the first function made stores visible. Lowering loses the fences that say so.
+    pub synchronised: Vec<bool>,
 }
 
 /// Memory for one program's runs, kept from one to the next.
@@ -96,6 +98,7 @@ pub fn run(program: &Program, storage: &mut Storage, world: &mut World, limits: 
         waiting: BTreeMap::new(),
         scratch: &mut storage.scratch,
     };
+    machine.registers.shares_halves = program.semantics.is_lowering && limits.leads;
     let mut next = (!program.blocks.is_empty()).then_some(0);
     while let Some(block) =
         next.filter(|_| machine.trace.steps <= limits.fuel && !machine.world.steering.is_stuck())
@@ -153,6 +156,7 @@ impl Machine<'_, '_> {
             Action::Compute(ref compute) => self.compute(compute),
             Action::ReadLane { to, from, lane } => self.read_lane(to, from, lane),
             Action::WriteLane { to, from, lane } => self.write_lane(to, from, lane),
+            Action::Permute(ref permute) => self.permute(permute),
             Action::Indexed(ref indexed) => self.indexed(indexed),
             Action::Opaque(ref opaque) => self.opaque(opaque, 0),
             Action::Access(ref access) => self.access(access),
@@ -219,7 +223,10 @@ impl Machine<'_, '_> {
         }
         let exec = (effect.shows_exec || vector && !effect.ends).then(|| self.exec());
         self.record(operation.key, exec, values);
-        if let Some(event) = self.trace.events.last_mut().filter(|_| effect.synchronises) {
+        let led =
+            self.world.synchronised.get(self.trace.events.len() - 1).filter(|_| !self.limits.leads);
+        let synchronises = led.copied().unwrap_or(effect.synchronises);
+        if let Some(event) = self.trace.events.last_mut().filter(|_| synchronises) {
             event.stores = self.memory.publish(effect.shows_private);
         }
         self.opaque(operation, self.trace.events.len() as u64);

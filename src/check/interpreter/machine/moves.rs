@@ -3,7 +3,8 @@
 use super::Machine;
 use super::registers::GARBAGE;
 use crate::check::interpreter::lanes;
-use crate::check::interpreter::program::{Indexed, Place, Source, Transfer};
+use crate::check::interpreter::program::{Indexed, Permute, Place, Source, Transfer};
+use crate::isa::dpp_source;
 
 impl Machine<'_, '_> {
     pub(super) fn copy(&mut self, to: Place, from: Source, all_lanes: bool) {
@@ -56,6 +57,28 @@ impl Machine<'_, '_> {
         self.copy_lanes(to, from, 1 << lane);
     }
 
+    pub(super) fn permute(&mut self, permute: &Permute) {
+        let (active, width) = (self.active(true), self.program.wave_size);
+        let source = |lane: usize| {
+            let source = dpp_source(permute.control, lane as u32)? as usize;
+            lanes::has(active, source).then_some(source)
+        };
+        let enabled = lanes::filter(active & permute.allowed, |it| {
+            permute.fills_with_zero || source(it).is_some()
+        });
+        self.registers.set_scalar(permute.enabled, enabled, 0);
+        for at in 0..permute.to.dwords {
+            let mut row = [0; lanes::MOST];
+            let open = self.registers.read(permute.from.dword(at), &mut row[..width]);
+            let fetched: [u32; lanes::MOST] =
+                std::array::from_fn(|lane| source(lane).map_or(0, |it| row[it]));
+            let undefined =
+                lanes::filter(enabled, |lane| source(lane).is_some_and(|it| lanes::has(open, it)));
+            let to = Place { slot: permute.to.slot + at, dwords: 1, ..permute.to };
+            self.registers.write(to, &fetched[..width], undefined, enabled);
+        }
+    }
+
     pub(super) fn indexed(&mut self, indexed: &Indexed) {
         let &Indexed { tuple, first, index, transfer, dwords } = indexed;
         let vector = tuple.vector || matches!(transfer, Transfer::ReadInto(to) if to.vector);
@@ -71,6 +94,9 @@ impl Machine<'_, '_> {
         if missed == active && self.trace.missed_element.is_none() {
             self.trace.missed_element = lanes::each(active).map(element).min();
         }
+        // After allocation such a write lands in some other value.
+        let is_write = matches!(transfer, Transfer::Write(_));
+        self.trace.is_undefined |= self.program.semantics.is_lowering && is_write && missed != 0;
         let mut left = active;
         while left != 0 {
             let place = place(lanes::lowest(left));

@@ -44,6 +44,10 @@ pub struct Registers<'a> {
     width: usize,
     /// The physical registers whose first value was read.
     pub inputs: Vec<Cell>,
+    /// Whether a dword of which only one half was written is undefined as a whole, since allocation
+    /// may put another value in the other.
+    pub shares_halves: bool,
+    has_written_half: bool,
 }
 
 fn extract(half: Half, value: u32) -> u32 {
@@ -67,7 +71,14 @@ impl<'a> Registers<'a> {
         let [scalars, vectors] = &mut storage.touched;
         scalars.drain(..).for_each(|slot| storage.scalars[slot as usize] = None);
         vectors.drain(..).for_each(|slot| storage.undefined[slot as usize] = None);
-        let mut registers = Registers { storage, state, width, inputs: Vec::new() };
+        let mut registers = Registers {
+            storage,
+            state,
+            width,
+            inputs: Vec::new(),
+            shares_halves: false,
+            has_written_half: false,
+        };
         registers.set_scalar(Place::scalar(EXEC, 2), state.exec & lanes::first(width), 0);
         registers
     }
@@ -162,6 +173,16 @@ impl<'a> Registers<'a> {
         (row, undefined)
     }
 
+    /// The lanes in which a read of the whole dword meets a half that was never written.
+    fn half_written(&mut self, place: Place) -> u64 {
+        if !(self.shares_halves && self.has_written_half && place.half == Half::Both) {
+            return 0;
+        }
+        let (row, _) = self.row(place.slot);
+        let halves = |lane: usize| [Half::Low, Half::High].map(|half| extract(half, row[lane]));
+        lanes::filter(lanes::first(row.len()), |lane| halves(lane).contains(&(GARBAGE & 0xffff)))
+    }
+
     /// Reads the first dword of a source in each lane, and returns the undefined lanes.
     pub fn read(&mut self, source: Source, into: &mut [u32]) -> u64 {
         let Some(place) = source.place().filter(|place| place.vector) else {
@@ -174,7 +195,7 @@ impl<'a> Registers<'a> {
         if place.half != Half::Both {
             into.iter_mut().for_each(|value| *value = extract(place.half, *value));
         }
-        undefined
+        undefined | self.half_written(place)
     }
 
     /// Reads the low bits of a source in each lane, and returns the undefined lanes of each dword.
@@ -194,6 +215,7 @@ impl<'a> Registers<'a> {
         for lane in 0..into.len().min(row.len()) {
             into[lane] = u64::from(row[lane] >> shift) & mask;
         }
+        undefined[0] |= if bits > 16 { self.half_written(place) } else { 0 };
         if bits > 32 && place.dwords > 1 {
             let row;
             (row, undefined[1]) = self.row(place.slot + 1);
@@ -215,6 +237,7 @@ impl<'a> Registers<'a> {
             );
         }
         debug_assert!(lanes::span(active) <= values.len());
+        self.has_written_half |= place.half != Half::Both;
         let (row, before) = self.row(place.slot);
         if place.half != Half::Both {
             // A dword counts as defined if only a half that was never written is not.

@@ -110,7 +110,21 @@ impl Decoder<'_> {
                     self.branch(data, self.positions[target.index()]).ok_or(Unsupported(inst))?;
                 }
                 None if data.has(Flag::IndirectBranch) && !data.has(Flag::Return) => {
-                    return Err(Unsupported(inst));
+                    // A far jump says where it goes only in its block's list of successors.
+                    let mut successors =
+                        data.block().into_iter().flat_map(|it| function.successors(it));
+                    let (Some(to), None, true) =
+                        (successors.next(), successors.next(), self.semantics.is_lowering)
+                    else {
+                        return Err(Unsupported(inst));
+                    };
+                    let target = self.positions[to.index()];
+                    self.emit(Action::Branch {
+                        test: Source::ZERO,
+                        if_zero: true,
+                        target,
+                        site: None,
+                    });
                 }
                 None => self.instruction(data),
             }

@@ -134,7 +134,7 @@ impl Wait {
 }
 
 /// The waits and accesses of an instruction, in order.
-fn actions(inst: &Instruction, target: &Target) -> Vec<Action> {
+pub fn counter_actions(inst: &Instruction, target: &Target) -> Vec<Action> {
     let mut actions = Vec::new();
     for line in inst.assembly().unwrap_or_default().lines() {
         actions.extend(target.waits_in_assembly(line).into_iter().filter_map(Wait::action));
@@ -156,7 +156,7 @@ fn actions(inst: &Instruction, target: &Target) -> Vec<Action> {
 pub fn has_counted_wait(function: &Function) -> bool {
     let insts = function.insts().flat_map(|inst| function.bundle(inst));
     insts
-        .flat_map(|inst| actions(inst, function.target()))
+        .flat_map(|inst| counter_actions(inst, function.target()))
         .any(|action| matches!(action, Action::Wait(wait) if wait.count != Some(0)))
 }
 
@@ -164,7 +164,7 @@ impl Decoder<'_> {
     /// Comes before the instruction's other operations.
     pub fn count(&mut self, inst: &Instruction) {
         if self.semantics.counts_accesses {
-            let actions = actions(inst, self.function.target());
+            let actions = counter_actions(inst, self.function.target());
             actions.into_iter().for_each(|action| self.emit(action));
         }
     }

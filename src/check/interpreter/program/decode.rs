@@ -1,6 +1,7 @@
 //! Turns instructions into operations: the frame, and the copies.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -26,6 +27,18 @@ pub struct Semantics {
     pub counts_accesses: bool,
     /// A typed buffer access is in bounds, or out of them, as a whole.
     pub strict_typed_bounds: bool,
+    /// Waits and `s_nop` are no events.
+    pub ignores_waits: bool,
+    /// LLVM's own passes lie between the two functions: see `lowering`.
+    pub is_lowering: bool,
+    /// One of them has no memory operands, and no operands on its calls and returns.
+    pub is_from_assembly: bool,
+    /// Some fence may order LDS alone, so a barrier says nothing of global loads.
+    pub has_narrow_fence: bool,
+    /// A physical register holds what it held, whatever `undef` and `IMPLICIT_DEF` say.
+    pub is_literal: bool,
+    /// With that, the stack objects lie at other addresses than usual.
+    pub moves_stack: bool,
 }
 
 /// The instruction that cannot be interpreted.
@@ -52,6 +65,9 @@ pub(super) struct Decoder<'a> {
     pub products: FxHashMap<Reg, [Place; 2]>,
     pub formulas: Cache<Meaning>,
     pub accesses: Cache<Access>,
+    /// By their name, and whether they hold vectors.
+    pub spill_slots: FxHashMap<(Arc<str>, bool), Place>,
+    pub has_fences: bool,
     temporaries: FxHashMap<(bool, u32, u8), Place>,
 }
 
@@ -84,14 +100,24 @@ impl<'a> Program<'a> {
             products: FxHashMap::default(),
             formulas: Cache::default(),
             accesses: Cache::default(),
+            spill_slots: FxHashMap::default(),
+            has_fences: semantics.is_lowering && super::fences(function).next().is_some(),
             temporaries: FxHashMap::default(),
         };
+        if semantics.is_literal && semantics.moves_stack {
+            decoder.slots.symbols.move_stack();
+        }
         let blocks: Vec<BlockCode> = decoder.blocks()?;
         let formulas = decoder.formulas.values().flatten().map(|it| it.formula.nodes.len());
         let accesses = decoder.accesses.values().flatten().map(|it| it.formula.nodes.len());
         Ok(Program {
             terms: formulas.chain(accesses).max().unwrap_or(0),
             function,
+            semantics,
+            stack: (semantics.is_lowering
+                && !semantics.is_literal
+                && function.names_stack_objects())
+            .then(|| decoder.slots.symbols.stack_objects()),
             wave_size: function.target().wave_size() as usize,
             ops: decoder.ops,
             blocks,
@@ -164,6 +190,10 @@ impl Decoder<'_> {
     pub fn instruction(&mut self, inst: &Instruction) {
         let role = role(inst);
         if inst.is_debug() || role == Role::Inert {
+            return;
+        }
+        let inst = &*self.as_it_runs(inst);
+        if self.lowered(inst).or_else(|| self.compound(inst)).is_some() {
             return;
         }
         self.count(inst);

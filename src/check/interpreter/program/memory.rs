@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::access::{Access, Address, Part, Region, Stability};
 use super::compute::{Code, numbers};
-use super::decode::{Decoder, role};
+use super::decode::{Decoder, Semantics, role};
 use super::{Action, Opaque, Place, Reach, Source};
 use crate::check::interpreter::hash;
 use crate::isa::Flag;
@@ -63,11 +63,21 @@ impl Decoder<'_> {
             needs_alignment: 1,
             promised_alignment: 1,
         };
+        let Semantics { is_lowering, is_from_assembly, has_narrow_fence, .. } = self.semantics;
+        access.cache_policy *= u32::from(!is_lowering);
+        access.ordered &= !(is_from_assembly || is_lowering && region == Region::Private);
+        if has_narrow_fence
+            && region == Region::Global
+            && access.stability == Stability::None
+            && !stores
+        {
+            access.stability = Stability::SinceEntry;
+        }
         let atomic =
             loads && stores && (inst.has(Flag::AtomicReturn) || inst.has(Flag::AtomicNoReturn));
         let fences = |words: [&str; 3]| {
             let mut orderings = inst.memory.iter().filter_map(|it| it.atomic.as_deref());
-            orderings.any(|text| words.iter().any(|word| text.contains(word)))
+            !is_from_assembly && orderings.any(|text| words.iter().any(|word| text.contains(word)))
         };
         let code = self.access_code(inst, region);
         let modelled =
@@ -189,7 +199,8 @@ impl Decoder<'_> {
                 .filter(|it| !known.described.contains(&it.0) && it.0 != known.parts[0].operand)
             {
                 match operand.as_imm() {
-                    Some(setting) => key = hash::mix(key, setting as u64),
+                    // MIR writes a bit that is set as -1, and the assembler as 1.
+                    Some(setting) => key = hash::mix(key, setting.unsigned_abs()),
                     None => inputs.push(self.source(operand)),
                 }
             }

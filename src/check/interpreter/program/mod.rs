@@ -8,23 +8,28 @@
 //!   the same before and after llc does.
 
 mod access;
+mod compound;
 mod compute;
 mod control;
 mod counters;
 mod decode;
 mod indexed;
+mod lowering;
 mod memory;
 mod opaque;
 mod place;
+mod symbols;
 
 use std::ops::Range;
 
 pub use access::{Access, Address, Part, Region, Stability};
+pub use compound::Permute;
 pub use compute::{Compute, Evaluation, Feed, Fuse};
 pub use control::has_bare_else;
-pub use counters::{Counter, Traffic, Wait, has_counted_wait};
+pub use counters::{Counter, Traffic, Wait, counter_actions, has_counted_wait};
 pub use decode::{Semantics, Unsupported, computes, role};
 pub use indexed::{Indexed, Transfer};
+pub use lowering::{fences, releases_lds_first, upkeep};
 pub use opaque::{Effect, Opaque, Reach};
 pub use place::{EXEC, M0, PHYSICAL_SCALARS, PHYSICAL_VECTORS, Place, SCC, Source};
 
@@ -32,6 +37,9 @@ use crate::mir::{Block, Function, Inst, Instruction};
 
 pub struct Program<'a> {
     pub function: &'a Function,
+    pub semantics: Semantics,
+    /// Where its stack objects lie, if an access outside them is undefined.
+    pub stack: Option<Vec<Range<u32>>>,
     pub wave_size: usize,
     pub ops: Vec<Op>,
     /// In layout order.
@@ -79,6 +87,7 @@ pub enum Action {
         from: Source,
         lane: Source,
     },
+    Permute(Box<Permute>),
     Indexed(Box<Indexed>),
     Opaque(Box<Opaque>),
     Access(Box<Access>),

@@ -61,7 +61,7 @@ impl Decoder<'_> {
             self.emit(Action::Effect(Box::new(Effect {
                 operation,
                 synchronises: role != Role::Blind,
-                shows_private: ends || calls || assembly.is_some(),
+                shows_private: (ends || calls || assembly.is_some()) && !self.semantics.is_lowering,
                 shows_exec: (ends || calls) && role != Role::EndProgram,
                 ends,
             })));
@@ -74,13 +74,26 @@ impl Decoder<'_> {
         let (inputs, outputs) = (Vec::new(), Vec::new());
         let operation =
             Opaque { key, reach: Reach::Scalar, inputs, commutes: false, integer: false, outputs };
+        let shows_private = ends && !self.semantics.is_lowering;
         let effect =
-            Effect { operation, synchronises: true, shows_private: ends, shows_exec: false, ends };
+            Effect { operation, synchronises: true, shows_private, shows_exec: false, ends };
         self.emit(Action::Effect(Box::new(effect)));
     }
 
     pub fn end_without_return(&mut self) {
         self.emit_barrier(0, true);
+    }
+
+    /// A constant that LLVM folds into an operand must hash as the registers that held it did.
+    fn push_dwords(&self, inst: &Instruction, at: usize, source: Source, inputs: &mut Vec<Source>) {
+        let class = inst.opcode.and_then(|it| self.function.target().operand_class(it, at));
+        let dwords = class.map_or(1, |it| it.dwords());
+        let is_splat =
+            (inst.has(Flag::Mfma) || inst.has(Flag::Wmma)) && !inst.is(Property::Float64);
+        inputs.extend((0..source.place().map_or(dwords, |it| it.dwords)).map(|at| match source {
+            Source::Constant(_) => source.dword(if is_splat { 0 } else { at % 2 }),
+            _ => source.dword(at),
+        }));
     }
 
     /// Any instruction as a function of its operands. Encodings of one opcode agree.
@@ -111,6 +124,8 @@ impl Decoder<'_> {
                     let is_exec = source.place().is_some_and(|it| !it.vector && it.slot == EXEC);
                     if is_exec && operand.as_reg().is_some_and(|reg| reg.implicit) {
                         reads_exec = true;
+                    } else if self.semantics.is_lowering {
+                        self.push_dwords(inst, at, source, &mut inputs);
                     } else {
                         inputs.push(source);
                     }
@@ -134,7 +149,9 @@ impl Decoder<'_> {
             (true, false) => Reach::Lane,
             (true, true) => Reach::Wave,
         };
+        let is_wide = inst.is(Property::Float64) && self.semantics.is_lowering;
         let commutes = known.is_some_and(|it| it.commutes)
+            && !is_wide
             && reach != Reach::Wave
             && !inst.has(Flag::Sdwa)
             && matches!((&modifiers[..], &inputs[..]), ([a, b, ..], [x, y, ..]) if a == b && x.dwords() == y.dwords());

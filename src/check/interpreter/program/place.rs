@@ -2,6 +2,7 @@
 //!
 //! A physical register has the same slots in every program; virtual ones follow them.
 
+use super::symbols::Symbols;
 use crate::check::interpreter::hash;
 use crate::isa::meaning::{Half, LDS_WINDOW, SCRATCH_WINDOW};
 use crate::isa::{Bank, PhysReg, SubReg};
@@ -121,6 +122,9 @@ pub struct Slots {
     pub scalars: u32,
     pub vectors: u32,
     mask_dwords: u32,
+    pub symbols: Symbols,
+    /// What the registers of a made-up instruction stand for.
+    pub stand_ins: Vec<(Reg, Source)>,
 }
 
 impl Slots {
@@ -130,6 +134,8 @@ impl Slots {
             scalars: PHYSICAL_SCALARS,
             vectors: PHYSICAL_VECTORS,
             mask_dwords: function.target().wave_size() / 32,
+            symbols: Symbols::new(function),
+            stand_ins: Vec::new(),
         }
     }
 
@@ -169,6 +175,9 @@ impl Slots {
     }
 
     pub fn place(&mut self, function: &Function, operand: &RegOperand) -> Option<Place> {
+        if let Some((_, source)) = self.stand_ins.iter().find(|it| it.0 == operand.reg) {
+            return source.place();
+        }
         let whole = self.whole(function, operand.reg)?;
         // In wave32, llc writes the implicit `$vcc_lo` and `$vcc` for the same thing.
         if operand.implicit && !whole.vector && matches!(whole.slot, EXEC | VCC) {
@@ -182,13 +191,14 @@ impl Slots {
             Operand::Reg(reg) if reg.undef && !reg.is_def => Source::Undefined,
             Operand::Reg(reg) => match (self.place(function, reg), reg.reg) {
                 (Some(place), _) => place.into(),
+                (None, _) if !self.stand_ins.is_empty() => Source::Undefined,
                 (None, Reg::Physical(constant)) => Source::Constant(constant_value(constant)),
                 (None, _) => Source::ZERO,
             },
             Operand::Imm(value) => Source::Constant(*value as u64),
             Operand::SubRegIndex(index) => Source::Constant(index.lanes().0),
             Operand::Block(_) => Source::ZERO,
-            Operand::Other(text) => Source::Constant(symbol_value(text)),
+            Operand::Other(text) => Source::Constant(self.symbols.value(text)),
         }
     }
 }
@@ -229,24 +239,4 @@ fn constant_value(reg: PhysReg) -> u64 {
         name if name.starts_with("sgpr_null") || name.ends_with("_base_lo") => 0,
         name => hash::of(name),
     }
-}
-
-/// The address of a stack object or a global: distinct, aligned, and far from the others.
-fn symbol_value(text: &str) -> u64 {
-    // Metadata and register masks are numbered and spelled differently from file to file.
-    if text.starts_with(['!', '<']) || text.starts_with("CustomRegMask") {
-        return 0;
-    }
-    let split = |sign: &str| {
-        let (name, offset) = text.rsplit_once(sign)?;
-        Some((name, offset.parse::<u32>().ok()?))
-    };
-    let negative = || split(" - ").map(|(name, offset)| (name, offset.wrapping_neg()));
-    let (name, offset) = split(" + ").or_else(negative).unwrap_or((text, 0));
-    let stack_object = name.strip_prefix("%stack.").and_then(|rest| rest.split('.').next());
-    let base = match stack_object.and_then(|number| number.parse::<u32>().ok()) {
-        Some(number) => number.wrapping_add(1) << 20,
-        None => hash::of(name) as u32 & 0x3fff_0000,
-    };
-    base.wrapping_add(offset).into()
 }

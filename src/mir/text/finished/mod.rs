@@ -177,7 +177,7 @@ impl Function {
             _ => None,
         };
         if let Some(reg) = first.and_then(|first| PhysReg::tuple(Bank::Sgpr, first, 4)) {
-            Arc::make_mut(&mut self.info).insert("scratchRSrcReg".to_owned(), format!("{reg:?}"));
+            self.note("scratchRSrcReg", &format!("{reg:?}"));
         }
     }
 }
