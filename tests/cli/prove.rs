@@ -49,6 +49,21 @@ fn test_fails_each_wrong_rule_and_passes_its_twin() {
 
 #[test]
 #[ignore = "needs z3"]
+fn the_standard_rules_are_proved_but_for_those_that_the_manual_lists() {
+    let page = std::fs::read_to_string(repository("docs/verification.md")).unwrap();
+    let section = page.split("### What is not proved").nth(1).unwrap().split("\n#").next().unwrap();
+    let items = verdicts(&wavelog(&["rules", "list", "--all", "--json"]).exits(0));
+    let rules = items.iter().filter(|it| it["kind"] == "rewrite" || it["kind"] == "equality");
+    let names = rules.map(|it| it["name"].as_str().unwrap());
+    let names = Vec::from_iter(names.filter(|name| !section.contains(&format!("\n| `{name}` |"))));
+    assert!(names.contains(&"sum32") && names.contains(&"readdress"));
+    let mut arguments = vec!["rules", "prove"];
+    arguments.extend(names.iter().flat_map(|&name| ["--only", name]));
+    wavelog(&arguments).exits(0);
+}
+
+#[test]
+#[ignore = "needs z3"]
 fn the_examples_are_proved_and_their_assumptions_listed() {
     let files = std::fs::read_dir(repository("examples")).unwrap();
     let files = files.map(|it| it.unwrap().path().into_os_string().into_string().unwrap());

@@ -20,6 +20,8 @@ mod sample;
 mod search;
 mod smt;
 mod symbols;
+#[cfg(test)]
+mod tests;
 
 use wavelog_grammar::Span;
 use wavelog_grammar::rules::{Equality, Rewrite};

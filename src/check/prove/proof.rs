@@ -252,6 +252,8 @@ impl<'t, T> Prover<'_, 't, T> {
             matches!(self.terms.node(*it).op, Op::Mul | Op::Div)
                 || self.terms.node(*it).op.is_float()
         };
+        let terms = self.terms;
+        let is_hard_product = |it: &Term| is_product(terms, terms.node(*it));
         if facts.iter().any(|&it| self.terms.get(it).is_false())
             || problem.is_contradictory_for_each_mask(facts)
         {
@@ -261,14 +263,17 @@ impl<'t, T> Prover<'_, 't, T> {
             && let Some(model) = problem.search(facts).find(ROUNDS, &mut Rng::with_seed(0))
         {
             return Ok(Answer::Sat(model));
-        } else if self.is_contradictory_in_algebra(facts, budget)? {
+        } else if self.is_contradictory_in_algebra(facts)? {
             return Ok(Answer::Unsat);
         }
+        // On a product that algebra does not settle, a first try seldom gets anywhere.
+        let has_product = self.terms.beneath(facts.iter().copied()).iter().any(is_hard_product);
+        let budget = if has_product && budget < self.budget { budget / 16 } else { budget };
         self.solver.check(self.terms, facts, budget.max(1))
     }
 
     /// Whether the laws of products are enough to contradict the facts.
-    fn is_contradictory_in_algebra(&mut self, facts: &[Term], budget: u64) -> io::Result<bool> {
+    fn is_contradictory_in_algebra(&mut self, facts: &[Term]) -> io::Result<bool> {
         let (terms, symbols) = (self.terms, &self.cases.guards.symbols);
         let all = terms.beneath(facts.iter().copied());
         let has =
@@ -283,7 +288,7 @@ impl<'t, T> Prover<'_, 't, T> {
         }
         forms.dedup();
         for form in forms {
-            let budget = budget.min(self.budget / 32).max(1);
+            let budget = (self.budget / 32).max(1);
             if let Answer::Unsat = self.solver.check(terms, &abstracted(symbols, &form), budget)? {
                 return Ok(true);
             }

@@ -81,6 +81,21 @@ const STRICT_BOUNDS: i64 = 2;
 
 /// Checks that `after` does what `before` does, wherever `before` defines that.
 pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
+    check_with(before, after, options, false)
+}
+
+/// The same with each compare's true outcome, on which a rewrite may rely. Without steering a run
+/// may not reach every block, so this suits a function that has only one.
+pub fn check_unsteered(before: &Function, after: &Function) -> Verdict {
+    check_with(before, after, &Options::default(), true)
+}
+
+fn check_with(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+    exact_compares: bool,
+) -> Verdict {
     let [first, second] = [before, after].map(|function| function.target());
     if (first.generation(), first.wave_size()) != (second.generation(), second.wave_size()) {
         let targets =
@@ -101,6 +116,7 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
+        exact_compares,
         counts_accesses: has_counted_wait(before) && !ignores_waits,
         strict_typed_bounds: has_strict_bounds(before),
         ignores_waits,

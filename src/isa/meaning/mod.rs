@@ -16,6 +16,8 @@ mod op;
 mod operands;
 mod role;
 mod term;
+#[cfg(test)]
+mod tests;
 
 pub use access::{Access, GDS_WINDOW, LDS_WINDOW, SCRATCH_WINDOW, Transfer};
 pub use float::Mode;

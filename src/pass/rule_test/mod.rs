@@ -100,6 +100,14 @@ impl Instance {
             Verdict::Undecided(_) => 1,
             Verdict::Different(_) => 2,
         });
+        // A steered compare gives answers that its operands rule out, and so can fail a right rule.
+        if let (Some(Verdict::Different(_)), [old], [new]) =
+            (&worst, &before.functions[..], &after.functions[..])
+            && [old, new].iter().all(|it| it.layout().len() == 1)
+            && let same @ Verdict::Same(_) = check::check_unsteered(old, new)
+        {
+            return Ok(same);
+        }
         worst.ok_or_else(|| vec![Diagnostic::error("this MIR has no function")])
     }
 }

@@ -242,7 +242,8 @@ impl Decoder<'_> {
             self.emit_move(old_exec, exec);
             compute.to = meaning.value.map(|value| (exec, value));
         }
-        compute.site = (is_compare && !self.in_waterfall).then(|| self.next_site());
+        let is_steered = is_compare && !self.in_waterfall && !self.semantics.exact_compares;
+        compute.site = is_steered.then(|| self.next_site());
         self.emit(Action::Compute(Box::new(compute)));
         match (saved, flag) {
             (Some(saved), _) => self.emit_move(saved, old_exec),

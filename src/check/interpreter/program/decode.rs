@@ -21,6 +21,8 @@ pub struct Semantics {
     pub wrap_is_undefined: bool,
     /// Float arithmetic is computed, not hashed.
     pub exact_floats: bool,
+    /// No run chooses the outcome of a compare.
+    pub exact_compares: bool,
     /// A sum with `contract` takes a product with `contract` unrounded.
     pub fuses: Option<Fuse>,
     /// Waits, and the accesses that they count, are operations.

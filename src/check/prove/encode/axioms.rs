@@ -149,8 +149,9 @@ impl<'t> Encoder<'_, 't> {
                     Vec::from_iter(self.case.path.insts.iter().map(|it| it.0).filter(reads));
                 for (at, &a) in readers.iter().enumerate() {
                     for &b in &readers[..at] {
-                        let same =
-                            join(&self.implicit(a, reg)).equals(join(&self.implicit(b, reg)));
+                        // In a case that cannot happen, a guard may give one of them another width.
+                        let [x, y] = [a, b].map(|it| join(&self.implicit(it, reg)).zero_extend(64));
+                        let same = x.equals(y);
                         self.assume((is_between(a) & is_between(b)).implies(same));
                     }
                 }
