@@ -15,8 +15,8 @@ def simplify(bench: Bench) -> None:
 
     def both(kernel: Kernel) -> tuple[Kernel, Measure, Measure]:
         def compiled(*options: str) -> Measure:
-            arguments = ("compile", kernel.path, kernel.launch, *options)
-            return bench.measure(kernel, bench.wavelog(*arguments).stdout)
+            done = bench.wavelog("compile", kernel.path, kernel.launch, *options)
+            return bench.measure(kernel, done.stdout)
 
         return kernel, compiled(*(f"--disable={path.stem}" for path in RULE_FILES)), compiled()
 
