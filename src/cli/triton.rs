@@ -42,15 +42,14 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let options = arguments.options.get();
     let settings =
         Settings { rules: &rules, options: &options, passes: None, fallback: true, checks: false };
-    let choice = compile(&kernel, &server, &settings)?;
+    let (choice, mir) = compile(&kernel, &server, &settings)?;
     llvm::report(&sources, &choice.notices);
 
     let code = &choice.finished.assembly;
     let is_kernel = |name: &str| code.find(name).is_some_and(|it| it.is_entry);
     let verdict = choice.verdicts.iter().find(|it| is_kernel(&it.name));
-    let mir = choice.trail.last().map(|[_, _, after]| after);
     output::print_json(&json!({
-        "assembly": mir.map(|_| code.text()),
+        "assembly": mir.as_ref().map(|_| code.text()),
         "mir": mir,
         "verdict": verdict.map(|it| {
             json!({ "fallback": it.fallback, "result": it.result, "triton": it.llc })

@@ -11,6 +11,7 @@ mod apply;
 mod assign;
 mod bound;
 mod estimate;
+mod halves;
 mod hoist;
 mod order;
 mod plan;
@@ -68,16 +69,23 @@ impl Options {
     }
 }
 
-/// The function with scalar loads moved into earlier regions, which comes before planning. `None`
-/// if nothing moved.
-pub fn hoisted(facts: &Facts<'_>, options: &Options) -> Result<Option<Function>, Diagnostic> {
-    if options.steps() == 0 { Ok(None) } else { hoist::hoist_loads(facts) }
+/// What comes before planning: high halves are read in place, and scalar loads move into earlier
+/// regions. `None` if nothing changed.
+pub fn prepared(facts: &Facts<'_>, options: &Options) -> Result<Option<Function>, Diagnostic> {
+    if options.steps() == 0 {
+        return Ok(None);
+    }
+    let Some(shorter) = halves::read_in_place(facts.layout()) else {
+        return hoist::hoist_loads(facts);
+    };
+    let hoisted = hoist::hoist_loads(&Facts::new(&shorter, facts.rules()))?;
+    Ok(hoisted.or(Some(shorter)))
 }
 
 /// The function of `facts`, scheduled.
 pub fn schedule(facts: &Facts<'_>, options: &Options) -> Result<Function, Diagnostic> {
-    let hoisted = hoisted(facts, options)?;
-    let own = hoisted.as_ref().map(|function| Facts::new(function, facts.rules()));
+    let prepared = prepared(facts, options)?;
+    let own = prepared.as_ref().map(|function| Facts::new(function, facts.rules()));
     let planner = Planner::new(own.as_ref().unwrap_or(facts), *options)?;
     let mut best: Option<Plan> = None;
     for (waves, _) in planner.forecasts() {

@@ -110,3 +110,29 @@ fn compile_says_that_llc_is_too_old() {
         "{error}"
     );
 }
+
+#[test]
+fn a_high_half_is_copied_from_where_it_is_while_it_is_there() {
+    let schedule = |between: &str, target: &str| {
+        let body = format!(
+            "bb.0:
+            liveins: $vgpr0_vgpr1, $vgpr2_vgpr3
+            %x:vreg_64 = COPY $vgpr0_vgpr1
+            %y:vreg_64 = COPY $vgpr2_vgpr3
+            %t:vgpr_32 = V_LSHRREV_B32_e64 16, %x.sub1, implicit $exec
+            {between}
+            {target}:vreg_64 = COPY %t.lo16
+            S_ENDPGM 0, implicit %x, implicit %y"
+        );
+        code(&checked("schedule", "gfx1100", &function("f", &body), &[]))
+    };
+    for between in ["", "bb.1:", "%x.sub0:vreg_64 = V_MOV_B32_e32 1, implicit $exec"] {
+        assert!(!schedule(between, "%x.sub1_hi16").contains("16"), "{between}");
+        let moved = schedule(between, "%y.hi16");
+        assert!(moved.contains("= COPY %x.sub1_hi16") && !moved.contains("%t"), "{moved}");
+    }
+    let overwrite = "%x.sub1:vreg_64 = V_MOV_B32_e32 1, implicit $exec";
+    for between in [overwrite, &format!("bb.1:\n{overwrite}\nbb.2:"), "%y.sub1:vreg_64 = COPY %t"] {
+        assert!(schedule(between, "%y.hi16").contains("V_LSHRREV_B32"), "{between}");
+    }
+}

@@ -7,7 +7,7 @@ use super::attempts::Attempts;
 use super::{Candidate, Draft, Job};
 use crate::analysis::Facts;
 use crate::driver::llvm::Point;
-use crate::mir::Module;
+use crate::mir::{Function, Module};
 use crate::pass::SCHEDULE;
 use crate::schedule;
 
@@ -21,8 +21,39 @@ pub(super) fn propose(job: &Job, start: &Draft) -> Vec<Candidate> {
         && let Some(scheduled) = job.advance(&unscheduled, Point::Scheduled)
     {
         schedule_from(job, &scheduled, &mut candidates);
+        if unscheduled.module.functions.iter().any(|it| still_spills(job, it.name(), &candidates)) {
+            candidates.extend(in_llvms_order(job, &unscheduled));
+        }
     }
     candidates
+}
+
+/// Whether LLVM's own result spills, and no candidate may replace it.
+fn still_spills(job: &Job, name: &str, candidates: &[Candidate]) -> bool {
+    let reference = job.cost(&job.reference, name);
+    let wins = |candidate: &Candidate| job.cost(&candidate.assembly, name).may_replace(&reference);
+    reference.spills > 0 && !candidates.iter().any(wins)
+}
+
+/// What LLVM's scheduler makes of the code once it is prepared, if preparing changes it.
+fn in_llvms_order(job: &Job, unscheduled: &Draft) -> Option<Candidate> {
+    let mut module = Module::clone(&unscheduled.module);
+    let has_changed = prepare_all(job, &mut module.functions)?;
+    let draft = has_changed.then(|| unscheduled.after(SCHEDULE, module, Point::Unscheduled))?;
+    job.finish(draft, true)
+}
+
+/// Says whether any function has changed.
+fn prepare_all(job: &Job, functions: &mut [Function]) -> Option<bool> {
+    let (rules, options) = (job.settings.rules, job.settings.options.schedule);
+    let mut has_changed = false;
+    for function in functions {
+        let prepared = job.keep(schedule::prepared(&Facts::new(function, rules), &options))?;
+        if let Some(new) = prepared {
+            (*function, has_changed) = (new, true);
+        }
+    }
+    Some(has_changed)
 }
 
 /// Adds the candidates that one start leads to, and says whether another start is wanted.
@@ -30,9 +61,8 @@ fn schedule_from(job: &Job, start: &Draft, candidates: &mut Vec<Candidate>) -> O
     let (rules, options) = (job.settings.rules, job.settings.options.schedule);
     let is_spare = start.point == Point::Scheduled;
     let mut functions = start.module.functions.clone();
-    for function in functions.iter_mut().filter(|_| !is_spare) {
-        let hoisted = job.keep(schedule::hoisted(&Facts::new(function, rules), &options))?;
-        hoisted.into_iter().for_each(|new| *function = new);
+    if !is_spare {
+        prepare_all(job, &mut functions)?;
     }
     let facts: Vec<Facts> = functions.iter().map(|it| Facts::new(it, rules)).collect();
     let all_attempts = facts.iter().map(|facts| Attempts::new(job, facts, options, is_spare));

@@ -213,7 +213,7 @@ impl Input {
 
     /// An error of llc's, with the file's name in it.
     pub fn named(&self, error: Diagnostic) -> Diagnostic {
-        // Floats are spelled so since LLVM 23.
+        // Later versions spell floats so.
         if error.notes.iter().any(|note| note.contains(" f0x")) {
             return too_new(&self.name);
         }

@@ -25,6 +25,10 @@ pub use server::Server;
 
 /// The name of Triton's own compilation. Candidates count from 1.
 const REFERENCE: usize = 0;
+/// Where a schedule of ours cannot fit, these make the allocator place tuples first, and store a value that
+/// a loop only reads once, above the loop. Left alone, it stores such values in every round.
+const SPILLING: [&str; 2] =
+    ["-split-spill-mode=size", "-greedy-regclass-priority-trumps-globalness"];
 
 /// A kernel on its way through Triton.
 pub struct Kernel<'a> {
@@ -49,20 +53,25 @@ struct Triton<'a> {
 struct Run {
     mir: Arc<str>,
     from: Point,
-    flags: &'static [&'static str],
+    flags: Vec<&'static str>,
 }
 
+/// Also gives the MIR that the allocator saw, if the result is wavelog's.
 pub fn compile(
     kernel: &Kernel,
     server: &Server,
     settings: &Settings,
-) -> Result<Choice, Diagnostic> {
+) -> Result<(Choice, Option<String>), Diagnostic> {
     let (ir, reference) = (IrModule::read(kernel.ir), Assembly::read(kernel.assembly.to_owned())?);
     let first_point = first_point(settings);
-    Ok(search(
-        &Triton { kernel, server, ir, reference, first_point, runs: Mutex::default() },
-        settings,
-    )?)
+    let backend = Triton { kernel, server, ir, reference, first_point, runs: Mutex::default() };
+    let choice = search(&backend, settings)?;
+    let scheduled = |run: Run| match run.from {
+        Point::Scheduled => Ok(run.mir.to_string()),
+        from => server.run(&run.mir, (from, Point::Scheduled), &[])?.text(),
+    };
+    let mir = backend.run(choice.finished.id).map(scheduled).transpose()?;
+    Ok((choice, mir))
 }
 
 /// Each stop of LLVM costs time, so the early ones are made only for passes of the user's.
@@ -80,6 +89,12 @@ fn first_point(settings: &Settings) -> Point {
 }
 
 impl Triton<'_> {
+    /// `None` for the reference.
+    fn run(&self, id: usize) -> Option<Run> {
+        let runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        runs.get(id.checked_sub(1)?).cloned()
+    }
+
     fn advance(&self, text: &str, from: Point, to: Point) -> Result<Draft, Diagnostic> {
         let mir = self.server.run(text, (from, to), &[])?.text()?;
         Draft::read(&mir, to, self.kernel.dynamic_lds)
@@ -129,8 +144,10 @@ impl Backend for Triton<'_> {
 
     fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic> {
         check_stacks(&draft.module)?;
-        let flags: &[&str] = if reschedules { &[] } else { &["-enable-post-misched=false"] };
-        let text = self.server.run(&draft.text, (draft.point, Point::Assembly), flags)?.text()?;
+        let spilling = if draft.point == Point::Scheduled { &SPILLING[..] } else { &[] };
+        let order = (!reschedules).then_some("-enable-post-misched=false");
+        let flags: Vec<&str> = spilling.iter().copied().chain(order).collect();
+        let text = self.server.run(&draft.text, (draft.point, Point::Assembly), &flags)?.text()?;
         // The count follows this code, so the search still holds it against Triton's.
         let assembly = Assembly::read(text)?.with_user_sgprs(&padded_user_sgprs(&draft.module))?;
         let assembly = self.launched(assembly.with_dynamic_lds_of(&self.reference)?);
@@ -140,11 +157,8 @@ impl Backend for Triton<'_> {
     }
 
     fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic> {
-        if id == REFERENCE {
-            return Ok(None);
-        }
-        let run = self.runs.lock().unwrap_or_else(PoisonError::into_inner)[id - 1].clone();
-        let flags = [run.flags, &["-verify-machineinstrs"]].concat();
+        let Some(run) = self.run(id) else { return Ok(None) };
+        let flags = [&run.flags[..], &["-verify-machineinstrs"]].concat();
         let answer = self.server.run(&run.mir, (run.from, Point::Assembly), &flags)?;
         match Complaint::read(&answer.errors) {
             Some(complaint) => Ok(Some(complaint)),
