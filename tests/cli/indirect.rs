@@ -107,10 +107,11 @@ fn every_width_and_index_means_the_same_on_every_cpu() {
         let output = checked("indirect", cpu, &all_accesses(cpu, is_allocated), &[]);
         assert!(!output.contains("SI_INDIRECT"));
         for function in output.split("\n...") {
-            let is_per_lane = ["f_32_true_0", "f_32_true_1", "f_32_false_0", "f_32_false_1"]
-                .iter()
-                .any(|it| function.contains(it));
-            assert_eq!(function.contains("S_CBRANCH_EXECNZ"), is_per_lane, "{cpu}: {function}");
+            let has = |parts: &[&str]| parts.iter().any(|it| function.contains(it));
+            let is_long = has(&["name: f_16_", "name: f_32_"]);
+            let is_per_lane = has(&["_true_0_", "_true_1_", "_false_0_", "_false_1_"]);
+            let is_loop = function.contains("S_CBRANCH_EXECNZ");
+            assert_eq!(is_loop, is_long && is_per_lane, "{cpu}: {function}");
         }
     }
 }

@@ -304,9 +304,9 @@ fn a_rewrite_fires_on_what_another_only_proposes() {
         match %d = V_LSHLREV_B32_e64(src0: %n, src1: %t) where constant(%n) == 0;
         emit { %d = %t; }
     }";
-    let code = "%z:vgpr_32 = V_MOV_B32_e32 0, implicit $exec
-        %d:vgpr_32 = V_ADD_LSHL_U32_e64 %x, %y, %z, implicit $exec
-        S_ENDPGM 0, implicit %d";
+    let code = "%u:vgpr_32 = V_ADD_U32_e64 %x, %y, 0, implicit $exec
+        %d:vgpr_32 = V_ADD_LSHL_U32_e64 %x, %y, 0, implicit $exec
+        S_ENDPGM 0, implicit %d, implicit %u";
     for alone in [split, cancel] {
         assert_eq!(run_rules(alone, code), function(code));
     }
