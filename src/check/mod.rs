@@ -8,5 +8,6 @@ mod verify;
 pub use generate::{Form, generate};
 pub use interpreter::work_items::WorkItemId;
 pub use verify::{
-    Coverage, Options, Verdict, check, check_module, check_unsteered, doubt, note_fences, undecided,
+    Coverage, Options, Verdict, check, check_module, check_unsteered, doubt, has_misfit,
+    note_fences, undecided,
 };

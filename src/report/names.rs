@@ -35,6 +35,6 @@ mod tests {
             assert!(is_called(name, wanted), "{wanted}");
         }
         assert!(!is_called(name, "scale<float, 8>") && !is_called(name, "sca"));
-        assert_eq!(["f", "_Zoo"].map(demangled), ["f", "_Zoo"]);
+        assert_eq!(["f", "_Z9cut"].map(demangled), ["f", "_Z9cut"]);
     }
 }

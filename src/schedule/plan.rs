@@ -35,7 +35,9 @@ const PACKING_STEPS: u64 = 500;
 const MOST_RECOMPUTED: f64 = 6.0;
 /// A time within this factor of the least that the units allow is not worth a search. Waves take a
 /// while to start and to end, so even the best order stays a few percent above the least.
-const SATURATED: f64 = 1.04;
+const SATURATED: f64 = 1.03;
+/// The same for the estimate, which has no such start and end.
+const SATURATED_BY_ESTIMATE: f64 = 1.01;
 
 /// The occupancy that a schedule is made for, and the vector registers that it may fill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +121,13 @@ impl<'a, 'f> Planner<'a, 'f> {
         let least = estimate::least_time(function, &self.regions, &self.limits.rates);
         self.is_saturated = reached.spills == 0 && reached.time.miss <= least * SATURATED;
         debug!(function = function.name(), least, self.is_saturated, "bounded");
+    }
+
+    /// The search goes by the estimate, so it can add nothing to a forecast that meets the bound.
+    pub fn settle_for(&mut self, forecast: Cost) {
+        let least = estimate::least_time(self.facts.function(), &self.regions, &self.limits.rates);
+        self.is_saturated |=
+            forecast.spills == 0 && forecast.time.miss <= least * SATURATED_BY_ESTIMATE;
     }
 
     /// So many waves, with `margin` registers or a usual few left for the gaps between tuples.

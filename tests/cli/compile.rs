@@ -60,7 +60,15 @@ fn keep_leaves_the_passes_behind_the_result() {
     names.sort();
     assert_eq!(
         names,
-        ["merge.in.mir", "merge.out.mir", "notes.txt", "schedule.in.mir", "schedule.out.mir"]
+        [
+            "merge.in.mir",
+            "merge.out.mir",
+            "notes.txt",
+            "schedule.in.mir",
+            "schedule.out.mir",
+            "simplify.in.mir",
+            "simplify.out.mir"
+        ]
     );
     folder.wavelog(&["verify", "kept/schedule.in.mir", "kept/schedule.out.mir"]).exits(0);
 }

@@ -16,6 +16,8 @@ const CASES: usize = 96;
 const STARTS: usize = 32;
 /// A start with more cases than this has the rest left out.
 const CASES_OF_A_START: usize = 4096;
+/// The literals that may be run to find cases, for all starts together.
+const STEPS: u64 = 600_000;
 const EXAMPLES: usize = 32;
 /// The rounds of all searches for counterexamples together, and the most of one.
 const ROUNDS: usize = 4000;
@@ -82,17 +84,19 @@ fn choose<'t>(cases: &Cases<'t>, rng: &mut Rng) -> Vec<Case<'t>> {
     let mut order = Vec::from_iter(0..starts.len());
     rng.shuffle(&mut order);
     let share = CASES / starts.len().clamp(1, STARTS);
-    let mut chosen = Vec::new();
+    let (mut chosen, mut spent) = (Vec::new(), 0);
     for at in order {
         let mut own = Vec::new();
         // What has been found serves, even if the rest cannot be.
-        let _ = cases.each(&starts[at], 1, &mut |case| {
-            own.push(((at, own.len()), case));
-            if own.len() < CASES_OF_A_START { Ok(()) } else { Err(Halt::Done) }
+        spent += cases.guards.within(STEPS / starts.len().clamp(1, STARTS) as u64, || {
+            _ = cases.each(&starts[at], 1, &mut |case| {
+                own.push(((at, own.len()), case));
+                if own.len() < CASES_OF_A_START { Ok(()) } else { Err(Halt::Done) }
+            });
         });
         rng.shuffle(own.get_mut(1..).unwrap_or_default());
         chosen.extend(own.into_iter().take(share));
-        if chosen.len() >= CASES {
+        if chosen.len() >= CASES || spent >= STEPS {
             break;
         }
     }

@@ -33,6 +33,7 @@ mod waits;
 use wavelog_grammar::Diagnostic;
 
 use self::change::Change;
+pub use self::fields::has_misfit;
 pub use self::lowering::{doubt, note_fences};
 pub use self::report::undecided;
 use self::search::Search;

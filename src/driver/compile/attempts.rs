@@ -74,10 +74,17 @@ impl<'a> Attempts<'a> {
         if effort < THOROUGH {
             planner.compete_with(reference);
         }
+        let forecasts = planner.forecasts();
+        if let Some(&(_, cheapest)) = forecasts.first()
+            && effort < THOROUGH
+            && reference.spills == 0
+        {
+            planner.settle_for(cheapest);
+        }
         let left = if is_spare || planner.is_saturated { 1 } else { ATTEMPTS[effort] };
         Ok(Attempts {
             function,
-            forecasts: planner.forecasts().into(),
+            forecasts: forecasts.into(),
             planner,
             reference,
             best: reference,

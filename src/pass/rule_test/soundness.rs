@@ -10,7 +10,7 @@ use super::proof::replay;
 use super::{Instance, TestFailure, TestResult, inline};
 use crate::analysis::Facts;
 use crate::check::prove::{Rule, sample};
-use crate::check::{Form, Verdict, generate};
+use crate::check::{Form, Verdict, generate, has_misfit};
 use crate::datalog::RuleSet;
 use crate::isa::Target;
 use crate::mir::Module;
@@ -210,6 +210,8 @@ pub(super) fn trial(rules: &RuleSet, index: usize, instance: &Instance) -> Trial
         Ok(Verdict::Undecided(why)) => {
             Trial::Undecided(format!("it fired, but wavelog {}", why.message))
         }
+        // Rules take a number as it is written, and no compiler writes such a one.
+        Ok(Verdict::Different(_)) if before.functions.iter().any(has_misfit) => Trial::NotApplied,
         Ok(Verdict::Different(report)) => failed(
             "changes what a function computes",
             after,

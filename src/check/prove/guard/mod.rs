@@ -159,6 +159,13 @@ impl<'t> Guards<'t> {
         }
     }
 
+    /// Does some work within so many steps, and says how many it took.
+    pub fn within(&self, steps: u64, work: impl FnOnce()) -> u64 {
+        let before = self.steps.replace(steps);
+        work();
+        steps - self.steps.replace(before)
+    }
+
     fn note_unread(&self, span: Span) {
         let mut unread = self.unread.borrow_mut();
         if !unread.contains(&span) {
