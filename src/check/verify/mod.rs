@@ -85,8 +85,9 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
     check_with(before, after, options, false)
 }
 
-/// The same with each compare's true outcome, on which a rewrite may rely. Without steering a run
-/// may not reach every block, so this suits a function that has only one.
+/// The same with what a rewrite may rely on: each compare's true outcome, and that no load has an
+/// undefined address. Without steering a run may not reach every block, so this suits a function
+/// that has only one.
 pub fn check_unsteered(before: &Function, after: &Function) -> Verdict {
     check_with(before, after, &Options::default(), true)
 }
@@ -118,6 +119,7 @@ fn check_with(
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
         exact_compares,
+        loads_fault: exact_compares,
         counts_accesses: has_counted_wait(before) && !ignores_waits,
         strict_typed_bounds: has_strict_bounds(before),
         ignores_waits,

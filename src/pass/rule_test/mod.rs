@@ -104,9 +104,10 @@ impl Instance {
         if let (Some(Verdict::Different(_)), [old], [new]) =
             (&worst, &before.functions[..], &after.functions[..])
             && [old, new].iter().all(|it| it.layout().len() == 1)
-            && let same @ Verdict::Same(_) = check::check_unsteered(old, new)
+            && let other @ (Verdict::Same(_) | Verdict::Undecided(_)) =
+                check::check_unsteered(old, new)
         {
-            return Ok(same);
+            return Ok(other);
         }
         worst.ok_or_else(|| vec![Diagnostic::error("this MIR has no function")])
     }

@@ -22,8 +22,8 @@ impl Machine<'_, '_> {
         let mut located = self.locate(access, lanes::span(active));
         located.undefined |= self.outside_the_stack(access, active, &located);
         self.log(access, active, &located);
-        self.trace.is_undefined |=
-            located.undefined & active != 0 && (access.store || access.ordered);
+        self.trace.is_undefined |= located.undefined & active != 0
+            && (access.store || access.ordered || self.program.semantics.loads_fault);
         if access.ordered {
             self.show_access(access, active, &located);
         }

@@ -23,6 +23,8 @@ pub struct Semantics {
     pub exact_floats: bool,
     /// No run chooses the outcome of a compare.
     pub exact_compares: bool,
+    /// A load from an undefined address may fault, and does not just give an undefined value.
+    pub loads_fault: bool,
     /// A sum with `contract` takes a product with `contract` unrounded.
     pub fuses: Option<Fuse>,
     /// Waits, and the accesses that they count, are operations.
