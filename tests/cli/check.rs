@@ -223,3 +223,25 @@ fn a_finding_has_its_derivation_and_its_source_line() {
     let why = folder.wavelog(&["explain", "k.s", "in_flight(line 4, _, line 6, _)"]).exits(0);
     assert!(why.contains("by issued"), "{why}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_a_later_llvm_prints_is_read() {
+    let pair = "v_dual_mul_f32 v2, v0, v4 :: v_dual_mul_f32 v3, 2.0, v4";
+    let text = kernel("gfx1201", &format!("v_mov_b32 v4, 0; {pair}"))
+        .replace("amdgcn-amd-amdhsa-", "amdgpu12.01-amd-amdhsa-unknown")
+        .replace(".end_amdhsa", ".amdhsa_inst_pref_size instprefsize(8)\n.end_amdhsa");
+    assert_eq!(findings(&text), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_kernel_that_calls_has_the_offset_of_its_stack() {
+    let source = "int other(int); kernel void k(global int *p) { *p = other(*p); }";
+    let folder = Folder::with(&[("k.cl", source)]);
+    let path = folder.path("k.cl");
+    let flags = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-O3", "-S", "-o-"];
+    let assembly =
+        crate::compile::tool("clang-22", &[&flags[..], &[path.to_str().unwrap()]].concat());
+    assert_eq!(findings(&assembly), [""; 0]);
+}

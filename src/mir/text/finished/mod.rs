@@ -136,6 +136,9 @@ impl Function {
             for (line, mut inst) in insts.by_ref().take(listed.lines.len()) {
                 let span: Span = source.statement(line);
                 inst.origins.push(span);
+                for at in source.shared_sources(line).map_or(Vec::new(), |it| it.0) {
+                    share_source(&mut inst, at);
+                }
                 inst.attachments.extend(source.debug_location(line));
                 let is_branch = inst.has(Flag::Branch);
                 for operand in inst.operands.iter_mut().filter(|_| is_branch) {
@@ -179,6 +182,15 @@ impl Function {
         if let Some(reg) = first.and_then(|first| PhysReg::tuple(Bank::Sgpr, first, 4)) {
             self.note("scratchRSrcReg", &format!("{reg:?}"));
         }
+    }
+}
+
+/// Gives a pair's second half the first or second source of its first half.
+fn share_source(pair: &mut Instruction, at: usize) {
+    let [from, to] = if at == 1 { ["src0X", "src0Y"] } else { ["vsrc1X", "vsrc1Y"] };
+    let to = pair.opcode.and_then(|it| it.info().operand_index(to));
+    if let Some((from, to)) = pair.operand(from).cloned().zip(to) {
+        pair.operands[to] = from;
     }
 }
 

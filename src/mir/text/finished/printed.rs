@@ -103,7 +103,14 @@ impl<'a> Printed<'a> {
             } else if let Some(name) = line.strip_prefix("\t.amdhsa_kernel ") {
                 kernel = name.trim_matches('"');
             } else if line.starts_with("\t\t.amdhsa_") {
-                printed.descriptors.entry(kernel).or_default().extend(setting(line.trim()));
+                // Whether a kernel that calls gets a register may be left to the linker.
+                let key = line.split_whitespace().next().unwrap_or_default();
+                let asked = key.starts_with(".amdhsa_system_sgpr_").then_some((key, 1));
+                printed
+                    .descriptors
+                    .entry(kernel)
+                    .or_default()
+                    .extend(setting(line.trim()).or(asked));
             }
         }
         printed.bodies.push(body);

@@ -67,6 +67,24 @@ fn location(operands: &str, files: &FxHashMap<&str, String>) -> Option<Arc<str>>
     )
 }
 
+/// The sources that both halves of a dual-issue pair take from one VGPR, as places among a half's
+/// operands, and the pair with another VGPR there. gfx12 allows such a pair, and LLVM 22 refuses it.
+fn without_shared_sources(statement: &str) -> Option<(Vec<usize>, String)> {
+    let (first, second) = statement.split_once(" :: ")?;
+    let ours: Vec<&str> = first.split(", ").collect();
+    let mut theirs: Vec<String> = second.split(", ").map(str::to_owned).collect();
+    let mut shared = Vec::new();
+    for (at, (ours, theirs)) in ours.iter().zip(&mut theirs).enumerate().skip(1).take(2) {
+        if let Some(number) = ours.strip_prefix('v').and_then(|it| it.parse::<u8>().ok())
+            && ours == theirs
+        {
+            *theirs = format!("v{}", number ^ 1);
+            shared.push(at);
+        }
+    }
+    (!shared.is_empty()).then(|| (shared, format!("{first} :: {}", theirs.join(", "))))
+}
+
 impl AssemblySource {
     pub fn new(text: &str, id: SourceId) -> AssemblySource {
         let mut source = AssemblySource {
@@ -99,6 +117,8 @@ impl AssemblySource {
                     let id = operands.find("gfx").map(|at| operands[at..].trim_end_matches('"'));
                     (source.target_id, is_hidden) = (id.map(str::to_owned), true);
                 }
+                // Its value may be a formula that only later versions know.
+                ".amdhsa_inst_pref_size" => is_hidden = true,
                 ".file" => {
                     files.extend(file(operands));
                     is_hidden = true;
@@ -157,7 +177,12 @@ impl AssemblySource {
     /// number them.
     pub fn for_assembler(&self) -> String {
         let mut out = String::with_capacity(self.text.len());
-        for ((_, line), &is_hidden) in lines(&self.text, 0..self.text.len()).zip(&self.is_hidden) {
+        for (number, (_, line)) in lines(&self.text, 0..self.text.len()).enumerate() {
+            if let Some((_, pair)) = self.shared_sources(number) {
+                out.extend([&pair, "\n"]);
+                continue;
+            }
+            let is_hidden = self.is_hidden[number];
             let line = if is_hidden { "" } else { line.trim_start_matches('\u{feff}').trim_end() };
             // llc quotes a name that is not plain everywhere but here, where llvm-mc needs it too.
             match line.strip_prefix("\t.amdhsa_kernel ").filter(|it| !it.contains(['"', ' ', '\\']))
@@ -167,6 +192,12 @@ impl AssemblySource {
             }
         }
         out
+    }
+
+    pub(super) fn shared_sources(&self, line: usize) -> Option<(Vec<usize>, String)> {
+        let statement = &self.text[self.statements.get(line)?.clone()];
+        let is_gfx12 = self.target_id.as_ref()?.starts_with("gfx12");
+        (is_gfx12 && statement.starts_with("v_dual_")).then(|| without_shared_sources(statement))?
     }
 
     /// Whether a kernel's descriptor or metadata asks for waves of 64 lanes.
