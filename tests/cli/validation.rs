@@ -148,3 +148,13 @@ fn passes_run_after_allocation_and_before_emission() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_prologue_of_preloaded_arguments_is_no_difference() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) inreg %to, i32 inreg %value) {\n\
+              store i32 %value, ptr addrspace(1) %to\nret void\n}\n";
+    let run = Folder::with(&[("k.ll", ir)]).wavelog(&["compile", "k.ll", "--cpu=gfx942"]);
+    assert!(!run.stderr.contains("warning"), "{run:?}");
+    assert!(run.exits(0).contains("kernarg_preload_length 3"));
+}

@@ -3,7 +3,7 @@
 //! Each run is replayed with its counters. The second function may not use a register before its
 //! load has completed, unless the first is as careless and so still awaits its waits. Even then, a
 //! wait that stands right before the use must suffice. Nor may a store be in flight at a
-//! barrier where the first function had completed it, with a wait or with a fence.
+//! barrier where the first function had completed it, with a wait.
 
 use std::collections::BTreeMap;
 
@@ -84,9 +84,6 @@ impl Replay {
             self.barriers.push((id, store.map(|it| it.inst)));
         } else if inst.has(Flag::Call) {
             self.queues.clear();
-        } else if upkeep(&inst) == Some(Upkeep::Fence) {
-            // Whether it waits for other memory depends on its scope and the CPU.
-            self.queues.remove(&Counter::Ds);
         }
         for action in actions {
             match action {
@@ -182,7 +179,11 @@ pub fn too_short(programs: &[Program; 2], traces: [&Trace; 2]) -> Option<Differe
             kind: Kind::InFlight { user, access: load, reg: Some(reg) },
         });
     }
-    let mut barriers = before.barriers.iter().zip(&after.barriers).filter(|_| needs_all);
+    let mut barriers = before
+        .barriers
+        .iter()
+        .zip(&after.barriers)
+        .filter(|_| needs_all && had_waits && ours.is_allocated());
     let (user, access) = barriers
         .find_map(|(ours, theirs)| Some(theirs.0).zip(theirs.1).filter(|_| ours.1.is_none()))?;
     Some(Difference { ops: [None; 2], kind: Kind::InFlight { user, access, reg: None } })

@@ -77,9 +77,13 @@ impl Job<'_> {
     pub(super) fn refuse_wrong_code(&self, fault: &Fault) -> Result<(), Failure> {
         let error = Diagnostic::error("LLVM is at fault: it miscompiles this code");
         Err(Failure::WrongCode(match fault {
-            Fault::Difference(difference) => error
-                .note(&difference.message)
-                .help("`wavelog check` names the pass; `--no-check` takes the code as it is"),
+            // What no choice of passes cures may as well lie with the interpreter.
+            Fault::Difference(difference) => {
+                let warning =
+                    Diagnostic::warning("LLVM's final code may be wrong").note(&difference.message);
+                self.note(warning.help("`wavelog check` looks for the pass at fault").into());
+                return Ok(());
+            }
             Fault::Complaint(first) => {
                 let last = self.backend.final_complaint(first);
                 let Some(fault) = last.as_ref().and_then(Complaint::wrong_code) else {

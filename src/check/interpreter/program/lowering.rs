@@ -128,9 +128,14 @@ impl Decoder<'_> {
 
     /// A kernel whose arguments are preloaded starts by loading them, for firmware that cannot.
     fn stands_in_for_preload(&self, inst: &Instruction) -> bool {
+        let function = self.function;
+        let entry = function.layout().first().copied();
+        // In MIR that block is added after the others have got their last numbers.
+        let is_added = function.setting("numKernargPreloadSGPRs") > Some(0)
+            && entry.is_some_and(|it| function[it].number != 0);
         inst.has(Flag::Smem)
-            && inst.block() == self.function.layout().first().copied()
-            && self.function.setting(".amdhsa_user_sgpr_kernarg_preload_length") > Some(0)
+            && inst.block() == entry
+            && (is_added || function.setting(".amdhsa_user_sgpr_kernarg_preload_length") > Some(0))
     }
 
     /// How many instructions on the next one stands that names a symbol. Those between are one word long.
