@@ -27,6 +27,7 @@ pub use server::Server;
 const REFERENCE: usize = 0;
 /// Where a schedule of ours cannot fit, these make the allocator place tuples first, and store a value that
 /// a loop only reads once, above the loop. Left alone, it stores such values in every round.
+/// They are kept for kernels that spill in Triton's hands, as they make some others spill.
 const SPILLING: [&str; 2] =
     ["-split-spill-mode=size", "-greedy-regclass-priority-trumps-globalness"];
 
@@ -144,7 +145,9 @@ impl Backend for Triton<'_> {
 
     fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic> {
         check_stacks(&draft.module)?;
-        let spilling = if draft.point == Point::Scheduled { &SPILLING[..] } else { &[] };
+        let is_crowded = self.reference.functions.iter().any(|it| it.figures.spills > 0);
+        let spilling =
+            if is_crowded && draft.point == Point::Scheduled { &SPILLING[..] } else { &[] };
         let order = (!reschedules).then_some("-enable-post-misched=false");
         let flags: Vec<&str> = spilling.iter().copied().chain(order).collect();
         let text = self.server.run(&draft.text, (draft.point, Point::Assembly), &flags)?.text()?;
