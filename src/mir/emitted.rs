@@ -47,6 +47,10 @@ impl Function {
                 let inst = &mut emitted.insts[inst.index()];
                 inst.bundled.clear();
                 inst.drop_liveness_operands();
+                if inst.has(Flag::Call) || inst.has(Flag::Return) {
+                    // It passes these on untouched, and the code that it goes to waits for them.
+                    inst.operands.retain(|it| it.as_reg().is_none_or(|reg| !reg.implicit));
+                }
                 inst.narrow_vcc(self.target());
                 inst.regs_mut().for_each(|it| it.internal = false);
             }
