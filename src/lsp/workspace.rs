@@ -1,4 +1,7 @@
 //! The documents that the editor has open, and its settings.
+//!
+//! A document holds what `mir` makes of it, and `mir` and `commands` read the workspace, so the
+//! three import each other.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,6 @@
 //! `rules prove`, and the replay of counterexamples by the real engine and the interpreter.
+//!
+//! It and `soundness` import each other: a replay is one trial, and a test replays what it finds.
 
 use std::io;
 

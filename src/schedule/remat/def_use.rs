@@ -1,4 +1,6 @@
 //! Who writes and reads each register, kept up to date as instructions are copied and removed.
+//!
+//! It and `price` import each other, as a copy is made at the site that an offer has priced.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -1,4 +1,6 @@
 //! Decodes the instructions that `isa::meaning` has a term for.
+//!
+//! It is a part of the decoder in `decode`, which holds its code, so the two import each other.
 
 use std::rc::Rc;
 
