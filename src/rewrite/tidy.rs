@@ -30,6 +30,12 @@ impl Tidy {
         self.reread.extend(uses.flat_map(|operand| function.units(operand)).map(|(reg, _)| reg));
     }
 
+    /// The same, where it may have left a loop in which its result is still read.
+    pub fn placed(&mut self, function: &Function, inst: Inst) {
+        self.moved(function, inst);
+        self.reread.extend(function[inst].results().map(|result| result.reg));
+    }
+
     pub fn removed(&mut self, function: &Function, inst: Inst) {
         self.dropped.extend(function[inst].regs().filter_map(|operand| operand.reg.as_virtual()));
     }

@@ -204,3 +204,27 @@ fn a_scalar_load_loses_the_half_that_nothing_reads() {
     let output = simplified("gfx1030", code);
     assert!(output.contains("S_LOAD_DWORDX4_IMM %p, 48, 0"), "{output}");
 }
+
+#[test]
+fn a_value_that_leaves_a_loop_is_not_killed_inside_it() {
+    let mir = "---
+name: f
+tracksRegLiveness: true
+body: |
+  bb.0:
+    liveins: $vgpr0, $vgpr1
+    %x:vgpr_32 = COPY $vgpr0
+    %y:vgpr_32 = COPY $vgpr1
+  bb.1:
+    %same:vgpr_32 = V_XOR_B32_e32 %x, %y, implicit $exec
+    DS_WRITE_B32_gfx9 %x, killed %same, 0, 0, implicit $exec :: (volatile store (s32), addrspace 3)
+    S_CBRANCH_SCC1 %bb.1, implicit undef $scc
+  bb.2:
+    S_ENDPGM 0
+...
+";
+    let arguments = ["run", "-", "--cpu=gfx900", "--passes=simplify"];
+    let output = crate::wavelog_with_input(&arguments, mir).exits(0);
+    let (before_loop, in_loop) = output.split_once("bb.1:").unwrap();
+    assert!(before_loop.contains("V_XOR_B32") && !in_loop.contains("killed"), "{output}");
+}

@@ -145,7 +145,7 @@ impl Writer<'_> {
             }
         }
         let added: Vec<Inst> = code.into_iter().map(|inst| self.function.add_inst(inst)).collect();
-        added.iter().for_each(|&inst| self.tidy.moved(&self.function, inst));
+        added.iter().for_each(|&inst| self.tidy.placed(&self.function, inst));
         Some(added)
     }
 
@@ -172,7 +172,7 @@ impl Writer<'_> {
             (operand.reg, operand.shows_class) = (reg, operand.is_def);
         }
         if !renamed.is_empty() || !step.place.is_own() {
-            self.tidy.moved(&self.function, inst);
+            self.tidy.placed(&self.function, inst);
         }
         Some(inst)
     }
