@@ -120,13 +120,7 @@ impl<'a> Checker<'a> {
                 source,
             });
         };
-        let opcode = if is_opcode(name.text) {
-            self.opcode(name)
-        } else {
-            let var = self.read(name);
-            self.expect(name.span, self.scope.ty(var), Some(Type::Opcode));
-            Expr::Var(var)
-        };
+        let opcode = self.emitted_opcode(name, Self::opcode);
         self.check_operand_names(name, given, &["bytes", "skip"]);
         let arguments = (given.iter())
             .map(|ast::Argument { role, value }| match role {
@@ -139,6 +133,20 @@ impl<'a> Checker<'a> {
             .collect();
         let targets = targets.iter().map(|target| self.emit_target(target, names)).collect();
         Some(StatementKind::Instruction { targets, opcode, arguments })
+    }
+
+    /// The opcode of a new instruction: one that `spelled` looks up, or a variable that holds one.
+    pub(super) fn emitted_opcode(
+        &mut self,
+        name: Name<'a>,
+        spelled: fn(&mut Self, Name<'a>) -> Expr,
+    ) -> Expr {
+        if is_opcode(name.text) {
+            return spelled(self, name);
+        }
+        let var = self.read(name);
+        self.expect(name.span, self.scope.ty(var), Some(Type::Opcode));
+        Expr::Var(var)
     }
 
     pub(super) fn split_piece(

@@ -218,13 +218,7 @@ impl<'a> Checker<'a> {
         let target = |piece| Target { place: place.clone(), class: None, piece };
         let kinds = match self.shape(term) {
             Shape::Instruction(name, given) => {
-                let opcode = if is_opcode(name.text) {
-                    self.term_opcode(name)
-                } else {
-                    let var = self.read(name);
-                    self.expect(name.span, self.scope.ty(var), Some(Type::Opcode));
-                    Expr::Var(var)
-                };
+                let opcode = self.emitted_opcode(name, Self::term_opcode);
                 let arguments = self.term_arguments(name, given, emit);
                 // With `..root` and no target, an instruction takes over the root's results.
                 let inherits = arguments.iter().any(|it| matches!(it, Argument::Inherit(_)));
