@@ -16,6 +16,11 @@ fn words(line: &str) -> Vec<&str> {
 }
 
 fn check(page: &str) {
+    check_blocks_about(page, "");
+}
+
+/// Leaves the `console` blocks that lack this text as they are.
+fn check_blocks_about(page: &str, subject: &str) {
     let folder = Folder::with(&[]);
     for shared in ["examples", "tests"] {
         std::os::unix::fs::symlink(repository(shared), folder.path(shared)).unwrap();
@@ -27,7 +32,7 @@ fn check(page: &str) {
         let (info, body) = block.split_once('\n').unwrap();
         if let Some((_, name)) = info.split_once("title=") {
             std::fs::write(folder.path(name.trim_matches('"')), body).unwrap();
-        } else if info == "console" {
+        } else if info == "console" && body.contains(subject) {
             let mut transcript = String::from("console\n");
             for command in body.lines().filter_map(|line| line.strip_prefix("$ wavelog ")) {
                 let run = folder.wavelog(&words(command));
@@ -45,6 +50,16 @@ fn check(page: &str) {
 #[ignore = "needs z3"]
 fn the_tutorial_is_true() {
     check("docs/tutorial.md");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn the_readme_shows_a_real_rule_with_its_proof_and_its_explanation() {
+    check_blocks_about("README.md", "shift_add");
+    let read = |file| std::fs::read_to_string(repository(file)).unwrap();
+    let (readme, rules) = (read("README.md"), read("examples/shift_add.rules"));
+    let code = rules.lines().filter(|line| !line.is_empty() && !line.starts_with("//"));
+    assert!(readme.contains(&format!("```\n{}\n```", code.collect::<Vec<_>>().join("\n"))));
 }
 
 #[test]
