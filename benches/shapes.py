@@ -1,6 +1,7 @@
-"""Synthetic MIR of any size."""
+"""Synthetic MIR and IR of any size."""
 
 import re
+from collections.abc import Callable
 
 ENTRY = (
     "  bb.0:",
@@ -90,3 +91,50 @@ def with_indexing(mir: str, elements: int) -> str:
         mir = mir.replace(last, f"{last}    {vector}:vreg_{32 * elements} = IMPLICIT_DEF\n")
     access = f"SI_INDIRECT_SRC_V{elements} {vector}, %0, 0, {implicit}"
     return re.sub(r"V_XOR_B32_e32 \d+, %0", access, mir)
+
+
+def row_copy(at: int) -> list[str]:
+    """Adds one element of a row to the sum and stores that, which is nearly all address work."""
+    return [
+        f"%index{at} = mul i32 %row{at}, %stride",
+        f"%from{at} = getelementptr float, ptr addrspace(1) %in, i32 %index{at}",
+        f"%got{at} = load float, ptr addrspace(1) %from{at}",
+        f"%new{at} = fadd float %got{at}, %sum{at}",
+        f"%to{at} = getelementptr float, ptr addrspace(1) %out, i32 %index{at}",
+        f"store float %new{at}, ptr addrspace(1) %to{at}",
+    ]
+
+
+def polynomial(at: int) -> list[str]:
+    """Evaluates a polynomial of the sum and stores that, as an inlined special function does."""
+    lines, last = [], f"%sum{at}"
+    for power in range(8):
+        result = f"%new{at}" if power == 7 else f"%term{at}.{power}"
+        terms = f"float {last}, float %sum{at}, float {8 * at + power}.5"
+        lines.append(f"{result} = call float @llvm.fma.f32({terms})")
+        last = result
+    return [*lines, f"store float {last}, ptr addrspace(1) %own"]
+
+
+def branching_kernel(blocks: int, work: Callable[[int], list[str]]) -> str:
+    """IR in which lanes may skip every other block. `work` turns %sumN into %newN there."""
+    lines = [
+        "head0:",
+        "%id = call i32 @llvm.amdgcn.workitem.id.x()",
+        "%own = getelementptr float, ptr addrspace(1) %out, i32 %id",
+        "%sum0 = uitofp i32 %id to float",
+    ]
+    for at in range(blocks // 2):
+        lines += [
+            f"%row{at} = add i32 %id, {8 * at}",
+            f"%inside{at} = icmp slt i32 %row{at}, %rows",
+            f"br i1 %inside{at}, label %body{at}, label %head{at + 1}",
+            f"body{at}:",
+            *work(at),
+            f"br label %head{at + 1}",
+            f"head{at + 1}:",
+            f"%sum{at + 1} = phi float [%sum{at}, %head{at}], [%new{at}, %body{at}]",
+        ]
+    arguments = "ptr addrspace(1) %in, ptr addrspace(1) %out, i32 %rows, i32 %stride"
+    head = ['target triple = "amdgcn-amd-amdhsa"', f"define amdgpu_kernel void @f({arguments}) {{"]
+    return "\n".join([*head, *lines, "ret void", "}", ""])

@@ -2,12 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import cache
+from math import ceil
 from statistics import geometric_mean
 
 from harness import ROOT, Bench, Kernel, Measure, table
+from shapes import branching_kernel, polynomial, row_copy
 
 RULE_FILES = sorted(ROOT.glob("rules/simplify*.rules"))
-MANY_BLOCKS = 1000
+MANY_BLOCKS = 500
+GENERATED_BLOCKS = 1200
+GENERATED = {"polynomials": polynomial, "addresses": row_copy}
+# Leaving a rule out takes a run of llc, so a common rule is measured on an even spread of kernels.
+MOST_KERNELS_OF_A_RULE = 40
 
 
 def simplify(bench: Bench) -> None:
@@ -47,40 +54,56 @@ def identities(bench: Bench) -> None:
     text = "".join(path.read_text() for path in RULE_FILES)
     names = re.findall(r"^rewrite (\w+)", text, re.M)
 
-    def one(kernel: Kernel) -> dict[str, tuple[int, float]]:
-        merged, output = bench.file(kernel, "merged.mir"), bench.file(kernel, "simplified.mir")
+    def fired(kernel: Kernel) -> tuple[Kernel, Counter[str]]:
+        merged = bench.file(kernel, "merged.mir")
         bench.wavelog("run", bench.mir(kernel, "merge"), "--passes=merge", "-o", merged)
-        command = ("run", merged, "--passes=simplify", "-o", output)
-        times: dict[str, float] = {}
-
-        def time(*options: str) -> float:
-            bench.wavelog(*command, *options)
-            if (mir := output.read_text()) not in times:
-                assembly = kernel.llc(output, "-start-after=si-load-store-opt").stdout
-                times[mir] = bench.measure(kernel, assembly).time
-            return times[mir]
-
-        remarks = bench.wavelog(*command, "--remarks").stderr
+        remarks = bench.wavelog("run", merged, "--passes=simplify", "--remarks").stderr
         chains = re.findall(r"^remark: ([\w ]+) rewrote ", remarks, re.M)
-        fired = Counter(name for chain in chains for name in chain.split(" then "))
-        whole = time() if fired else 1
-        return {name: (count, time(f"--disable={name}") / whole) for name, count in fired.items()}
+        return kernel, Counter(name for chain in chains for name in chain.split(" then "))
 
-    uses: dict[str, list[tuple[int, float]]] = defaultdict(list)
-    for found in bench.each("rules", bench.kernels, one):
-        for name, use in found.items():
-            uses[name].append(use)
+    counts = dict(bench.each("counting", bench.kernels, fired))
+    users = {name: [it for it in counts if counts[it][name]] for name in names}
+    tried: dict[Kernel, list[str]] = defaultdict(list)
+    for name, kernels in users.items():
+        for kernel in kernels[:: ceil(len(kernels) / MOST_KERNELS_OF_A_RULE) or 1]:
+            tried[kernel].append(name)
+
+    def losses(kernel: Kernel) -> dict[str, float]:
+        @cache
+        def time(mir: str) -> float:
+            path = bench.file(kernel, "simplified.mir")
+            path.write_text(mir)
+            assembly = kernel.llc(path, "-start-after=si-load-store-opt").stdout
+            return bench.measure(kernel, assembly).time
+
+        command = ("run", bench.file(kernel, "merged.mir"), "--passes=simplify")
+        whole = bench.wavelog(*command).stdout
+
+        def loss(name: str) -> float:
+            without = bench.wavelog(*command, f"--disable={name}").stdout
+            return 1 if without == whole else time(without) / time(whole)
+
+        return {name: loss(name) for name in tried[kernel]}
+
+    results = bench.each("leaving out", list(tried), losses)
 
     def row(name: str) -> list[object]:
-        ratios = [ratio for _, ratio in uses[name]] or [1]
-        losses = (f"{it - 1:+.1%}" for it in (geometric_mean(ratios), max(ratios)))
-        return [f"`{name}`", len(uses[name]), sum(count for count, _ in uses[name]), *losses]
+        ratios = [it[name] for it in results if name in it] or [1]
+        shares = (f"{it - 1:+.1%}" for it in (geometric_mean(ratios), max(ratios)))
+        return [f"`{name}`", len(users[name]), sum(it[name] for it in counts.values()), *shares]
 
     table(
         "The rules of simplify, on the kernels where each fires",
         ["rule", "kernels", "instructions", "time without it", "at most"],
-        map(row, sorted(names, key=lambda name: -len(uses[name]))),
+        map(row, sorted(names, key=lambda name: -len(users[name]))),
     )
+
+
+def generated(bench: Bench, name: str) -> Kernel:
+    path = bench.scratch / "gfx1100" / "generated" / f"{name.replace(' ', '_')}.ll"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(branching_kernel(GENERATED_BLOCKS, GENERATED[name]))
+    return Kernel(path)
 
 
 def rewriting(bench: Bench) -> None:
@@ -96,6 +119,9 @@ def rewriting(bench: Bench) -> None:
         "all": results,
         f"over {MANY_BLOCKS} blocks": [it for it in results if it[0] > MANY_BLOCKS],
     }
+    for name in GENERATED:
+        title = f"{GENERATED_BLOCKS:,} generated blocks of {name}"
+        parts[title] = bench.each(title, [generated(bench, name)], one)
     table(
         "run --passes=merge,simplify, against llc -O3",
         ["", "kernels", "takes", "goal"],
