@@ -40,7 +40,8 @@ pub(super) fn saturate(host: Rc<FunctionHost<'_>>) -> Result<(), Diagnostic> {
         for &([first, second], name) in &found {
             values.equate(first, second, name);
         }
-        if found.is_empty() {
+        // Without identities, only the equalities merge classes that have parents.
+        if found.is_empty() && (values.graph().clean || !values.mode.has_identities) {
             break;
         }
         values.rebuild();

@@ -220,3 +220,45 @@ body: |
 ";
     assert!(!rows(&Module::read(text, &ReadOptions::default()).unwrap(), "ordered").is_empty());
 }
+
+/// For each operand, the first one that has its value, and what is known of that.
+fn classes(function: &Function, rules: &RuleSet) -> Vec<(usize, values::Bounds)> {
+    let facts =
+        Facts::unfixed(function, rules, values::Mode { has_identities: true, explains: false });
+    let mut values = facts.host().values_mut();
+    values.infer(facts.layout(), facts.structure());
+    let operands = |inst: Inst| (0..function[inst].operands.len()).map(move |at| (inst, at));
+    let all = facts.layout().code().flat_map(operands);
+    let all: Vec<_> = all.filter_map(|(inst, at)| values.operand(inst, at)).collect();
+    let first = |value| all.iter().position(|&it| it == value).unwrap();
+    all.iter().map(|&value| (first(value), values.bounds(value))).collect()
+}
+
+#[test]
+fn the_shortcuts_of_the_standard_rules_change_no_value() {
+    let with_a_file = rules::from_texts(vec![("own.rules".into(), String::new())], &[]);
+    let with_a_file = with_a_file.ok().unwrap();
+    assert!(values::Shortcuts::of(RuleSet::standard()).is_some());
+    assert!(values::Shortcuts::of(&with_a_file).is_none());
+    let cpus = ["gfx900", "gfx942", "gfx1100"].map(|cpu| crate::isa::Target::new(cpu, "").unwrap());
+    let generated = (0..30).zip(cpus.iter().cycle());
+    let generated =
+        generated.map(|(seed, cpu)| crate::check::generate(seed, cpu, crate::check::Form::Ssa));
+    let generated = generated.map(|text| Module::read(&text, &ReadOptions::default()).unwrap());
+    let floats = "bb.0:
+      liveins: $vgpr0_vgpr1, $sgpr0_sgpr1
+      %x:vreg_64 = COPY $vgpr0_vgpr1
+      %s:sreg_64 = COPY $sgpr0_sgpr1
+      %a:vreg_64 = V_ADD_F64_e64 0, %s, 0, %s, 0, 0, implicit $mode, implicit $exec
+      %b:vreg_64 = V_MUL_F64_e64 0, %a, 0, %x, 0, 0, implicit $mode, implicit $exec
+      %c:vreg_64 = COPY %b
+      %d:vreg_64 = REG_SEQUENCE %c.sub0, %subreg.sub0, %b.sub1, %subreg.sub1
+      %e:vgpr_32 = V_MUL_F32_e32 %x.sub0, %d.sub0, implicit $mode, implicit $exec
+      %f:vgpr_32 = V_MUL_F32_e32 %b.sub0, %x.sub0, implicit $mode, implicit $exec
+      S_ENDPGM 0, implicit %d, implicit %e, implicit %f";
+    for module in generated.chain([Module::of_body("gfx900", floats).unwrap()]) {
+        let function = &module.functions[0];
+        let [short, long] = [RuleSet::standard(), &with_a_file].map(|it| classes(function, it));
+        assert!(short == long, "{}", module.print());
+    }
+}

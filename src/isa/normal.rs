@@ -55,6 +55,16 @@ const COMMUTATIVE: &[&str] = &[
     "V_XOR_B32",
 ];
 
+/// Sums, products and left shifts of 32 bits, on which llc leaves the `nsw` of the IR.
+const SIGN_KEEPING: [&str; 6] = [
+    "S_ADD_I32",
+    "S_LSHL_B32",
+    "S_MUL_I32",
+    "V_ADD_U32_e64",
+    "V_LSHLREV_B32_e64",
+    "V_MUL_LO_U32_e64",
+];
+
 /// Encodings that differ only in what the register allocator is told.
 const VARIANTS: [&str; 2] = ["_pseudo_e64", "_gfx11_e64"];
 
@@ -129,6 +139,11 @@ impl Opcode {
     pub fn is_commutative(self) -> bool {
         let name = self.name();
         COMMUTATIVE.contains(&name.strip_suffix("_e64").unwrap_or(name))
+    }
+
+    /// Whether only a signed overflow gives it a negative result, if no operand is negative.
+    pub fn keeps_sign(self) -> bool {
+        SIGN_KEEPING.contains(&self.name())
     }
 
     /// Whether it adds its first two sources, and wraps if nothing else is set.

@@ -1,6 +1,6 @@
 //! Known bits, ranges and uniformity, and users' own joined columns.
 
-use crate::egraph::{fixture, with_rules};
+use crate::egraph::{fixture, function, with_rules};
 use crate::{Folder, repository};
 
 const BOUNDS: &str = "relation bounds(reg: Reg, zeros: Int, most: Int, uniform: Int);
@@ -56,8 +56,42 @@ body: |
 }
 
 #[test]
+fn a_sum_of_positive_numbers_with_nsw_is_positive() {
+    let most = |flag: &str| {
+        let code = format!(
+            "%a:vgpr_32 = V_LSHRREV_B32_e64 1, %x
+            %b:vgpr_32 = V_LSHRREV_B32_e64 1, %y
+            %sum:vgpr_32 = {flag}V_ADD_U32_e64 %a, %b, 0
+            %any:vgpr_32 = {flag}V_ADD_U32_e64 %a, %z, 0
+            DS_WRITE_B32_gfx9 %sum, %x, 0, 0
+            DS_WRITE_B32_gfx9 %any, %x, 0, 0
+            S_ENDPGM 0"
+        );
+        ["%sum", "%any"].map(|reg| bounds(&function(&code), reg).1)
+    };
+    assert_eq!(most("nsw "), [u32::MAX >> 1, u32::MAX]);
+    assert_eq!(most(""), [u32::MAX - 1, u32::MAX]);
+}
+
+#[test]
+fn a_flag_under_a_branch_says_nothing_of_an_equal_value_elsewhere() {
+    let mir = function(
+        "S_CMP_EQ_U32 %s, 0, implicit-def $scc
+        S_CBRANCH_SCC1 %bb.2, implicit $scc
+        bb.1:
+        %guarded:vgpr_32 = V_XOR_B32_e64 %x, %y
+        %address:vgpr_32 = nuw V_LSHLREV_B32_e64 4, %guarded
+        DS_WRITE_B32_gfx9 %address, %x, 0, 0
+        bb.2:
+        %free:vgpr_32 = V_XOR_B32_e64 %x, %y
+        S_ENDPGM 0, implicit %free",
+    );
+    assert_eq!(bounds(&mir, "%free").1, u32::MAX);
+}
+
+#[test]
 fn a_counter_is_uniform_in_a_divergent_loop_and_not_after_it() {
-    let mir = crate::egraph::function(crate::simplify::DIVERGENT_LOOP);
+    let mir = function(crate::simplify::DIVERGENT_LOOP);
     assert!(bounds(&mir, "%next").2 && !bounds(&mir, "%after").2);
 }
 

@@ -35,7 +35,9 @@ pub(super) fn fill(host: &FunctionHost<'_>, name: &str, cells: &mut Vec<Word>) -
         }
         "instruction" => {
             let row = |inst| Some([inst_word(inst), opcode_word(function[inst].opcode?)]);
-            cells.extend(layout.code().filter_map(row).flatten());
+            let is_settled = host.is_settled.borrow();
+            let is_open = |inst: &Inst| is_settled.get(inst.index()) != Some(&true);
+            cells.extend(layout.code().filter(is_open).filter_map(row).flatten());
         }
         "next_instruction" => blocks().for_each(|block| chain(code(block), cells)),
         "effect" => cells.extend(blocks().flat_map(effects).map(inst_word)),

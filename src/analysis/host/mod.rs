@@ -19,7 +19,7 @@ use wavelog_grammar::{Diagnostic, Span};
 
 use super::Structure;
 use super::saturate::saturate;
-use super::values::{Bounds, Id, Mode, Values};
+use super::values::{Bounds, Id, Mode, Shortcuts, Values};
 use crate::datalog::{Host, RuleSet, Symbols};
 use crate::isa::{Opcode, PhysReg};
 use crate::mir::{Function, Inst, Instruction, Layout};
@@ -37,6 +37,8 @@ pub struct FunctionHost<'a> {
     builtins: Vec<Option<Builtin>>,
     values: RefCell<Values>,
     values_are_begun: Cell<bool>,
+    /// While the equalities run: by instruction, whether they need not see it.
+    is_settled: RefCell<Vec<bool>>,
     /// Whether reads and writes of virtual registers are left out of the input relations.
     pub(super) is_physical_only: Cell<bool>,
     /// Why the equalities could not be finished.
@@ -70,6 +72,7 @@ impl<'a> FunctionHost<'a> {
             builtins: program.builtins.iter().map(|it| builtins::by_name(&it.name)).collect(),
             values: RefCell::default(),
             values_are_begun: Cell::new(false),
+            is_settled: RefCell::default(),
             is_physical_only: Cell::new(false),
             failure: OnceCell::new(),
             proposals: RefCell::default(),
@@ -138,10 +141,14 @@ impl<'a> FunctionHost<'a> {
     /// The equalities call builtins too, and those see the graph as it is so far.
     pub(super) fn open_values(&self, mode: Mode) {
         self.values_are_begun.set(true);
-        self.values.replace(Values::new(&self.layout, self.structure(), mode));
+        let (values, is_settled) =
+            Values::new(&self.layout, self.structure(), mode, Shortcuts::of(self.rules));
+        self.values.replace(values);
+        self.is_settled.replace(is_settled);
         if let Some(Err(error)) = self.this.upgrade().map(saturate) {
             _ = self.failure.set(error);
         }
+        self.is_settled.take();
     }
 
     /// Lets patterns match an instruction that a rewrite would put in the place of `anchor`.

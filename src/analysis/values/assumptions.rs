@@ -3,8 +3,8 @@
 //!
 //! What a class knows must hold wherever its value is defined, but a flag only says that one
 //! instruction's result is poison if it wraps. So a flag counts only if wrapping would make the
-//! whole run undefined: the instruction runs whenever its operands are defined, and all that reads
-//! its result leads to an address that is then accessed.
+//! whole run undefined: the instruction runs whenever its operands could be computed, and all that
+//! reads its result leads to an address that is then accessed.
 
 use egg::Id;
 use rustc_hash::FxHashSet;
@@ -14,7 +14,7 @@ use super::transfer::greatest_without_wrapping;
 use super::{Known, Values};
 use crate::check::WorkItemId;
 use crate::isa::{Bank, Basics, Flag};
-use crate::mir::{Function, Inst, Instruction, Layout, Operand};
+use crate::mir::{Block, Function, Inst, Instruction, Layout, Operand, RegOperand};
 
 const ADDRESSES: [&str; 4] = ["addr", "vaddr", "saddr", "sbase"];
 
@@ -89,17 +89,39 @@ fn stated_range(function: &Function, inst: &Instruction) -> Option<Known> {
     intervals?.into_iter().reduce(Known::join)
 }
 
+/// By register, the first block in which its value could be computed; `None` for a number. Equal
+/// values share what is known of them, so a copy or a sum under a branch must not learn from it.
+fn earliest_blocks(layout: &Layout<'_>) -> Vec<Option<Block>> {
+    let (function, cfg) = (layout.function, layout.cfg());
+    let mut earliest = vec![None; function.vreg_count()];
+    for &block in cfg.reverse_postorder() {
+        for inst in function[block].insts().iter().map(|&it| &function[it]) {
+            let sources = || inst.regs().filter(|it| !it.is_def && !it.implicit);
+            let is_leaf = !inst.is_pure()
+                || inst.is_phi()
+                || sources().any(|it| it.reg.as_virtual().is_none());
+            let homes = sources().filter_map(|it| earliest[it.reg.as_virtual()?.index()]);
+            let lower = |a, b| if cfg.dominates(a, b) { b } else { a };
+            let home = if is_leaf { Some(block) } else { homes.reduce(lower) };
+            for reg in inst.results().filter_map(|it| it.reg.as_virtual()) {
+                earliest[reg.index()] = home;
+            }
+        }
+    }
+    earliest
+}
+
 impl Values {
     /// Whether the instruction's no-wrap flags hold in every defined run.
     pub fn keeps_promises(&self, layout: &Layout<'_>, inst: Inst) -> bool {
         let (function, cfg) = (layout.function, layout.cfg());
         let Some(block) = function[inst].block() else { return false };
-        let runs_with = |operand: &crate::mir::RegOperand| {
-            let def = operand.reg.as_virtual().and_then(|reg| layout.only_def(reg));
-            let home = def.and_then(|def| function[def].block());
-            home.is_some_and(|home| {
-                cfg.post_dominates(block, home) && !cfg.leaves_loop(home, block)
-            })
+        let follows = |home| cfg.post_dominates(block, home) && !cfg.leaves_loop(home, block);
+        let runs_with = |operand: &RegOperand| {
+            let Some(reg) = operand.reg.as_virtual() else { return false };
+            let earliest = self.earliest.get_or_init(|| earliest_blocks(layout))[reg.index()];
+            layout.only_def(reg).and_then(|def| function[def].block()).is_some_and(follows)
+                && earliest.is_none_or(follows)
         };
         self.addressing.get_or_init(|| self.find_addressing(layout)).contains(&inst)
             && function[inst].regs().filter(|it| !it.is_def && !it.implicit).all(runs_with)

@@ -4,7 +4,8 @@ use egg::Id;
 use rustc_hash::FxHashMap;
 
 use super::node::{Graph, Kind, Node};
-use super::{Dwords, Mode, Values};
+use super::shortcuts::is_float;
+use super::{Dwords, Mode, Shortcuts, Values};
 use crate::analysis::Structure;
 use crate::isa::{Flag, PhysReg, Property, Target};
 use crate::mir::{
@@ -12,20 +13,29 @@ use crate::mir::{
 };
 
 impl Values {
-    /// The graph of a function, before any equality.
-    pub fn new(layout: &Layout<'_>, structure: &Structure, mode: Mode) -> Values {
+    /// The graph of a function, not yet closed under congruence. With it comes, by instruction,
+    /// whether the shortcuts have left nothing for an equality to say of it.
+    pub fn new(
+        layout: &Layout<'_>,
+        structure: &Structure,
+        mode: Mode,
+        shortcuts: Option<Shortcuts>,
+    ) -> (Values, Vec<bool>) {
         let function = layout.function;
         let mut graph = Graph::default();
         if mode.explains {
             graph = graph.with_explanations_enabled().without_explanation_length_optimization();
         }
-        let extents = vec![0..0; function.inst_count()];
+        let count = function.inst_count();
+        let (extents, floating) = (vec![0..0; count], vec![None; count]);
         let values =
-            Values { graph, mode, first_proposal: extents.len(), extents, ..Values::default() };
+            Values { graph, mode, first_proposal: count, extents, floating, ..Values::default() };
         let mut builder = Builder {
             layout,
             structure,
             function,
+            shortcuts: shortcuts.filter(|_| structure.is_structured),
+            is_settled: vec![false; count],
             exits: FxHashMap::default(),
             values,
             fixed: vec![None; function.vreg_count()],
@@ -42,8 +52,7 @@ impl Values {
             .code()
             .filter(|&inst| function[inst].is_phi())
             .for_each(|phi| builder.add_phi_inputs(phi));
-        builder.values.rebuild();
-        builder.values
+        (builder.values, builder.is_settled)
     }
 
     /// Adds an instruction that a rewrite proposes, given the values that it reads and the widths
@@ -104,12 +113,11 @@ impl Values {
         }
     }
 
-    /// Results beyond the first are ones that nothing reads.
-    fn add_floating(&mut self, id: Inst, node: Node, reads: &[Option<Id>], widths: &[u32]) {
+    /// Records an instruction whose first result is known. Any others are ones that nothing reads.
+    fn add_known(&mut self, id: Inst, first: Id, reads: &[Option<Id>], widths: &[u32]) {
         let start = self.operands.len();
         self.operands.extend(reads);
         self.extents[id.index()] = start as u32..self.operands.len() as u32;
-        let first = self.add_node(node);
         for (index, &bits) in widths.iter().enumerate() {
             let value = if index == 0 { first } else { self.opaque(bits) };
             self.operands[start + index] = Some(value);
@@ -154,6 +162,8 @@ struct Builder<'a> {
     structure: &'a Structure,
     function: &'a Function,
     values: Values,
+    shortcuts: Option<Shortcuts>,
+    is_settled: Vec<bool>,
     /// The value of each register that has one def, and that def's block.
     fixed: Vec<Option<(Id, Block)>>,
     /// What such a register holds after the divergent loop with this header.
@@ -200,17 +210,38 @@ impl Builder<'_> {
 
     fn add_instruction(&mut self, id: Inst, reads: &[Option<Id>], widths: &[u32]) {
         let (inst, values) = (&self.function[id], &mut self.values);
+        if let Some(value) =
+            self.shortcuts.and_then(|it| it.result(values, self.function, id, reads))
+        {
+            self.is_settled[id.index()] = true;
+            return values.add_known(id, value, reads, widths);
+        }
+        let is_bare = self.shortcuts.is_some() && is_float(inst);
+        self.is_settled[id.index()] = is_bare;
+        if !is_bare {
+            reads.iter().flatten().for_each(|&value| values.add_dwords(value));
+        }
         let node = values.floating_node(self.layout, self.structure, id, reads);
         let is_apart = has_promise(inst) && !values.mode.has_identities;
-        match node.clone().filter(|_| !is_apart) {
-            Some(node) => values.add_floating(id, node, reads, widths),
+        let first = match (node.clone().filter(|_| !is_apart), inst.opcode) {
+            (Some(node), _) if is_bare => Some(values.add_bare_node(node)),
+            (Some(node), _) => Some(values.add_node(node)),
+            (None, Some(opcode)) if is_bare && widths == [64] => {
+                let serial = if is_function_of_operands(inst) { 0 } else { values.serial() };
+                let children = reads.iter().flatten().copied().collect();
+                Some(values.graph.add(Node { kind: Kind::WideOperation(opcode, serial), children }))
+            }
+            _ => None,
+        };
+        match first {
+            Some(first) => values.add_known(id, first, reads, widths),
             None => values.add(id, inst, reads, widths, is_function_of_operands(inst)),
         }
         let Some(value) = values.operands.get(values.extents[id.index()].start as usize) else {
             return;
         };
         if let Some(value) = value.filter(|_| node.is_some() || inst.is_phi() && widths[0] >= 32) {
-            values.floating.extend(node.is_some().then_some((id, values.definitions.len())));
+            values.floating[id.index()] = node.is_some().then_some(values.definitions.len() as u32);
             values.definitions.push((id, node, value));
         }
         if values.mode.has_identities && self.structure.is_structured {
@@ -225,6 +256,7 @@ impl Builder<'_> {
         };
         let values = &mut self.values;
         *self.exits.entry((reg, header)).or_insert_with(|| {
+            values.add_dwords(value);
             let is_half = values.bits(value) < 32;
             let inside =
                 if is_half { smallvec::smallvec![values.unknown()] } else { values.dwords(value) };
@@ -246,7 +278,9 @@ impl Builder<'_> {
         let Some(block) = self.function[phi].block() else { return };
         for (index, operand) in self.function[phi].operands.iter().enumerate() {
             if let Some(input) = operand.as_reg().filter(|it| !it.is_def) {
-                self.values.operands[start + index] = Some(self.read(input, block, true));
+                let value = self.read(input, block, true);
+                self.values.add_dwords(value);
+                self.values.operands[start + index] = Some(value);
             }
         }
     }
@@ -296,6 +330,7 @@ impl Builder<'_> {
             self.fixed[reg.index()] = Some((value, block));
             return;
         }
+        value.into_iter().for_each(|value| self.values.add_dwords(value));
         let is_whole = self.function.bits(operand) >= 32
             && !operand.reg.as_physical().is_some_and(PhysReg::is_constant);
         let dwords =

@@ -70,7 +70,9 @@ impl Values {
 
     /// Restores congruence after [`Values::equate`], and lets the lattices settle.
     pub fn rebuild(&mut self) {
-        untimed(|| self.graph.rebuild());
+        if !self.graph.clean {
+            untimed(|| self.graph.rebuild());
+        }
         self.producers.take();
     }
 

@@ -101,14 +101,20 @@ impl Values {
         if usize::from(value) < known {
             return value;
         }
-        if self.bits(value) == 64 && self.graph[value].data.dwords.is_empty() {
-            let halves = [0, 1].map(|at| self.graph.add(Node::new(Kind::Output(at), &[value])));
-            let tuple = self.tuple(&halves);
-            self.equate(value, tuple, "its dwords");
-        }
+        self.add_dwords(value);
         if let Some(twin) = twin {
             let twin = self.graph.add_uncanonical(twin);
             self.equate(value, twin, "commutation");
+        }
+        value
+    }
+
+    /// Adds a node alone. It still equals a twin that is there already.
+    pub(super) fn add_bare_node(&mut self, node: Node) -> Id {
+        let twin = if self.mode.has_identities { self.commuted(&node) } else { None };
+        let value = self.graph.add_uncanonical(node);
+        if let Some(twin) = twin.and_then(|twin| self.graph.lookup(twin)) {
+            self.equate(twin, value, "commutation");
         }
         value
     }

@@ -17,6 +17,7 @@ mod floating;
 mod infer;
 mod known;
 mod node;
+mod shortcuts;
 mod transfer;
 
 use std::cell::OnceCell;
@@ -27,10 +28,11 @@ pub use equate::Term;
 pub use known::Known;
 pub use node::{Bounds, Graph, Kind, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use shortcuts::Shortcuts;
 use smallvec::SmallVec;
 
 use crate::isa::Opcode;
-use crate::mir::{Inst, Operand, VReg};
+use crate::mir::{Block, Inst, Operand, VReg};
 
 pub type Dwords = SmallVec<[Id; 4]>;
 
@@ -63,8 +65,11 @@ pub struct Values {
     /// The floating operations, each with its node and value, and the PHIs. Dominators come first.
     definitions: Vec<(Inst, Option<Node>, Id)>,
     /// For each floating instruction, its place among those.
-    floating: FxHashMap<Inst, usize>,
+    floating: Vec<Option<u32>>,
+    /// The numbers so far. Nearly every instruction has some, and this is quicker than the graph.
+    numbers: FxHashMap<i32, Id>,
     addressing: OnceCell<FxHashSet<Inst>>,
+    earliest: OnceCell<Vec<Option<Block>>>,
     /// What each of these registers holds once a divergent loop is left.
     pub exits: Vec<(VReg, Id)>,
     /// The value of every operand, instruction after instruction.
@@ -97,12 +102,12 @@ impl Values {
     }
 
     pub fn is_floating(&self, inst: Inst) -> bool {
-        self.floating.contains_key(&inst)
+        self.floating.get(inst.index()).is_some_and(Option::is_some)
     }
 
     /// The node of a floating instruction, as it was added, and its ID.
     pub fn floating(&self, inst: Inst) -> Option<(&Node, Id)> {
-        let (_, node, id) = &self.definitions[*self.floating.get(&inst)?];
+        let (_, node, id) = &self.definitions[(*self.floating.get(inst.index())?)? as usize];
         Some((node.as_ref()?, *id))
     }
 
@@ -149,7 +154,7 @@ impl Values {
         self.graph[value].data.bits
     }
 
-    /// A value's dwords, low first.
+    /// A value's dwords, low first. A float that has none yet ([`Shortcuts`]) is its only part.
     pub fn dwords(&self, value: Id) -> Dwords {
         match &self.graph[value].data.dwords {
             tuple if tuple.is_empty() => smallvec::smallvec![value],
@@ -199,9 +204,13 @@ impl Values {
     }
 
     pub fn number(&mut self, value: i64, bits: u32) -> Id {
-        let dword = |at: u32| Node::new(Kind::Constant((value >> (32 * at).min(63)) as i32), &[]);
-        let dwords: Dwords =
-            (0..bits.div_ceil(32).max(1)).map(|at| self.graph.add(dword(at))).collect();
+        let dword = |at: u32| {
+            let number = (value >> (32 * at).min(63)) as i32;
+            let add = || self.graph.add(Node::new(Kind::Constant(number), &[]));
+            let id = *self.numbers.entry(number).or_insert_with(add);
+            self.graph.find(id)
+        };
+        let dwords: Dwords = (0..bits.div_ceil(32).max(1)).map(dword).collect();
         self.tuple(&dwords)
     }
 
@@ -213,9 +222,20 @@ impl Values {
     }
 
     pub fn piece(&mut self, value: Id, at: usize, count: usize) -> Option<Id> {
+        self.add_dwords(value);
         let dwords = self.dwords(value);
         let piece = dwords.get(at..at.checked_add(count)?).filter(|piece| !piece.is_empty())?;
         (self.bits(value) >= 32).then(|| self.tuple(piece))
+    }
+
+    /// Gives a 64-bit value its tuple of dwords, if it has none.
+    fn add_dwords(&mut self, value: Id) {
+        let data = &self.graph[value].data;
+        if data.bits == 64 && data.dwords.is_empty() {
+            let halves = [0, 1].map(|at| self.graph.add(Node::new(Kind::Output(at), &[value])));
+            let tuple = self.tuple(&halves);
+            self.equate(value, tuple, "its dwords");
+        }
     }
 
     /// A value that equals no other.

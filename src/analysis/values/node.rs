@@ -13,8 +13,8 @@ pub type Graph = EGraph<Node, Lattices>;
 /// A range can shrink one number at a time around a cycle of classes, so a class stops listening.
 const MAX_REFINEMENTS: u8 = 16;
 
-/// The class of a value wider than 32 bits always has a [`Kind::Tuple`] of its dwords, so that
-/// subregisters need no rewriting: a piece of a value is a shorter tuple of the same classes.
+/// The class of a value wider than 32 bits has a [`Kind::Tuple`] of its dwords, so that subregisters
+/// need no rewriting: a piece of a value is a shorter tuple of the same classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Constant(i32),
@@ -29,6 +29,8 @@ pub enum Kind {
     /// Any other opcode applied to all its operands. With one dword of result, this is that result.
     /// The number is 0, or one of its own for an operation that equals no other.
     Operation(Opcode, u32),
+    /// The same, where it has one result of 64 bits and is that result.
+    WideOperation(Opcode, u32),
     /// The n-th dword among the results of an operation.
     Output(u16),
     /// The low or high 16 bits of a dword.
@@ -172,6 +174,7 @@ impl Analysis<Node> for Lattices {
     fn make(graph: &mut Graph, node: &Node, _: Id) -> Data {
         let bits = match node.kind {
             Kind::Half { .. } => 16,
+            Kind::WideOperation(..) => 64,
             Kind::Tuple => 32 * node.children.len() as u32,
             Kind::Plus(_) => graph[node.children[0]].data.bits,
             Kind::Floating(_, dwords) | Kind::Stride(_, dwords) => 32 * u32::from(dwords),

@@ -19,9 +19,10 @@ fn label(function: &Function, node: &Node) -> String {
     match node.kind {
         Kind::Constant(value) => value.to_string(),
         Kind::Unknown(_) => "unknown".to_owned(),
-        Kind::Floating(opcode, _) | Kind::Access(opcode) | Kind::Operation(opcode, _) => {
-            opcode.name().to_owned()
-        }
+        Kind::Floating(opcode, _)
+        | Kind::Access(opcode)
+        | Kind::Operation(opcode, _)
+        | Kind::WideOperation(opcode, _) => opcode.name().to_owned(),
         Kind::Output(dword) => format!("result dword {dword}"),
         Kind::Half { high } => if high { "high half" } else { "low half" }.to_owned(),
         Kind::Tuple => "tuple".to_owned(),

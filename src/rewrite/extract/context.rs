@@ -140,7 +140,7 @@ impl<'c> Context<'c> {
             if whole.dwords <= 2 {
                 add(self.values.class(value), whole);
             }
-            if whole.dwords > 1 {
+            if !self.values.graph()[value].data.dwords.is_empty() {
                 (0..)
                     .zip(self.values.dwords(value))
                     .for_each(|(at, dword)| add(dword, whole.dword(at)));
@@ -150,9 +150,15 @@ impl<'c> Context<'c> {
 
     /// Whether a piece of an input's register holds a class.
     pub fn holds(&self, piece: Piece, class: Id) -> bool {
-        let wanted = self.values.dwords(self.values.class(class));
+        let graph = self.values.graph();
+        let wanted = &graph[class];
         let has = |&value: &Id| {
-            let dwords = self.values.dwords(self.values.class(value));
+            let whole = &graph[value];
+            if whole.data.bits == wanted.data.bits {
+                return whole.id == wanted.id
+                    && (piece.first, u32::from(piece.dwords)) == (0, whole.data.bits.div_ceil(32));
+            }
+            let (dwords, wanted) = (self.values.dwords(whole.id), self.values.dwords(wanted.id));
             dwords.get(piece.first.into()..(piece.first + piece.dwords).into()) == Some(&wanted[..])
         };
         self.contents.get(piece.reg).is_some_and(|contents| contents.iter().any(has))

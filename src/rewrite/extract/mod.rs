@@ -30,6 +30,7 @@ mod write;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use wavelog_grammar::{Diagnostic, Span};
 
 pub(super) use code::Code;
@@ -41,7 +42,7 @@ pub(super) use prices::{ACCESS_PRICE, Prices, is_copy};
 use select::{Pricing, Selector, Shape, Term};
 
 use super::Saturation;
-use crate::analysis::values::{Id, Kind};
+use crate::analysis::values::{Id, Kind, Node};
 use crate::analysis::{Facts, words};
 use crate::isa::{Bank, Basics};
 use crate::mir::{Function, Inst};
@@ -177,12 +178,11 @@ impl<'e> Extractor<'e> {
             return None;
         }
         let whole = values.class(values.operand(inst, 0)?);
-        let computes =
-            |node: &crate::analysis::values::Node| matches!(node.kind, Kind::Floating(..));
+        let computes = |node: &Node| matches!(node.kind, Kind::Floating(..));
         if is_pair && !values.graph()[whole].nodes.iter().any(computes) {
             return None;
         }
-        let dword = match code.whole(reg).dwords {
+        let dword = match values.dwords(whole).len() {
             2 => [0u8, 1]
                 .into_iter()
                 .find(|at| register.readers.iter().all(|it| it.lanes == 1 << at)),
@@ -195,16 +195,24 @@ impl<'e> Extractor<'e> {
     /// Whether there is anything to choose: most classes have one node, or that and its twin.
     fn has_choice(&self, root: Root) -> bool {
         let values = &self.context.values;
-        let nodes = &values.graph()[root.class].nodes;
+        // A value's own dwords are no other way to it.
+        let is_own_part = |&dword: &Id| {
+            matches!(&values.graph()[dword].nodes[..], [node] if matches!(node.kind, Kind::Output(_))
+                && values.same(node.children[0], root.class))
+        };
+        let is_way =
+            |node: &&Node| node.kind != Kind::Tuple || !node.children.iter().all(is_own_part);
+        let nodes: SmallVec<[&Node; 4]> =
+            values.graph()[root.class].nodes.iter().filter(is_way).take(3).collect();
         let is_scalar =
             |&child: &Id| values.bounds(child).is_uniform && values.constant(child).is_none();
-        let is_twin = |node: &crate::analysis::values::Node| {
+        let is_twin = |node: &&Node| {
             node.kind == nodes[0].kind
                 && node.children.iter().all(|it| nodes[0].children.contains(it))
         };
         !nodes.iter().all(is_twin)
             || nodes.len() > 2
-            || root.bank == Bank::Vgpr && nodes[0].children.iter().any(is_scalar)
+            || root.bank == Bank::Vgpr && nodes.iter().any(|it| it.children.iter().any(is_scalar))
             || self
                 .context
                 .holders(&self.code, root.class, order::Place::own(root.index))

@@ -11,7 +11,7 @@ use crate::mir::{Block, Cfg, Inst, RegOperand};
 
 /// Where a step stands: in an instruction's own place, or in the gap above it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub struct Place {
     /// On the line. Each block has one more index, for its end.
     pub index: u32,
     /// Steps in one gap stand in the order in which they came.

@@ -12,6 +12,7 @@
 //! - Every limit counts nodes, matches or iterations, so a result repeats on any machine.
 //! - Each iteration searches one clean graph, and only then adds to it.
 
+mod changes;
 mod instantiate;
 mod pattern;
 mod template;
@@ -30,6 +31,7 @@ use crate::analysis::{Facts, words};
 use crate::datalog::Bindings;
 use crate::isa::{Opcode, Target};
 use crate::mir::Inst;
+use changes::Changes;
 use instantiate::Instantiation;
 use pattern::Variant;
 use template::Template;
@@ -124,8 +126,10 @@ pub(super) fn saturate(
     facts.host().values_mut().infer(facts.layout(), facts.structure());
     saturator.run(identities)?;
     let mut values = facts.host().values_mut();
+    if !values.graph().clean {
+        values.rebuild();
+    }
     values.fix();
-    values.rebuild();
     Ok(saturator.outcome)
 }
 
@@ -161,6 +165,8 @@ impl Saturator<'_> {
         let most_nodes = start + MAX_NEW_NODES.0 + MAX_NEW_NODES.1 * start;
         let all = identities.iter().flat_map(|it| it.variants.iter().map(move |own| (it, own)));
         let mut patterns: Vec<_> = all.map(|(it, own)| (it, own, Backoff::default())).collect();
+        let mut changes = Changes::default();
+        let depth = patterns.iter().map(|(_, variant, _)| variant.depth()).max().unwrap_or(0);
         for iteration in 0..MAX_ITERATIONS {
             let mut changed = {
                 let mut values = self.facts.host().values_mut();
@@ -171,11 +177,14 @@ impl Saturator<'_> {
                 values.take_contradiction();
                 found
             };
+            let stirred = changes.stirred(self.facts.host().values().graph(), depth);
             let mut found = Vec::new();
             for (identity, variant, backoff) in &mut patterns {
                 if iteration >= backoff.until {
                     let allowance = (MAX_MATCHES + start) << backoff.times;
-                    match self.search(identity, variant, allowance) {
+                    // A pattern that has sat out has missed some changes.
+                    let is_wanted = |class: Id| backoff.times > 0 || stirred[usize::from(class)];
+                    match self.search(identity, variant, allowance, &is_wanted) {
                         Some(matches) => found.push((*identity, *variant, matches)),
                         None => {
                             *backoff = Backoff { times: backoff.times + 1, until: iteration + 2 }
@@ -212,6 +221,7 @@ impl Saturator<'_> {
         identity: &Identity,
         variant: &Variant,
         allowance: usize,
+        is_wanted: &dyn Fn(Id) -> bool,
     ) -> Option<Vec<Vec<Id>>> {
         let values = self.facts.host().values();
         let graph = values.graph();
@@ -219,13 +229,19 @@ impl Saturator<'_> {
         if !variant.kinds().all(occurs) {
             return Some(Vec::new());
         }
-        let mut classes = variant.pattern().search_with_limit(graph, allowance);
-        if classes.iter().map(|it| it.substs.len()).sum::<usize>() >= allowance {
-            tracing::debug!(
-                rule = self.facts.rules().program.rewrites[identity.rewrite].name,
-                "backs off"
-            );
-            return None;
+        let (mut classes, mut room) = (Vec::new(), allowance);
+        let roots = variant.kinds().next_back().and_then(|kind| graph.classes_for_op(&kind));
+        for root in roots.into_iter().flatten().filter(|&class| is_wanted(class)) {
+            let Some(found) = variant.pattern().search_eclass_with_limit(graph, root, room) else {
+                continue;
+            };
+            room = room.saturating_sub(found.substs.len());
+            if room == 0 {
+                let rule = &self.facts.rules().program.rewrites[identity.rewrite].name;
+                tracing::debug!(rule, "backs off");
+                return None;
+            }
+            classes.push(found);
         }
         classes.sort_unstable_by_key(|it| it.eclass);
         let variable = |id: Id| match variant.ast[id] {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use egg::{ENodeOrVar, Pattern, PatternAst};
+use egg::{ENodeOrVar, Language, Pattern, PatternAst};
 use wavelog_grammar::rules::*;
 
 use super::template::Template;
@@ -25,6 +25,16 @@ pub(super) struct Variant {
 impl Variant {
     pub fn pattern(&self) -> &Pattern<Node> {
         self.pattern.get_or_init(|| Pattern::new(self.ast.clone()))
+    }
+
+    /// How many steps lead from the root down to the deepest leaf.
+    pub fn depth(&self) -> usize {
+        let mut depths: Vec<usize> = Vec::new();
+        for node in self.ast.iter() {
+            let below = node.children().iter().map(|&child| depths[usize::from(child)] + 1);
+            depths.push(below.max().unwrap_or(0));
+        }
+        depths.pop().unwrap_or(0)
     }
 
     pub fn kinds(&self) -> impl DoubleEndedIterator<Item = Kind> {

@@ -60,5 +60,4 @@ impl Code<'_> {
         dead.retain(|&id| self.steps[id].price > 0.0);
         dead
     }
-
 }

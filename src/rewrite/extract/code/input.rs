@@ -124,5 +124,4 @@ impl<'c> Code<'c> {
             && defs.peek().is_some()
             && defs.all(is_followed)
     }
-
 }

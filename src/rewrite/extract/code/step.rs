@@ -82,4 +82,3 @@ pub struct Read {
     pub step: StepId,
     pub lanes: u32,
 }
-
