@@ -36,4 +36,4 @@ pub use property::Property;
 pub use register::PhysReg;
 pub use roundings::Roundings;
 pub use subreg::SubReg;
-pub use waits::Wait;
+pub use waits::{Wait, spelled_waits};

@@ -26,6 +26,13 @@ fn counter(name: &str) -> Option<&'static str> {
     COUNTERS.into_iter().find(|known| known.eq_ignore_ascii_case(name))
 }
 
+/// The waits of an operand as LLVM 24 spells it in MIR: `.Vmcnt_1_Lgkmcnt_0`.
+pub fn spelled_waits(operand: &str) -> Option<Vec<Wait>> {
+    let words: Vec<&str> = operand.strip_prefix('.')?.split('_').collect();
+    let wait = |&[name, count]: &[&str; 2]| Some((counter(name)?, count.parse().ok()));
+    Some(words.as_chunks().0.iter().filter_map(wait).collect())
+}
+
 impl Target {
     /// The waits of an opcode or a mnemonic with this immediate. Other instructions have none.
     pub fn waits(&self, mnemonic: &str, immediate: Option<i64>) -> Vec<Wait> {
@@ -119,6 +126,11 @@ fn number(text: &str) -> Option<i64> {
 #[cfg(test)]
 #[test]
 fn waits_are_read_on_each_generation() {
+    assert_eq!(
+        spelled_waits(".Loadcnt_2_Dscnt_0").unwrap(),
+        [("loadcnt", Some(2)), ("dscnt", Some(0))]
+    );
+    assert_eq!(spelled_waits(".AllOff").unwrap(), []);
     let waits = |cpu, text| Target::new(cpu, "").unwrap().waits_in_assembly(text);
     assert_eq!(waits("gfx803", "s_waitcnt 0xf72"), [("vmcnt", Some(2))]);
     assert_eq!(waits("gfx942", "s_waitcnt 0x4f72"), [("vmcnt", Some(18))]);

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavelog_grammar::Span;
 
 use super::{Block, Inst, MemOperand, Operand, RegOperand};
-use crate::isa::{Flag, Opcode, Property};
+use crate::isa::{Flag, Opcode, Property, Target, Wait, spelled_waits};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -153,6 +153,19 @@ impl Instruction {
     /// An explicit operand by LLVM's name for it (`vaddr`, `offset`).
     pub fn operand(&self, name: &str) -> Option<&Operand> {
         self.operands.get(self.opcode?.info().operand_index(name)?)
+    }
+
+    /// What it waits for, if it is a wait. A register other than `null` is added to the count.
+    pub fn waits(&self, target: &Target) -> Vec<Wait> {
+        if let Some(Operand::Other(text)) = self.operand("simm16")
+            && let Some(waits) = spelled_waits(text)
+        {
+            return waits;
+        }
+        let is_constant = self
+            .regs()
+            .all(|it| it.implicit || it.reg.as_physical().is_some_and(|reg| reg.is_constant()));
+        target.waits(self.name(), if is_constant { self.immediate("simm16") } else { None })
     }
 
     pub fn immediate(&self, name: &str) -> Option<i64> {

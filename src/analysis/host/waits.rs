@@ -37,8 +37,5 @@ fn waits(target: &Target, inst: &Instruction) -> Vec<Wait> {
     if !inst.is(Property::Wait) {
         return Vec::new();
     }
-    let is_constant = inst
-        .regs()
-        .all(|it| it.implicit || it.reg.as_physical().is_some_and(|reg| reg.is_constant()));
-    target.waits(inst.name(), if is_constant { inst.immediate("simm16") } else { None })
+    inst.waits(target)
 }

@@ -5,7 +5,7 @@ use super::Action;
 use super::decode::Decoder;
 use crate::check::interpreter::hash;
 use crate::isa::{Flag, Target};
-use crate::mir::{Function, Instruction, Operand};
+use crate::mir::{Function, Instruction};
 
 /// By gfx12's names. Before that, `Load` is `vmcnt`, `Store` is `vscnt` and `Ds` is `lgkmcnt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -144,8 +144,7 @@ pub fn counter_actions(inst: &Instruction, target: &Target) -> Vec<Action> {
         actions.extend(traffic.map(|traffic| Action::Issue { traffic, key: hash::of(code) }));
     }
     if inst.has(Flag::Salu) && inst.has(Flag::SideEffects) {
-        let waits = target.waits(inst.name(), inst.operands.iter().find_map(Operand::as_imm));
-        actions.extend(waits.into_iter().filter_map(Wait::action));
+        actions.extend(inst.waits(target).into_iter().filter_map(Wait::action));
     }
     let issue = |traffic| Action::Issue { traffic, key: hash::of(inst.opcode) };
     actions.extend(Traffic::of_instruction(inst).map(issue));

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavelog_grammar::rules::parse_number;
 
 use super::source::{Settings, setting};
-use crate::isa::{Opcode, PhysReg, Target};
+use crate::isa::{Flag, Opcode, PhysReg, Target};
 use crate::mir::{Instruction, Operand, Reg, RegOperand};
 
 /// What a function is called whose code stands under no label.
@@ -173,6 +173,33 @@ impl<'a> Decoder<'a, '_> {
             .for_each(|it| it.is_def = true);
         let mut inst = Instruction::with_implicit_operands(opcode, operands);
         inst.narrow_vcc(target);
+        restate_halves(&mut inst, opcode);
         inst
+    }
+}
+
+/// The assembler names a high half both by its register and by a bit of `op_sel`, and MIR by the
+/// register alone. Where a WMMA has no `op_sel_hi`, MIR has that bit set all the same.
+fn restate_halves(inst: &mut Instruction, opcode: Opcode) {
+    const OP_SEL: i64 = 4;
+    const OP_SEL_HI: i64 = 8;
+    let is_high = |inst: &Instruction, name| {
+        let reg = inst.operand(name).and_then(Operand::as_reg).and_then(|it| it.reg.as_physical());
+        reg.is_some_and(|it| it.name().ends_with("_hi16"))
+    };
+    let is_implied = inst.has(Flag::Wmma) && inst.operand("op_sel_hi").is_none();
+    let sources =
+        [("src0", "src0_modifiers"), ("src1", "src1_modifiers"), ("src2", "src2_modifiers")];
+    for (source, modifiers) in sources {
+        let Some(at) = opcode.info().operand_index(modifiers) else { continue };
+        let Operand::Imm(mut bits) = inst.operands[at] else { continue };
+        if is_high(inst, source) {
+            bits &= !OP_SEL;
+        }
+        // The first source's bit stands for the result.
+        if source == "src0" && is_high(inst, "vdst") && !inst.has(Flag::Vop3p) {
+            bits &= !OP_SEL_HI;
+        }
+        inst.operands[at] = Operand::Imm(if is_implied { bits | OP_SEL_HI } else { bits });
     }
 }
