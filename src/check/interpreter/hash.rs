@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use multiversion::multiversion;
 use rustc_hash::FxBuildHasher;
 
 pub fn mix(state: u64, value: u64) -> u64 {
@@ -15,6 +16,18 @@ pub fn mix(state: u64, value: u64) -> u64 {
 pub fn stir(state: u32, value: u32) -> u32 {
     let mixed = (state.rotate_left(13) ^ value).wrapping_add(0x7f4a_7c15).wrapping_mul(0x9e37_79b1);
     mixed ^ mixed >> 15
+}
+
+/// Stirs each lane's value into its state. Plain x86-64 cannot multiply a vector of dwords.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn stir_lanes(states: &mut [u32], values: &[u32]) {
+    states.iter_mut().zip(values).for_each(|(state, &value)| *state = stir(*state, value));
+}
+
+/// Stirs one value into every lane's state.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn stir_all(states: &mut [u32], value: u32) {
+    states.iter_mut().for_each(|state| *state = stir(*state, value));
 }
 
 pub fn of(value: impl Hash) -> u64 {

@@ -58,6 +58,13 @@ impl Oracle {
         let drawn = hash::mix(self.draw, site as u64);
         self.chosen.get(&site).copied().unwrap_or(match drawn % 8 {
             _ if drawn / 8 % 8 < self.exact => Answer::Exact,
+            // A value comes through a chain of selects only if they nearly all go the same way.
+            1.. if self.draw.is_multiple_of(3) => match (self.draw / 3 % 2, drawn % 2) {
+                (0, 0) => Answer::No,
+                (0, _) => Answer::Sometimes(1),
+                (_, 0) => Answer::Yes,
+                _ => Answer::Sometimes(7),
+            },
             0 => Answer::Yes,
             1 => Answer::No,
             2 => Answer::Sometimes(1),

@@ -51,7 +51,7 @@ fn semantics(before: &Function, after: &Function) -> Semantics {
 pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
     let mut change = Change::between(before, after);
     change.arithmetic |= before.is_finished() != after.is_finished();
-    let strict = semantics(before, after);
+    let strict = Semantics { exact_compares: options.is_unsteered, ..semantics(before, after) };
     match check_under(before, after, change, strict, options) {
         Verdict::Different(_) if change.arithmetic || change.accesses => {
             let lenient = Semantics { exact_floats: true, wrap_is_undefined: true, ..strict };

@@ -56,6 +56,9 @@ pub struct Options {
     pub is_lowering: bool,
     /// Makes only a few runs, and seeks out no block.
     pub is_brief: bool,
+    /// Gives each compare its true outcome, so that a difference is one that some input shows.
+    /// Runs may then miss blocks.
+    pub is_unsteered: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,24 +83,15 @@ pub struct Coverage {
 /// The value of the module flag `amdgpu.tbuffer.oob.mode` that asks for strict bounds checks.
 const STRICT_BOUNDS: i64 = 2;
 
-/// Checks that `after` does what `before` does, wherever `before` defines that.
-pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
-    check_with(before, after, options, false)
-}
-
-/// The same with what a rewrite may rely on: each compare's true outcome, and that no load has an
+/// [`check`] with what a rewrite may rely on: each compare's true outcome, and that no load has an
 /// undefined address. Without steering a run may not reach every block, so this suits a function
 /// that has only one.
 pub fn check_unsteered(before: &Function, after: &Function) -> Verdict {
-    check_with(before, after, &Options::default(), true)
+    check(before, after, &Options { is_unsteered: true, ..Options::default() })
 }
 
-fn check_with(
-    before: &Function,
-    after: &Function,
-    options: &Options,
-    exact_compares: bool,
-) -> Verdict {
+/// Checks that `after` does what `before` does, wherever `before` defines that.
+pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
     let [first, second] = [before, after].map(|function| function.target());
     if (first.generation(), first.wave_size()) != (second.generation(), second.wave_size()) {
         let targets =
@@ -118,8 +112,8 @@ fn check_with(
         // Only rewriting can take advantage of these flags; a mere schedule is held to more.
         wrap_is_undefined: change.arithmetic || change.accesses,
         exact_floats: change.floats,
-        exact_compares,
-        loads_fault: exact_compares,
+        exact_compares: options.is_unsteered,
+        loads_fault: options.is_unsteered,
         counts_accesses: has_counted_wait(before) && !ignores_waits,
         strict_typed_bounds: has_strict_bounds(before),
         ignores_waits,

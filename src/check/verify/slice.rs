@@ -3,7 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::interpreter::program::{Action, PHYSICAL_SCALARS, Program, Source};
+use crate::check::interpreter::program::{
+    Action, PHYSICAL_SCALARS, PHYSICAL_VECTORS, Program, Source,
+};
 use crate::isa::meaning::Kind;
 
 /// The most operations looked at for one block.
@@ -90,10 +92,32 @@ impl<'a> Slices<'a> {
     }
 }
 
+/// The virtual registers whose one write copies a constant, or another such register.
+fn constant_registers(program: &Program) -> FxHashSet<(bool, u32)> {
+    let function = program.function;
+    let mut constants = FxHashSet::default();
+    for op in program.ops.iter().filter(|_| function.is_ssa()) {
+        if let Action::Move { to, from, .. } = op.action
+            && to.slot >= if to.vector { PHYSICAL_VECTORS } else { PHYSICAL_SCALARS }
+            && op.inst.is_some_and(|it| !function[it].is_phi())
+            && holds_constant(&constants, from)
+        {
+            constants.insert((to.vector, to.slot));
+        }
+    }
+    constants
+}
+
+fn holds_constant(registers: &FxHashSet<(bool, u32)>, source: Source) -> bool {
+    matches!(source, Source::Constant(_))
+        || source.place().is_some_and(|it| registers.contains(&(it.vector, it.slot)))
+}
+
 /// The compares that only turn a select of two constants back into a mask, each with its select.
 /// Steering one would make the mask disagree with the branch that it remembers.
 pub fn flag_tests(program: &Program) -> FxHashMap<usize, usize> {
-    let is_constant = |source| matches!(source, Source::Constant(_));
+    let constants = constant_registers(program);
+    let is_constant = |source| holds_constant(&constants, source);
     let mut flags = FxHashMap::default();
     for (at, op) in program.ops.iter().enumerate() {
         if let Action::Compute(compute) = &op.action
@@ -105,7 +129,7 @@ pub fn flag_tests(program: &Program) -> FxHashMap<usize, usize> {
     }
     let tested = |&op: &usize| {
         let Action::Compute(compare) = &program.ops[op].action else { return None };
-        let place = compare.sources(false).find_map(Source::place)?;
+        let place = compare.sources(false).find(|&it| !is_constant(it))?.place()?;
         let select = flags.get(&(place.vector, place.slot))?;
         compare.sources(false).any(is_constant).then_some((op, *select))
     };

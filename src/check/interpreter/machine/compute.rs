@@ -121,9 +121,8 @@ impl Machine<'_, '_> {
             let is_mask = vector && !output.vector;
             for at in 0..if is_mask { 1 } else { output.dwords } {
                 number = number.wrapping_add(1);
-                row.iter_mut()
-                    .zip(&*digests)
-                    .for_each(|(value, &it)| *value = hash::stir(it, number));
+                row.copy_from_slice(digests);
+                hash::stir_all(row, number);
                 if opaque.integer {
                     row.iter_mut().for_each(|value| *value = self.state.shape(*value, number));
                 }
@@ -169,10 +168,11 @@ impl Machine<'_, '_> {
                 }
                 if commutes && number == 1 {
                     open |= self.registers.read(inputs[0].dword(at), other);
-                    let pairs = row.iter_mut().zip(&*other);
-                    pairs.for_each(|(a, &b)| *a = hash::stir(0, *a).wrapping_add(hash::stir(0, b)));
+                    hash::stir_all(row, 0);
+                    hash::stir_all(other, 0);
+                    row.iter_mut().zip(&*other).for_each(|(a, &b)| *a = a.wrapping_add(b));
                 }
-                digests.iter_mut().zip(&*row).for_each(|(it, &value)| *it = hash::stir(*it, value));
+                hash::stir_lanes(digests, row);
                 undefined |= open;
             }
         }

@@ -148,3 +148,33 @@ fn the_code_behind_a_certain_trap_is_still_checked() {
     on("gfx1100").same(body, body);
     on("gfx1100").differ(body, &with(body, "implicit %x", "implicit %y"), "%x is");
 }
+
+#[test]
+fn a_mask_that_is_tested_again_keeps_its_value() {
+    let test = "%v:vgpr_32 = V_CNDMASK_B32_e64 0, 0, 0, 1, %c, E; %one:sreg_32 = S_MOV_B32 1
+        %n:sreg_64_xexec = V_CMP_NE_U32_e64 %v, %one, E";
+    let body = |second: &str| {
+        format!(
+            "%c:sreg_64_xexec = V_CMP_LT_U32_e64 %x, %y, E; {test}; {second}
+            %a:vgpr_32 = V_CNDMASK_B32_e64 0, %x, 0, %y, %n, E; %b:vgpr_32 = V_CNDMASK_B32_e64 0, %x, 0, %y, %m, E
+            S_ENDPGM 0, implicit %a, implicit %b"
+        )
+    };
+    let folded = body("%m:sreg_64_xexec = S_ANDN2_B64 $exec, %c, implicit-def $scc");
+    on("gfx900").same(&body("%m:sreg_64_xexec = COPY %n"), &folded);
+}
+
+#[test]
+fn a_value_is_followed_through_a_chain_of_selects() {
+    let link = |n: u32| {
+        format!(
+            "S_CMP_EQ_U32 %s, {n}, implicit-def $scc; %v{}:sreg_32 = S_CSELECT_B32 {n}, %v{}, implicit $scc; ",
+            n - 1000 + 1,
+            n - 1000
+        )
+    };
+    let chain: String = (1000..1024).map(link).collect();
+    let body =
+        format!("%v0:sreg_32 = S_NOT_B32 %t, implicit-def $scc; {chain}S_ENDPGM 0, implicit %v24");
+    on("gfx900").differ(&body, &with(&body, "S_NOT_B32 %t", "S_NOT_B32 %s"), "%v24 is");
+}
