@@ -116,6 +116,10 @@ fn wait_states_are_counted() {
         let body = format!("{first}; ?{second}");
         needs(cpu, &body, [&idle(states), &idle(states - 1)], &format!("{lint}: {second}"));
     }
+    let clause = "v_mov_b32 v2, v0; global_store_dword v0, v0, s[0:1]; \
+                  global_load_dword v1, v2, s[0:1] offset:4; ?; global_load_dword v0, v2, s[0:1]";
+    let finding = "replay_overwrites_source: global_load_dword v0, v2, s[0:1]";
+    needs("gfx942", clause, ["s_nop 0", ""], finding);
     let far = "v_readfirstlane_b32 s0, v0; s_branch far; s_nop 7; far:; ?; global_load_dword v1, v0, s[0:1]";
     needs(
         "gfx900",
