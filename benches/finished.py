@@ -13,6 +13,7 @@ from harness import Bench, Kernel, run, table
 
 VERDICTS = (0, 1, 3)
 WAIT = re.compile(r"\ts_wait(cnt (vm|lgkm)cnt|_(load|ds|km|sample)cnt)")
+IN_ORDER = re.compile(r"\tds_load_u16_d16|\tbuffer_load_dword v\d+, off, s\[0:3\].* glc")
 COUNT = re.compile(r"(?<=cnt\()\d+|(?<=cnt 0x)[0-9a-f]+")
 SOURCE = re.compile(r"(?<=, )([vs])(\d+)\b(?!\.)")
 
@@ -44,22 +45,32 @@ def alarms(bench: Bench) -> None:
         for function in ask(bench, "check", kernel.path, f"--cpu={kernel.cpu}")[0]:
             seen[f"LLVM's passes: {function['validation']['verdict']}"] += 1
         bench.rows[f"alarms {kernel}"] = sorted(seen)
-        times.append((seconds, llc_seconds))
+        assembler = ("llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={kernel.cpu}")
+        # It refuses a few of llc's dual-issue pairs, and reads on.
+        parsed = run(*assembler, "-filetype=null", theirs, statuses=(0, 1))
+        times.append((seconds, parsed.seconds, llc_seconds))
         return seen
 
-    times: list[tuple[float, float]] = []
+    times: list[tuple[float, float, float]] = []
     total = sum(bench.each("alarms", bench.kernels, examine), Counter[str]())
     table("`check` on right code", ["", "kernels"], sorted(total.items()))
-    lints, llc = map(sum, zip(*times, strict=True))
+    lints, assembler, llc = map(sum, zip(*times, strict=True))
     print(f"\nReading and linting assembly takes {lints / llc:.2f} times as long as llc -O3.")
+    print(f"LLVM's assembler, which does the reading, takes {assembler / llc:.2f} by itself.")
+
+
+def is_needed_wait(lines: list[str], at: int) -> bool:
+    """llc also waits where accesses are in order anyway: between the loads of a register's halves,
+    and between volatile accesses to a lane's own stack."""
+    return bool(WAIT.match(lines[at])) and not IN_ORDER.match(lines[at + 1])
 
 
 def drop_wait(lines: list[str], at: int, _: random.Random) -> str | None:
-    return "" if WAIT.match(lines[at]) else None
+    return "" if is_needed_wait(lines, at) else None
 
 
 def weaken_wait(lines: list[str], at: int, _: random.Random) -> str | None:
-    if not WAIT.match(lines[at]):
+    if not is_needed_wait(lines, at):
         return None
     base, form = (16, "x") if "0x" in lines[at] else (10, "d")
     return COUNT.sub(lambda count: format(int(count[0], base) + 1, form), lines[at], count=1)

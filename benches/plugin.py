@@ -1,6 +1,8 @@
 """The plug-in in a plain llc, and what `compile` costs at its least effort."""
 
-from harness import Bench, Failed, Kernel, run, table
+import json
+
+from harness import Bench, Failed, Kernel, Run, run, table
 
 # The check of finished code adds a wait where llc has dropped one.
 IDLE = "--passes=none --no-check"
@@ -11,20 +13,22 @@ def plugin(bench: Bench) -> None:
     load = f"-load-pass-plugin={bench.wavelog('plugin').stdout.strip()}"
 
     def seconds(kernel: Kernel) -> tuple[float, float, float, float]:
-        def hosted(flags: str) -> tuple[str, float]:
+        def hosted(flags: str) -> Run:
             llc = ("llc-22", "-O3", f"-mcpu={kernel.cpu}", "-o=-", load, kernel.path)
-            done = run("env", f"WAVELOG_FLAGS={flags} {kernel.launch}", *llc)
-            if done.stderr and "so wavelog has added it" not in done.stderr:
-                raise Failed(done.stderr.splitlines()[0])
-            return done.stdout, done.seconds
+            return run("env", f"WAVELOG_FLAGS={flags} {kernel.launch}", *llc)
 
         plain, idle, quick = kernel.llc(kernel.path), hosted(IDLE), hosted("--effort=0")
-        if idle[0] != plain.stdout:
+        if idle.stdout != plain.stdout:
             raise Failed("the plug-in changed the code with no pass")
-        compiled = bench.wavelog("compile", kernel.path, "--effort=0", kernel.launch)
-        if compiled.stdout != quick[0]:
+        output = bench.file(kernel, "quick.s")
+        options = ("--effort=0", kernel.launch, "--json", "-o", output)
+        compiled = bench.wavelog("compile", kernel.path, *options)
+        is_repaired = json.loads(compiled.stdout)["functions"][0]["repaired"]
+        if warning := idle.stderr or ("" if is_repaired else quick.stderr):
+            raise Failed(warning.splitlines()[0])
+        if output.read_text() != quick.stdout:
             raise Failed("llc with the plug-in and `compile` differ")
-        return plain.seconds, idle[1], quick[1], compiled.seconds
+        return plain.seconds, idle.seconds, quick.seconds, compiled.seconds
 
     rows = bench.each("plugin", bench.kernels, seconds)
     if rows:

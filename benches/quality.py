@@ -74,12 +74,11 @@ def compile_both_ways(bench: Bench, kernel: Kernel) -> Result:
     compiled = bench.wavelog("compile", kernel.path, kernel.launch, "-o", output, "--json")
     assembly = output.read_text()
     theirs, ours = bench.measure(kernel, plain.stdout), bench.measure(kernel, assembly)
-    # A wait that llc has wrongly left out costs time.
-    if not no_worse(ours, theirs) and "so wavelog has added it" not in compiled.stderr:
+    verdict = json.loads(compiled.stdout)["functions"][0]
+    if not no_worse(ours, theirs) and not verdict["repaired"]:
         raise Failed(f"worse than llc: {ours} against {theirs}")
     if launch_settings(assembly) != launch_settings(plain.stdout):
         raise Failed("the descriptor or the metadata differs from llc's")
-    verdict = json.loads(compiled.stdout)["functions"][0]
     return Result(
         kernel=str(kernel),
         suite=kernel.suite,

@@ -75,6 +75,7 @@ class Trial : public Director {
         std::string Text = printMachineFunction(At->MF, At->MMI);
         Engine.send(fingerprint(Text));
         Engine.send(Text);
+      } else if (Next->is("expect edits")) {
         Tables.of(At->MF);
       } else if (Next->is("edit")) {
         Editor(At->MF, At->MMI, Tables).apply(*Next->Fields.getObject("edits"));

@@ -41,7 +41,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     let kernel = Kernel { ir: &ir, assembly: &assembly, dynamic_lds: arguments.dynamic_lds };
     let options = arguments.options.get();
     let settings =
-        Settings { rules: &rules, options: &options, passes: None, fallback: true, checks: false };
+        Settings { rules: &rules, options: &options, passes: None, fallback: true, checks: true };
     let (choice, mir) = compile(&kernel, &server, &settings)?;
     llvm::report(&sources, &choice.notices);
 
@@ -52,7 +52,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         "assembly": mir.as_ref().map(|_| code.text()),
         "mir": mir,
         "verdict": verdict.map(|it| {
-            json!({ "fallback": it.fallback, "result": it.result, "triton": it.llc })
+            json!({ "fallback": it.fallback, "repaired": it.repaired, "result": it.result, "triton": it.llc })
         }),
     }))?;
     Ok(Outcome::Fine)

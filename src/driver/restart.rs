@@ -145,7 +145,12 @@ impl Backend for Restart<'_> {
         Draft::read(&text, point, self.input.dynamic_lds)
     }
 
-    fn finish_again(&self, draft: &Draft, earlier: &Assembly) -> Result<Finished, Diagnostic> {
+    fn finish_again(
+        &self,
+        draft: &Draft,
+        _id: usize,
+        earlier: &Assembly,
+    ) -> Result<Finished, Diagnostic> {
         let (llc, mir) = (self.input.llc.clone(), draft.text.as_bytes().to_vec());
         self.finish_late(Run { llc, mir, from: draft.point }, earlier)
     }

@@ -114,20 +114,21 @@ impl<'a, 'f> Planner<'a, 'f> {
         Ok(planner)
     }
 
-    /// Takes note of a cost that is reached already. If that leaves next to nothing to gain, plans
-    /// are list schedules, made for loads that miss.
-    pub fn compete_with(&mut self, reached: Cost) {
+    /// The [forecasts](Planner::forecasts), given a cost that is reached already. If that leaves next
+    /// to nothing to gain, plans are list schedules, made for loads that miss. The search goes by
+    /// the estimate, so it can add nothing to a forecast that meets the bound either.
+    pub fn compete_with(&mut self, reached: Cost) -> Vec<(u32, Cost)> {
         let function = self.facts.function();
         let least = estimate::least_time(function, &self.regions, &self.limits.rates);
-        self.is_saturated = reached.spills == 0 && reached.time.miss <= least * SATURATED;
-        debug!(function = function.name(), least, self.is_saturated, "bounded");
-    }
-
-    /// The search goes by the estimate, so it can add nothing to a forecast that meets the bound.
-    pub fn settle_for(&mut self, forecast: Cost) {
-        let least = estimate::least_time(self.facts.function(), &self.regions, &self.limits.rates);
+        let is_within = |cost: Cost, factor: f64| {
+            reached.spills == 0 && cost.spills == 0 && cost.time.miss <= least * factor
+        };
+        self.is_saturated = is_within(reached, SATURATED);
+        let forecasts = self.forecasts();
         self.is_saturated |=
-            forecast.spills == 0 && forecast.time.miss <= least * SATURATED_BY_ESTIMATE;
+            forecasts.first().is_some_and(|it| is_within(it.1, SATURATED_BY_ESTIMATE));
+        debug!(function = function.name(), least, self.is_saturated, "bounded");
+        forecasts
     }
 
     /// So many waves, with `margin` registers or a usual few left for the gaps between tuples.

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::check::kernel;
 use crate::compile::tool;
+use crate::llvm::with_llc;
 use crate::{Folder, repository, wavelog};
 
 fn case(name: &str) -> String {
@@ -157,4 +158,51 @@ fn the_prologue_of_preloaded_arguments_is_no_difference() {
     let run = Folder::with(&[("k.ll", ir)]).wavelog(&["compile", "k.ll", "--cpu=gfx942"]);
     assert!(!run.stderr.contains("warning"), "{run:?}");
     assert!(run.exits(0).contains("kernarg_preload_length 3"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn code_that_llvm_gets_wrong_whatever_is_left_out_is_an_error() {
+    let folder = with_llc("22.1.0", "llc-22 \"$@\" | sed '/\\$vgpr/s/V_MUL_LO_U32/V_MUL_HI_U32/'");
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %to) {\n\
+              %x = load volatile i32, ptr addrspace(1) %to\n%y = mul i32 %x, %x\n\
+              store i32 %y, ptr addrspace(1) %to\nret void\n}\n";
+    fs::write(folder.path("k.ll"), ir).unwrap();
+    let stop = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-stop-before=machine-scheduler"];
+    let mir =
+        tool("llc-22", &[&stop[..], &[folder.path("k.ll").to_str().unwrap(), "-o=-"]].concat());
+    fs::write(folder.path("k.mir"), mir).unwrap();
+    let flags = ["--stopped-before=machine-scheduler", "--llc=./llc", "-o", "k.s"];
+    let run = folder.wavelog(&[&["compile", "k.mir"], &flags[..]].concat());
+    assert!(run.status != 0 && run.stderr.contains("LLVM is at fault"), "{run:?}");
+    assert_eq!(fs::read_to_string(folder.path("k.s")).unwrap(), "old");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn assembly_means_what_its_mir_does() {
+    let ir = "define amdgpu_kernel void @halves(ptr addrspace(1) %to) {\n\
+              %t = call i32 @llvm.amdgcn.workitem.id.x()\n\
+              %p = getelementptr <2 x half>, ptr addrspace(1) %to, i32 %t\n\
+              %x = load <2 x half>, ptr addrspace(1) %p\n%h = extractelement <2 x half> %x, i32 1\n\
+              %l = extractelement <2 x half> %x, i32 0\n%n = fneg half %h\n\
+              %r = call half @llvm.fma.f16(half %n, half %l, half %h)\n\
+              %y = insertelement <2 x half> %x, half %r, i32 1\n\
+              store <2 x half> %y, ptr addrspace(1) %p\nret void\n}\n";
+    let wmma = "define amdgpu_kernel void @product(ptr addrspace(1) %to) {\n\
+                %t = call i32 @llvm.amdgcn.workitem.id.x()\n\
+                %p = getelementptr <8 x float>, ptr addrspace(1) %to, i32 %t\n\
+                %x = load <8 x half>, ptr addrspace(1) %p\n\
+                %y = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<8 x half> %x, <8 x half> %x, <8 x float> zeroinitializer)\n\
+                store <8 x float> %y, ptr addrspace(1) %p\nret void\n}\n";
+    for (cpu, ir, sign) in [("gfx1100", ir, "-v0.h"), ("gfx1201", wmma, "v_wmma")] {
+        let source = Folder::with(&[("k.ll", ir)]);
+        let path = source.path("k.ll");
+        let llc = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu", cpu, path.to_str().unwrap(), "-o=-"];
+        let mir = tool("llc-22", &[&llc[..], &["-stop-after=finalize-isel"]].concat());
+        let assembly = tool("llc-22", &llc);
+        assert!(assembly.contains(sign), "{assembly}");
+        let folder = Folder::with(&[("k.mir", &mir), ("k.s", &assembly)]);
+        folder.wavelog(&["verify", "k.mir", "k.s"]).exits(0);
+    }
 }

@@ -83,3 +83,22 @@ def test_calls_atomics_and_inline_assembly_pass_without_a_warning(cpu):
     )
     verdict = ours.metadata.wavelog
     assert verdict["result"]["time"] <= verdict["triton"]["time"]
+
+
+LATE_RULES = """pass late at emit;
+rewrite hurry in late {
+    match i: S_WAITCNT();
+    where waits_for(i, "vmcnt", _);
+    emit { S_WAITCNT(0xc07f); }
+}
+"""
+
+
+def test_a_pass_after_allocation_is_held_to_its_waits(tmp_path):
+    rules = tmp_path / "late.rules"
+    rules.write_text(LATE_RULES)
+    wavelog.triton.enable(rules=rules)
+    with pytest.warns(wavelog.triton.WavelogWarning, match="dropped a result of `late`"):
+        ours = Case("gfx942", attention, (64, 32, 64, 0), 4).compile()
+    assert ours.metadata.wavelog["fallback"] is None
+    assert "s_waitcnt vmcnt(0)" in ours.asm["amdgcn"]

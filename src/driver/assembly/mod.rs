@@ -22,7 +22,7 @@ pub use figures::{Figures, Measure};
 pub use object::set_user_sgprs;
 use symbols::Symbols;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Assembly {
     text: String,
     /// The CPU, with its `:xnack+` and the like.
@@ -32,7 +32,7 @@ pub struct Assembly {
 }
 
 /// One function's part of the assembly.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Compiled {
     pub name: String,
     /// A kernel or a shader, as opposed to a function that is called.

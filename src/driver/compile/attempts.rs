@@ -45,8 +45,7 @@ pub(super) struct Attempts<'a> {
     has_tried_unhinted: bool,
     state: State,
     left: u32,
-    doubt: f64,
-    is_thorough: bool,
+    effort: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,16 +70,8 @@ impl<'a> Attempts<'a> {
         let (function, mut planner) = (facts.function(), Planner::new(facts, options)?);
         let reference = job.cost(&job.reference, function.name());
         let effort = usize::from(options.effort).min(ATTEMPTS.len() - 1);
-        if effort < THOROUGH {
-            planner.compete_with(reference);
-        }
-        let forecasts = planner.forecasts();
-        if let Some(&(_, cheapest)) = forecasts.first()
-            && effort < THOROUGH
-            && reference.spills == 0
-        {
-            planner.settle_for(cheapest);
-        }
+        let forecasts =
+            if effort < THOROUGH { planner.compete_with(reference) } else { planner.forecasts() };
         let left = if is_spare || planner.is_saturated { 1 } else { ATTEMPTS[effort] };
         Ok(Attempts {
             function,
@@ -94,8 +85,7 @@ impl<'a> Attempts<'a> {
             has_tried_unhinted: false,
             state: State::WantsPlan,
             left,
-            doubt: DOUBT[effort],
-            is_thorough: effort >= THOROUGH,
+            effort,
         })
     }
 
@@ -106,7 +96,7 @@ impl<'a> Attempts<'a> {
     /// Whether LLVM's own schedule is worth trying as another start.
     pub fn wants_another_start(&self) -> bool {
         let has_lost = self.best >= self.reference;
-        self.best.spills > 0 || has_lost && self.is_thorough || self.planner.is_directed()
+        self.best.spills > 0 || has_lost && self.effort >= THOROUGH || self.planner.is_directed()
     }
 
     /// Whether llc is to schedule again after allocation. It also follows the author's directions.
@@ -204,7 +194,7 @@ impl<'a> Attempts<'a> {
             return;
         }
         let is_near = cost.time.mean() <= self.best.time.mean() * NEAR_MISS;
-        let retries = !wins && (self.is_thorough || !is_near);
+        let retries = !wins && (self.effort >= THOROUGH || !is_near);
         self.state = if cost.spills > 0 && self.unhinted.is_some() {
             State::WantsNoHints
         } else if cost.spills > 0 && self.planner.can_reach(aim.waves, self.margin + 1) {
@@ -219,7 +209,7 @@ impl<'a> Attempts<'a> {
                 cost.time.mean().min(self.reference.time.mean()) / forecast.time.mean();
             let may_win = |next: &Cost| {
                 retries && self.best >= self.reference
-                    || next.time.mean() * correction <= self.best.time.mean() * self.doubt
+                    || next.time.mean() * correction <= self.best.time.mean() * DOUBT[self.effort]
             };
             if self.forecasts.front().is_some_and(|it| may_win(&it.1)) {
                 State::WantsPlan

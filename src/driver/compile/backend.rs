@@ -21,10 +21,6 @@ pub const SUSPECTS: [(&str, Option<&str>); 6] = [
     ("before post-RA-sched", Some("-enable-post-misched=false")),
 ];
 
-fn no_late_code<T>() -> Result<T, Diagnostic> {
-    Err(Diagnostic::error("this LLVM does not hand over its code after allocation"))
-}
-
 /// Finished code, which knows how it is launched.
 #[derive(Debug)]
 pub struct Finished {
@@ -50,22 +46,21 @@ pub trait Backend: Sync {
     fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic>;
 
     /// The MIR after instruction selection, or else the earliest.
-    fn selected_code(&self) -> Result<Module, Diagnostic> {
-        no_late_code()
-    }
+    fn selected_code(&self) -> Result<Module, Diagnostic>;
 
     /// The MIR that a compilation's assembly was printed from.
-    fn final_code(&self, _id: usize) -> Result<Module, Diagnostic> {
-        no_late_code()
-    }
+    fn final_code(&self, id: usize) -> Result<Module, Diagnostic>;
 
     /// Repeats a compilation as far as a point after allocation.
-    fn reopen(&self, _id: usize, _point: Point) -> Result<Draft, Diagnostic> {
-        no_late_code()
-    }
+    fn reopen(&self, id: usize, point: Point) -> Result<Draft, Diagnostic>;
 
-    /// Finishes a draft that came from reopening the compilation that gave `_earlier`.
-    fn finish_again(&self, draft: &Draft, _earlier: &Assembly) -> Result<Finished, Diagnostic> {
+    /// Finishes a draft that came from reopening the compilation `_id`, which gave `_earlier`.
+    fn finish_again(
+        &self,
+        draft: &Draft,
+        _id: usize,
+        _earlier: &Assembly,
+    ) -> Result<Finished, Diagnostic> {
         self.finish(draft, true)
     }
 

@@ -19,6 +19,8 @@ pub struct Selection {
     pub name: String,
     /// Why llc's own result was kept, if it was.
     pub fallback: Option<String>,
+    /// Whether waits that LLVM had left out were added, which may make the result the slower one.
+    pub repaired: bool,
     pub result: Measure,
     pub llc: Measure,
     /// Every schedule that was finished, in order.
@@ -164,6 +166,7 @@ pub(super) fn best(job: Job, mut candidates: Vec<Candidate>) -> Result<Choice, F
     let verdicts = group.iter().map(|&name| Selection {
         name: name.to_owned(),
         fallback: found.clone().err(),
+        repaired: repaired.is_some(),
         result: measure(result, name),
         llc: measure(&job.reference, name),
         candidates: tried(name),

@@ -20,6 +20,8 @@ pub struct Draft {
     /// The functions whose [`WAVES_PER_EU`] `text` changes, each with its new value.
     pub waves: Vec<(String, String)>,
     pub(super) runs: Vec<Arc<PassRun>>,
+    /// Whether LLVM is told the edits to `module`, and does not read `text`.
+    pub(super) is_in_place: bool,
 }
 
 pub const WAVES_PER_EU: &str = "amdgpu-waves-per-eu";
@@ -30,6 +32,8 @@ pub(super) struct PassRun {
     pub pass: String,
     pub before: Arc<str>,
     pub after: Arc<str>,
+    /// What the two texts were printed from, if LLVM does not read them.
+    modules: Option<[Arc<Module>; 2]>,
     verify_failure: OnceLock<Option<Notice>>,
 }
 
@@ -56,7 +60,7 @@ fn read(text: &str, source: SourceId) -> Result<Module, Diagnostic> {
 impl Draft {
     /// Reads what LLVM printed, for a launch that adds `dynamic_lds` bytes.
     pub fn read(text: &str, point: Point, dynamic_lds: u32) -> Result<Draft, Diagnostic> {
-        Ok(Draft::new(Draft::parse(text, dynamic_lds)?, point))
+        Ok(Draft { is_in_place: false, ..Draft::in_place(Draft::parse(text, dynamic_lds)?, point) })
     }
 
     pub fn parse(text: &str, dynamic_lds: u32) -> Result<Module, Diagnostic> {
@@ -65,10 +69,11 @@ impl Draft {
         Ok(module)
     }
 
-    pub fn new(mut module: Module, point: Point) -> Draft {
+    pub fn in_place(mut module: Module, point: Point) -> Draft {
         module.repair_for_llc();
         let (text, module) = (module.print().into(), Arc::new(module));
-        Draft { text, origin: module.clone(), module, point, waves: Vec::new(), runs: Vec::new() }
+        let (waves, runs) = Default::default();
+        Draft { text, origin: module.clone(), module, point, waves, runs, is_in_place: true }
     }
 
     /// What `pass` made of this draft, which leaves it at `point`.
@@ -101,20 +106,17 @@ impl Draft {
                 |it: &IrFunction| Some(waves.iter().find(|new| new.0 == it.name)?.1.clone());
             text = IrModule::read(ir).with_attribute(WAVES_PER_EU, value) + functions;
         }
-        let text: Arc<str> = text.into();
-        let (before, after) = (self.text.clone(), text.clone());
-        let run = PassRun { pass: pass.to_owned(), before, after, verify_failure: OnceLock::new() };
-        let runs = self.runs.iter().cloned().chain([Arc::new(run)]).collect();
-        Draft { text, module: Arc::new(module), point, origin: self.origin.clone(), waves, runs }
+        let (text, module) = (text.into(), Arc::new(module));
+        let mut next = Draft { text, module, point, waves, ..self.clone() };
+        next.runs.push(Arc::new(PassRun::new(pass.to_owned(), self, &next)));
+        next
     }
 
     /// Verifies the passes since `start` as one. If they pass, none is verified again.
     pub(super) fn verifies_since(&self, start: &Draft) -> bool {
         let runs = &self.runs[start.runs.len()..];
         let pass = runs.iter().map(|run| run.pass.as_str()).collect::<Vec<_>>().join(" and ");
-        let (before, after) = (start.text.clone(), self.text.clone());
-        let whole = PassRun { pass, before, after, verify_failure: OnceLock::new() };
-        let passes = whole.verify().is_none();
+        let passes = PassRun::new(pass, start, self).verify().is_none();
         for run in runs.iter().filter(|_| passes) {
             _ = run.verify_failure.set(None);
         }
@@ -127,25 +129,42 @@ impl Draft {
     }
 }
 
+fn compare(before: &Module, after: &Module) -> Result<(), Diagnostic> {
+    if before.functions.len() != after.functions.len() {
+        return Err(Diagnostic::error("it has another number of functions"));
+    }
+    check::check_module(before, after).try_for_each(|verdict| match verdict {
+        Verdict::Same(_) => Ok(()),
+        Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
+    })
+}
+
 impl PassRun {
-    /// Checks the text that llc gets, rather than the pass's own idea of it.
+    fn new(pass: String, before: &Draft, after: &Draft) -> PassRun {
+        PassRun {
+            pass,
+            before: before.text.clone(),
+            after: after.text.clone(),
+            modules: after.is_in_place.then(|| [before.module.clone(), after.module.clone()]),
+            verify_failure: OnceLock::new(),
+        }
+    }
+
+    /// Checks what LLVM gets: the module, or else the text. Only a text can be quoted.
     fn verify(&self) -> Option<Notice> {
         if self.before == self.after {
             return None;
         }
         let _timed = tracing::info_span!("verify", name = self.pass).entered();
-        let check = || {
-            let before = read(&self.before, SourceId::MIR)?;
-            let after = read(&self.after, SourceId::OTHER_MIR)?;
-            if before.functions.len() != after.functions.len() {
-                return Err(Diagnostic::error("it has another number of functions"));
-            }
-            check::check_module(&before, &after).try_for_each(|verdict| match verdict {
-                Verdict::Same(_) => Ok(()),
-                Verdict::Different(finding) | Verdict::Undecided(finding) => Err(finding),
-            })
+        let unquoted = match &self.modules {
+            Some([before, after]) => Some(compare(before, after).err()?),
+            None => None,
         };
-        let finding = check().err()?;
+        let of_texts = || {
+            compare(&read(&self.before, SourceId::MIR)?, &read(&self.after, SourceId::OTHER_MIR)?)
+        };
+        let unquoted = unquoted.map(|it| Diagnostic { labels: Vec::new(), ..it });
+        let finding = of_texts().err().or(unquoted)?;
         let message = format!("dropped a result of `{}`: {}", self.pass, finding.message);
         let file = |id, side, text: &Arc<str>| {
             (id, format!("{}.dropped.{side}.mir", self.pass), text.clone())

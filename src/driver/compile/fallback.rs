@@ -76,24 +76,28 @@ impl Job<'_> {
     /// Fails if the reference, which has this fault, is wrong code.
     pub(super) fn refuse_wrong_code(&self, fault: &Fault) -> Result<(), Failure> {
         let error = Diagnostic::error("LLVM is at fault: it miscompiles this code");
-        Err(Failure::WrongCode(match fault {
-            // What no choice of passes cures may as well lie with the interpreter.
+        let error = match fault {
             Fault::Difference(difference) => {
-                let warning =
-                    Diagnostic::warning("LLVM's final code may be wrong").note(&difference.message);
-                self.note(warning.help("`wavelog check` looks for the pass at fault").into());
-                return Ok(());
+                let help = "`wavelog check` looks for the pass at fault";
+                let found = self.counterexample().map(|it| error.note(it.message).help(help));
+                if found.is_none() {
+                    let warning = Diagnostic::warning("cannot tell whether LLVM's final code is right")
+                        .note(&difference.message)
+                        .note("that run chose the outcome of compares, and no input was found that takes its path");
+                    self.note(warning.help(help).into());
+                }
+                found
             }
             Fault::Complaint(first) => {
                 let last = self.backend.final_complaint(first);
-                let Some(fault) = last.as_ref().and_then(Complaint::wrong_code) else {
-                    return Ok(());
-                };
-                error
-                    .note(format!("its result {first}, and wavelog found none that passes"))
-                    .note(fault)
-                    .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it")
+                last.as_ref().and_then(Complaint::wrong_code).map(|fault| {
+                    error
+                        .note(format!("its result {first}, and wavelog found none that passes"))
+                        .note(fault)
+                        .help("report this to LLVM; `llc -O3 -verify-machineinstrs` shows it")
+                })
             }
-        }))
+        };
+        error.map_or(Ok(()), |error| Err(Failure::WrongCode(error)))
     }
 }

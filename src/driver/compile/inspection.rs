@@ -32,7 +32,11 @@ pub(super) struct Inspection {
 }
 
 fn difference(before: &Module, after: &Module) -> Option<Diagnostic> {
-    let options = check::Options { is_lowering: true, is_brief: true, ..check::Options::default() };
+    difference_with(before, after, check::Options { is_brief: true, ..check::Options::default() })
+}
+
+fn difference_with(before: &Module, after: &Module, options: check::Options) -> Option<Diagnostic> {
+    let options = check::Options { is_lowering: true, ..options };
     after.functions.iter().find_map(|after| {
         let before = before.function(after.name())?;
         let Verdict::Different(report) = check::check(before, after, &options) else { return None };
@@ -77,6 +81,13 @@ impl Job<'_> {
             }
         }
         Ok(inspection)
+    }
+
+    /// What LLVM's own result does wrong on some input, with no compare's outcome chosen.
+    pub(super) fn counterexample(&self) -> Option<Diagnostic> {
+        let last = self.backend.final_code(self.reference_id).ok()?;
+        let options = check::Options { is_unsteered: true, ..check::Options::default() };
+        difference_with(self.selected()?, &last, options)
     }
 
     fn selected(&self) -> Option<&Module> {
@@ -144,7 +155,7 @@ impl Job<'_> {
 
     fn restore_waits(&self, id: usize, assembly: &Assembly) -> Result<Finished, Diagnostic> {
         let draft = self.with_fence_waits(self.backend.reopen(id, Point::Emit)?)?;
-        let finished = self.backend.finish_again(&draft, assembly)?;
+        let finished = self.backend.finish_again(&draft, id, assembly)?;
         let mut names = assembly.running_functions().map(|function| &function.name);
         match names.find_map(|name| finished.assembly.launch_difference(name, assembly)) {
             Some(difference) => {

@@ -109,7 +109,7 @@ impl Job<'_> {
                 }
                 late = self.run_passes(late, stage);
             }
-            let finished = self.backend.finish_again(&late, &finished.assembly)?;
+            let finished = self.backend.finish_again(&late, finished.id, &finished.assembly)?;
             Ok((late, finished))
         };
         let again = again()

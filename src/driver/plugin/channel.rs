@@ -28,6 +28,9 @@ pub(super) enum Order<'a> {
     Print,
     #[serde(rename = "print ir")]
     PrintIr,
+    /// Do now what each fork would otherwise do before its first edit.
+    #[serde(rename = "expect edits")]
+    ExpectEdits,
     Edit {
         edits: &'a Edits,
     },

@@ -122,11 +122,12 @@ impl<'a> InPlace<'a> {
         route: Route,
     ) -> Result<Draft, Diagnostic> {
         let (fingerprint, text) = trial.print()?;
+        trial.expect_edits()?;
         let module = self.read(&text)?;
         let function = &module.functions[0];
         let classes =
             (0..function.vreg_count()).map(|it| function[VReg::new(it)].class()).collect();
-        let draft = Draft::new(module, point);
+        let draft = Draft::in_place(module, point);
         let (trial, module) = (Mutex::new(trial), draft.origin.clone());
         let checkpoint = Checkpoint { trial, point, module, classes, fingerprint, route };
         lock(&self.checkpoints).push(Arc::new(checkpoint));

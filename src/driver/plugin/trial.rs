@@ -93,6 +93,10 @@ impl Trial {
         Ok((into_text(self.receive()?)?, into_text(self.receive()?)?))
     }
 
+    pub fn expect_edits(&mut self) -> Result<(), Diagnostic> {
+        self.send(&Order::ExpectEdits)
+    }
+
     /// Edits the function for a look at it. LLVM's analyses go stale, so it cannot go on.
     pub fn edit(&mut self, edits: &Edits) -> Result<(), Diagnostic> {
         self.send(&Order::Edit { edits })

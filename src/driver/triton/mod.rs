@@ -9,7 +9,7 @@
 
 mod server;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::Stage;
@@ -21,6 +21,7 @@ use super::compile::{
 use super::llvm::{Complaint, Point};
 use crate::isa::Roundings;
 use crate::mir::{IrModule, Module};
+use server::Answer;
 pub use server::Server;
 
 /// The name of Triton's own compilation. Candidates count from 1.
@@ -46,15 +47,20 @@ struct Triton<'a> {
     ir: IrModule,
     reference: Assembly,
     first_point: Point,
-    runs: Mutex<Vec<Run>>,
+    /// The second copy's own code, which finished code is held against.
+    unscheduled: OnceLock<Arc<Module>>,
+    runs: Mutex<Vec<Arc<Run>>>,
 }
 
 /// How a candidate was finished.
-#[derive(Clone)]
 struct Run {
     mir: Arc<str>,
     from: Point,
     flags: Vec<&'static str>,
+    /// The run that allocated the registers, if this one starts later.
+    earlier: Option<Arc<Run>>,
+    /// One repetition gives both the verifier's complaint and the final code.
+    verified: OnceLock<Result<Answer, Diagnostic>>,
 }
 
 /// Also gives the MIR that the allocator saw, if the result is wavelog's.
@@ -63,15 +69,21 @@ pub fn compile(
     server: &Server,
     settings: &Settings,
 ) -> Result<(Choice, Option<String>), Diagnostic> {
-    let (ir, reference) = (IrModule::read(kernel.ir), Assembly::read(kernel.assembly.to_owned())?);
-    let first_point = first_point(settings);
-    let backend = Triton { kernel, server, ir, reference, first_point, runs: Mutex::default() };
+    let ir = IrModule::read(kernel.ir);
+    let reference = Assembly::read(kernel.assembly.to_owned())?.launched(&ir, kernel.dynamic_lds);
+    let (first_point, (unscheduled, runs)) = (first_point(settings), Default::default());
+    let backend = Triton { kernel, server, ir, reference, first_point, unscheduled, runs };
     let choice = search(&backend, settings)?;
-    let scheduled = |run: Run| match run.from {
-        Point::Scheduled => Ok(run.mir.to_string()),
-        from => server.run(&run.mir, (from, Point::Scheduled), &[])?.text(),
+    let scheduled = |mut run: Arc<Run>| {
+        while let Some(earlier) = run.earlier.clone() {
+            run = earlier;
+        }
+        match run.from {
+            Point::Scheduled => Ok(run.mir.to_string()),
+            from => server.run(&run.mir, (from, Point::Scheduled), &[])?.text(),
+        }
     };
-    let mir = backend.run(choice.finished.id).map(scheduled).transpose()?;
+    let mir = backend.run(choice.finished.id).ok().map(scheduled).transpose()?;
     Ok((choice, mir))
 }
 
@@ -90,10 +102,33 @@ fn first_point(settings: &Settings) -> Point {
 }
 
 impl Triton<'_> {
-    /// `None` for the reference.
-    fn run(&self, id: usize) -> Option<Run> {
+    fn run(&self, id: usize) -> Result<Arc<Run>, Diagnostic> {
         let runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.get(id.checked_sub(1)?).cloned()
+        let run = id.checked_sub(1).map(|at| runs[at].clone());
+        run.ok_or_else(|| Diagnostic::error("Triton's own compilation cannot be stopped"))
+    }
+
+    fn finish_run(
+        &self,
+        draft: &Draft,
+        flags: Vec<&'static str>,
+        earlier: Option<Arc<Run>>,
+    ) -> Result<Finished, Diagnostic> {
+        let text = self.server.run(&draft.text, (draft.point, Point::Assembly), &flags)?.text()?;
+        // The count follows this code, so the search still holds it against Triton's.
+        let assembly = Assembly::read(text)?.with_user_sgprs(&padded_user_sgprs(&draft.module))?;
+        let assembly = self.launched(assembly.with_dynamic_lds_of(&self.reference)?);
+        let (mir, from) = (draft.text.clone(), draft.point);
+        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        runs.push(Arc::new(Run { mir, from, flags, earlier, verified: OnceLock::new() }));
+        Ok(Finished { assembly, id: runs.len() })
+    }
+
+    fn verified(&self, id: usize) -> Result<Answer, Diagnostic> {
+        let run = self.run(id)?;
+        let flags = [&run.flags[..], &["-verify-machineinstrs"]].concat();
+        let repeat = || self.server.run(&run.mir, (run.from, Point::Final), &flags);
+        run.verified.get_or_init(repeat).clone()
     }
 
     fn advance(&self, text: &str, from: Point, to: Point) -> Result<Draft, Diagnostic> {
@@ -127,6 +162,7 @@ impl Backend for Triton<'_> {
     fn draft(&self, point: Point) -> Result<Draft, Diagnostic> {
         let unscheduled = self.advance(self.kernel.ir, Point::Ir, Point::Unscheduled)?;
         self.check_roundings(&unscheduled.module)?;
+        self.unscheduled.get_or_init(|| unscheduled.module.clone());
         match point.max(self.first_point) {
             Point::Unscheduled => Ok(unscheduled),
             other => self.advance(self.kernel.ir, Point::Ir, other),
@@ -134,13 +170,14 @@ impl Backend for Triton<'_> {
     }
 
     fn resume(&self, draft: &Draft, to: Point) -> Result<Draft, Diagnostic> {
-        check_stacks(&draft.module)?;
+        if draft.point < Point::Allocated {
+            check_stacks(&draft.module)?;
+        }
         self.advance(&draft.text, draft.point, to)
     }
 
     fn reference(&self) -> Result<(Finished, Vec<Diagnostic>), Diagnostic> {
-        let assembly = self.launched(Assembly::read(self.kernel.assembly.to_owned())?);
-        Ok((Finished { assembly, id: REFERENCE }, Vec::new()))
+        Ok((Finished { assembly: self.reference.clone(), id: REFERENCE }, Vec::new()))
     }
 
     fn finish(&self, draft: &Draft, reschedules: bool) -> Result<Finished, Diagnostic> {
@@ -149,20 +186,45 @@ impl Backend for Triton<'_> {
         let spilling =
             if is_crowded && draft.point == Point::Scheduled { &SPILLING[..] } else { &[] };
         let order = (!reschedules).then_some("-enable-post-misched=false");
-        let flags: Vec<&str> = spilling.iter().copied().chain(order).collect();
-        let text = self.server.run(&draft.text, (draft.point, Point::Assembly), &flags)?.text()?;
-        // The count follows this code, so the search still holds it against Triton's.
-        let assembly = Assembly::read(text)?.with_user_sgprs(&padded_user_sgprs(&draft.module))?;
-        let assembly = self.launched(assembly.with_dynamic_lds_of(&self.reference)?);
-        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.push(Run { mir: draft.text.clone(), from: draft.point, flags });
-        Ok(Finished { assembly, id: runs.len() })
+        self.finish_run(draft, spilling.iter().copied().chain(order).collect(), None)
+    }
+
+    fn selected_code(&self) -> Result<Module, Diagnostic> {
+        let module = self.unscheduled.get().map(|it| Module::clone(it));
+        module.ok_or_else(|| Diagnostic::error("Triton's LLVM gave no MIR"))
+    }
+
+    fn final_code(&self, id: usize) -> Result<Module, Diagnostic> {
+        Draft::parse(&self.verified(id)?.text()?, 0)
+    }
+
+    fn reopen(&self, id: usize, point: Point) -> Result<Draft, Diagnostic> {
+        let run = self.run(id)?;
+        let text = match run.from == point {
+            true => run.mir.to_string(),
+            false => self.server.run(&run.mir, (run.from, point), &run.flags)?.text()?,
+        };
+        Draft::read(&text, point, self.kernel.dynamic_lds)
+    }
+
+    fn finish_again(
+        &self,
+        draft: &Draft,
+        id: usize,
+        earlier: &Assembly,
+    ) -> Result<Finished, Diagnostic> {
+        let Finished { assembly, id } = self.finish_run(draft, Vec::new(), Some(self.run(id)?))?;
+        Ok(Finished {
+            assembly: self.launched(Assembly::read(assembly.with_spill_counts(earlier))?),
+            id,
+        })
     }
 
     fn complaint(&self, id: usize) -> Result<Option<Complaint>, Diagnostic> {
-        let Some(run) = self.run(id) else { return Ok(None) };
-        let flags = [&run.flags[..], &["-verify-machineinstrs"]].concat();
-        let answer = self.server.run(&run.mir, (run.from, Point::Assembly), &flags)?;
+        if id == REFERENCE {
+            return Ok(None);
+        }
+        let answer = self.verified(id)?;
         match Complaint::read(&answer.errors) {
             Some(complaint) => Ok(Some(complaint)),
             None => answer.text().map(|_| None),

@@ -16,7 +16,7 @@ const ERROR_LINES: usize = 4;
 
 pub struct Server(Mutex<Child>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Answer {
     /// `None` if LLVM failed.
     text: Option<String>,
