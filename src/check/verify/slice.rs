@@ -96,7 +96,10 @@ impl<'a> Slices<'a> {
 fn constant_registers(program: &Program) -> FxHashSet<(bool, u32)> {
     let function = program.function;
     let mut constants = FxHashSet::default();
-    for op in program.ops.iter().filter(|_| function.is_ssa()) {
+    if !function.is_ssa() {
+        return constants;
+    }
+    for op in &program.ops {
         if let Action::Move { to, from, .. } = op.action
             && to.slot >= if to.vector { PHYSICAL_VECTORS } else { PHYSICAL_SCALARS }
             && op.inst.is_some_and(|it| !function[it].is_phi())
