@@ -89,6 +89,9 @@ fn a_register_is_written_before_it_is_read() {
     needs("gfx900", "s_not_b32 s4, ?", ["s2", "s3"], "never_written: s_not_b32 s4, s3");
     let body = "?; s_cbranch_execz end; v_mov_b32 v5, 0; s_endpgm; end:; v_not_b32 v1, v5";
     needs("gfx1100", body, ["v_mov_b32 v5, 1", ""], "never_written: v_not_b32 v1, v5");
+    let body = "s_cmp_eq_u32 s2, 0; s_cbranch_scc1 unset; s_mov_b32 s5, 1; s_branch join; \
+                unset:; s_mov_b32 s6, s5; ?; join:; s_nop 0";
+    needs("gfx900", body, ["", "s_not_b32 s7, s6"], "never_written: s_mov_b32 s6, s5");
     let body = "?; s_cselect_b32 s4, 1, 2";
     needs("gfx900", body, ["s_cmp_eq_u32 s2, 0", ""], "never_written: s_cselect_b32 s4, 1, 2");
 }
