@@ -56,6 +56,19 @@ body: |
 }
 
 #[test]
+fn a_narrow_load_is_small_only_if_it_clears_the_other_bits() {
+    let mir = function(
+        "%byte:vgpr_32 = DS_READ_U8_gfx9 %x, 0, 0
+        %short:vgpr_32 = DS_READ_U16_gfx9 %x, 0, 0
+        %signed:vgpr_32 = DS_READ_I8_gfx9 %x, 0, 0
+        %half:vgpr_32 = DS_READ_U8_D16 %x, 0, 0, %y
+        S_ENDPGM 0",
+    );
+    let most = ["%byte", "%short", "%signed", "%half"].map(|reg| bounds(&mir, reg).1);
+    assert_eq!(most, [0xff, 0xffff, u32::MAX, u32::MAX]);
+}
+
+#[test]
 fn a_sum_of_positive_numbers_with_nsw_is_positive() {
     let most = |flag: &str| {
         let code = format!(

@@ -1,5 +1,5 @@
-//! What the lattices may take for granted: scalar registers, work-item IDs, `range` metadata and
-//! no-wrap flags.
+//! What the lattices may take for granted: scalar registers, work-item IDs, the widths of loads,
+//! `range` metadata and no-wrap flags.
 //!
 //! What a class knows must hold wherever its value is defined, but a flag only says that one
 //! instruction's result is poison if it wraps. So a flag counts only if wrapping would make the
@@ -44,8 +44,9 @@ pub(super) fn each(values: &Values, layout: &Layout<'_>, assume: &mut dyn FnMut(
                 }
             }
         }
-        if let Some((known, value)) = stated_range(function, inst).zip(values.operand(id, 0)) {
-            assume(value, varying(known));
+        if let Some(value) = values.operand(id, 0).filter(|_| inst.has(Flag::MayLoad)) {
+            let ranges = [stated_range(function, inst), loaded_range(function, inst)];
+            ranges.into_iter().flatten().for_each(|known| assume(value, varying(known)));
         }
     }
     let flagged = values.definitions.iter().filter(|it| function[it.0].has_flag("nuw"));
@@ -71,6 +72,13 @@ fn work_item_bounds(field: &WorkItemId) -> Known {
         u32::MAX => range,
         mask => Known::with_bits(range.zeros << mask.trailing_zeros() & u64::from(mask), 0, 32),
     }
+}
+
+/// Of a byte or a short that is loaded without its sign.
+fn loaded_range(function: &Function, inst: &Instruction) -> Option<Known> {
+    let is_dword = function.bits(inst.results().next()?) == 32;
+    let bits = inst.opcode?.zero_extended_bits().filter(|_| is_dword)?;
+    Some(Known::any(bits).zero_extend(32))
 }
 
 /// What `!range` says of a loaded dword.

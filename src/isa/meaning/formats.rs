@@ -1,5 +1,8 @@
 //! What a memory opcode moves: its width, and the formats of typed buffers.
 
+use super::stem;
+use crate::isa::Opcode;
+
 /// Which part of a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Half {
@@ -43,6 +46,15 @@ impl Width {
             }
         }
         Some(Width { bytes, signed, half })
+    }
+}
+
+impl Opcode {
+    /// How many bits a load of less than a dword reads, if it clears the others.
+    pub fn zero_extended_bits(self) -> Option<u32> {
+        let is_verb = |word: &&str| ["LOAD", "READ"].contains(word);
+        let width = Width::of(stem(self).split('_').skip_while(|it| !is_verb(it)).skip(1))?;
+        (width.bytes < 4 && !width.signed && width.half == Half::Both).then_some(8 * width.bytes)
     }
 }
 
