@@ -18,7 +18,7 @@ use crate::driver::validation::{Pipeline, Validation};
 use crate::mir::{Function, Module};
 use crate::pass;
 use crate::report::explain::Explainer;
-use crate::report::{Sources, count, printable};
+use crate::report::{Sources, count, demangled, printable};
 
 /// Past this many findings in one function, the rest are listed without their derivations.
 const MOST_DERIVED: usize = 20;
@@ -148,7 +148,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
         let lowered = validation.map_or(String::new(), |it| {
             format!("; LLVM's final code: {}", verify::summary(&it.verdict))
         });
-        output::print(format!("{}: {found}{lowered}\n", printable(function.name())))?;
+        output::print(format!("{}: {found}{lowered}\n", printable(&demangled(function.name()))))?;
     }
     if arguments.json {
         output::print_json(&json!({ "functions": rows }))?;

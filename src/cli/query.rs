@@ -12,7 +12,7 @@ use super::{Failure, Outcome, Result, input, output};
 use crate::datalog::RuleSet;
 use crate::mir::{Function, Module};
 use crate::report::explain::ask;
-use crate::report::{Sources, printable};
+use crate::report::{Sources, is_called, printable};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wavelog query kernel.mir 'live_in(bb.1, _, _)'")]
@@ -50,13 +50,13 @@ impl Subject {
         let mut module = options.read_code(&self.input, content, SourceId::MIR, sources)?;
         if let Some(name) = &self.function {
             let names = || module.functions.iter().map(Function::name);
-            if !names().any(|it| it == name) {
+            if !names().any(|it| is_called(it, name)) {
                 let mut error = Diagnostic::error(format!("there is no function `{name}`"));
                 error.help =
                     rules::suggest(name, names()).map(|it| format!("did you mean `{it}`?"));
                 return Err(error.into());
             }
-            module.functions.retain(|function| function.name() == name);
+            module.functions.retain(|function| is_called(function.name(), name));
         }
         Ok((module, rules))
     }

@@ -11,7 +11,7 @@ use super::llvm::LlvmOptions;
 use super::{Failure, Outcome, Result, input, output};
 use crate::check::{Coverage, Options, Verdict, check};
 use crate::mir::{Function, Module};
-use crate::report::{Sources, printable};
+use crate::report::{Sources, demangled, printable};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -64,7 +64,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Outcome> {
     } else {
         for (name, verdict) in names.zip(&verdicts) {
             output::report(&sources, diagnostic(verdict).map_or(&[], std::slice::from_ref));
-            output::print(format!("{}: {}\n", printable(name), summary(verdict)))?;
+            output::print(format!("{}: {}\n", printable(&demangled(name)), summary(verdict)))?;
         }
     }
     let any = |test: fn(&Verdict) -> bool| verdicts.iter().any(test);

@@ -66,7 +66,7 @@ impl Places<'_> {
         }
         frames.retain(|frame| frame.line > 0);
         let Some((first, callers)) = frames.split_first() else {
-            let text = self.function.inst_text(inst);
+            let text = self.function.written_text(inst);
             return Place {
                 file: self.mir_name.to_owned(),
                 line: self.function.line_of(inst).unwrap_or(0) as u32,

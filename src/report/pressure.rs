@@ -76,6 +76,11 @@ pub(super) fn summary(profile: &Profile, headroom: &Headroom) -> Vec<(&'static s
     let vector = profile.highest(false).map_or(0, |point| profile.registers(point, false));
     let gap = match figures.vgprs.abs_diff(vector) {
         _ if headroom.estimated => String::new(),
+        // Finished code need not be llc's.
+        gap if profile.function.is_finished() && figures.vgprs > vector => {
+            format!("; it takes {} beyond that", count(gap, "VGPR"))
+        }
+        _ if profile.function.is_finished() => String::new(),
         _ if figures.spills > 0 => format!("; llc spilled to fit in {}", figures.vgprs),
         0 => "; llc allocated no more".to_owned(),
         gap if figures.vgprs > vector => {

@@ -165,6 +165,7 @@ fn bad_input_is_named() {
         ("bare.s", "s_endpgm\n"),
         ("empty.s", ""),
         ("k.o", "text"),
+        ("k.hipfb", "__CLANG_OFFLOAD_BUNDLE__"),
     ]);
     assert!(
         folder.wavelog(&["check", "k.s"]).error().contains("k.s:3:1: error: invalid instruction")
@@ -178,6 +179,20 @@ fn bad_input_is_named() {
         folder.wavelog(&["check", "empty.s", "--cpu=gfx942"]).error().contains("no instruction")
     );
     assert!(folder.wavelog(&["check", "k.o"]).error().contains("cannot read k.o"));
+    assert!(folder.wavelog(&["check", "k.hipfb"]).error().contains("--no-gpu-bundle-output"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn reports_use_the_authors_names_and_text() {
+    let text = kernel("gfx900", "v_not_b32 v1, v0; global_store_dword v0, v1, s[0:1]");
+    let text = text.replace("\nk:", "\n_Z4tonePf:").replace("kernel k", "kernel _Z4tonePf");
+    let folder = Folder::with(&[("k.s", &text)]);
+    assert_eq!(folder.wavelog(&["check", "k.s"]).exits(0), "tone(float*): 0 findings\n");
+    assert!(folder.wavelog(&["verify", "k.s", "k.s"]).exits(0).starts_with("tone(float*): same"));
+    folder.wavelog(&["query", "k.s", "entry", "--function=tone"]).exits(0);
+    let report = folder.wavelog(&["pressure", "k.s"]).exits(0);
+    assert!(report.contains("v_not_b32 v1, v0") && !report.contains("llc allocated"), "{report}");
 }
 
 #[test]

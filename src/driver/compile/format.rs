@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::driver::llvm::is_offload_bundle;
 use crate::mir::DUMP_HEADING;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +40,7 @@ impl Format {
         };
         match Format::of_extension(path) {
             _ if content.starts_with(b"BC\xc0\xde") => Format::Bitcode,
-            _ if content.starts_with(b"\x7fELF") => Format::Object,
+            _ if content.starts_with(b"\x7fELF") || is_offload_bundle(content) => Format::Object,
             Some(format) => format,
             None if has_line(b".amdgcn_target") => Format::Assembly,
             None if has_line(b"body:") && has_line(b"name:") => Format::Mir,

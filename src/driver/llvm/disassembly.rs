@@ -203,8 +203,18 @@ fn write_function<'a>(
     }
 }
 
+/// Whether it is clang's wrapper around the code objects of several targets, plain or compressed.
+pub fn is_offload_bundle(content: &[u8]) -> bool {
+    content.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") || content.starts_with(b"CCOB")
+}
+
 impl Toolchain {
     pub fn disassemble_object(&self, object: &[u8]) -> Result<Disassembly, Diagnostic> {
+        if is_offload_bundle(object) {
+            return Err(Diagnostic::error("it is an offload bundle, and not a code object").help(
+                "build with `--no-gpu-bundle-output`, or run `clang-offload-bundler --unbundle`",
+            ));
+        }
         let headers = self.text("llvm-readelf", ["--wide", "-h", "-S", "-s", "-n", "-"], object)?;
         let Some(target_id) = target_id(&headers).filter(|_| headers.contains("EM_AMDGPU")) else {
             return Err(Diagnostic::error("it is an object for another machine than an AMD GPU")

@@ -13,6 +13,7 @@ mod toolchain;
 mod verifier;
 
 pub use clang::missing_built_ins;
+pub use disassembly::is_offload_bundle;
 pub use llc::{Llc, Point, Product};
 pub use machine_code::Encoding;
 pub use process::stop_all;

@@ -44,6 +44,14 @@ impl Function {
         out
     }
 
+    /// The same, or in finished code its statement of assembly.
+    pub fn written_text(&self, inst: Inst) -> String {
+        match self[inst].span().filter(|_| self.is_finished()) {
+            Some(span) => self.text.source[span.start as usize..span.end as usize].to_owned(),
+            None => self.inst_text(inst),
+        }
+    }
+
     /// The input line, from 1, that an instruction came from.
     pub fn line_of(&self, inst: Inst) -> Option<usize> {
         Some(self.line_at(self[inst].span()?.start))
