@@ -195,12 +195,14 @@ impl<'a> Attempts<'a> {
         }
         let is_near = cost.time.mean() <= self.best.time.mean() * NEAR_MISS;
         let retries = !wins && (self.effort >= THOROUGH || !is_near);
+        // It has lost at one latency only, which llc's second scheduler often makes up for.
+        let is_split = !wins && cost.time.mean() < self.reference.time.mean();
         self.state = if cost.spills > 0 && self.unhinted.is_some() {
             State::WantsNoHints
         } else if cost.spills > 0 && self.planner.can_reach(aim.waves, self.margin + 1) {
             self.widen(aim, aim.vgprs, cost.spills);
             State::WantsPlan
-        } else if state == State::InOrder && (cost.spills > 0 || is_near && retries) {
+        } else if state == State::InOrder && (cost.spills > 0 || is_split || is_near && retries) {
             State::Rescheduled
         } else {
             let forecast = self.forecasts.front().map_or(estimate, |it| it.1);
