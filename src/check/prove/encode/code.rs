@@ -1,17 +1,15 @@
-//! Runs the new code of a rewrite, or the sides of an equality, and says what must be equal.
-
-use std::cell::RefCell;
+//! Runs the new code of a rewrite, and says what must be equal.
 
 use indexmap::IndexMap;
 use wavelog_grammar::Span;
 
 use super::execute::{Instruction, Operand, fits};
-use super::values::{FLAG, join, poison, split};
+use super::values::{FLAG, join};
 use super::{Data, Dword, Encoder, Obligation, Subject};
-use crate::check::prove::claim::{Location, Place, Side, Source, Step, StepKind};
+use crate::check::prove::claim::{Location, Place, Source, Step, StepKind};
 use crate::check::prove::guard::Halt;
 use crate::check::prove::symbols::{InstId, Slot, Thing, Value, ValueId};
-use crate::isa::meaning::{Bits, Kind, Meaning, Term, some_nan};
+use crate::isa::meaning::{Bits, Term};
 use crate::isa::{Flag, Opcode, PhysReg};
 
 /// The most dwords that a register has.
@@ -51,54 +49,8 @@ impl<'t> Encoder<'_, 't> {
         Ok(run.obligations)
     }
 
-    pub(super) fn equality(
-        &self,
-        sides: &[Side; 2],
-        span: Span,
-    ) -> Result<Vec<Obligation<'t>>, Halt> {
-        self.run_stores();
-        let wraps = RefCell::new(self.terms.truth(false));
-        let order = if matches!(sides[0], Side::Constant(_)) { [1, 0] } else { [0, 1] };
-        let first = self.side(&sides[order[0]], 1, &wraps);
-        let second = self.side(&sides[order[1]], first.len() as u32, &wraps);
-        // The e-graph takes no two sides of different widths.
-        self.assume(self.terms.truth(first.len() == second.len()));
-        let excuse = |(a, b): (&Dword<'t>, &Dword<'t>)| Dword { poison: a.poison | b.poison, ..*a };
-        let first = Vec::from_iter(first.iter().zip(&second).map(excuse));
-        let second = Vec::from_iter(
-            second.iter().map(|it| Dword { poison: self.terms.truth(false), ..*it }),
-        );
-        let no_wrap = Obligation {
-            holds: poison(&first) | !wraps.into_inner(),
-            sufficient: None,
-            subject: Subject::NoWrap,
-            span,
-        };
-        Ok(vec![self.refines("the two sides".into(), [first, second], None, span), no_wrap])
-    }
-
-    fn side(&self, side: &Side, dwords: u32, wraps: &RefCell<Bits<'t>>) -> Data<'t> {
-        match side {
-            Side::Value(value) => self.data(*value),
-            Side::Constant(number) => self.number(self.terms.get(*number), dwords),
-            Side::Piece(whole, at, dwords) => {
-                self.piece(&self.side(whole, 2, wraps), (*at, *dwords), self.terms.truth(true))
-            }
-            Side::Pair(halves) => halves.iter().flat_map(|it| self.side(it, 1, wraps)).collect(),
-            Side::Plus(base, amount) => {
-                let (mut data, amount) = (self.side(base, dwords, wraps), self.terms.get(*amount));
-                let (low, sum) = (data.len().min(2), join(&data).zero_extend(64) + amount);
-                wraps
-                    .replace_with(|it| *it | !sum.within(0, u32::MAX.into()) & u64::from(low == 1));
-                let sum = split(sum.extract(0, 32 * low as u32), poison(&data));
-                data.splice(..low, sum);
-                data
-            }
-        }
-    }
-
     /// Some dwords of a value. The engine takes no piece that the value lacks.
-    fn piece(&self, data: &[Dword<'t>], (at, dwords): (Term, u32), happens: Bits<'t>) -> Data<'t> {
+    pub(super) fn piece(&self, data: &[Dword<'t>], (at, dwords): (Term, u32), happens: Bits<'t>) -> Data<'t> {
         let (at, last) = (self.terms.get(at), data.len() as i64 - i64::from(dwords));
         self.assume(happens.implies(at.within(0, last)));
         let dword = |offset: usize| {
@@ -109,60 +61,6 @@ impl<'t> Encoder<'_, 't> {
         (0..dwords as usize).map(dword).collect()
     }
 
-    /// The new value must be the old one, wherever that is no poison.
-    fn refines(
-        &self,
-        name: String,
-        sides: [Data<'t>; 2],
-        meaning: Option<Meaning>,
-        span: Span,
-    ) -> Obligation<'t> {
-        let (terms, [old, new]) = (self.terms, &sides);
-        let has_masks = self
-            .lane_bits
-            .borrow()
-            .keys()
-            .any(|&it| self.symbols.question(it).is_some_and(|it| it.name == "mask of"));
-        let is_mask = has_masks
-            && old.len() == self.wave_dwords() as usize
-            && meaning.is_some_and(|it| it.value.is_none() || matches!(it.kind, Kind::Logic))
-            || meaning.is_none()
-                && self.symbols.question(join(old).term).is_some_and(|it| it.name == "mask of");
-        let (mut holds, mut sufficient) = (terms.truth(true), terms.truth(true));
-        let is_double = self.has_floats.get() && old.len() == 2;
-        let step = if is_mask || is_double { 2 } else { 1 };
-        for (old, new) in old.chunks(step).zip(new.chunks(step)) {
-            let [a, b] =
-                [old, new].map(|it| if is_mask { self.lane_bit(join(it)) } else { join(it) });
-            let [a, b] = [a, b].map(|it| {
-                if meaning.is_some_and(|it| it.has_spare_half) { it.extract(0, 16) } else { it }
-            });
-            let mut same = a.equals(b);
-            sufficient = sufficient & same & poison(new).implies(poison(old));
-            if self.has_floats.get() && !is_mask {
-                let are_nans = |a: Bits<'t>, b: Bits<'t>| {
-                    a.magnitude().equals(some_nan(a.bits())) & b.is_nan()
-                };
-                same = same | are_nans(a, b);
-                if a.bits() == 32 {
-                    same = same
-                        | are_nans(a.extract(0, 16), b.extract(0, 16))
-                            & a.extract(16, 16).equals(b.extract(16, 16));
-                }
-            }
-            if let Some(meaning) = meaning.filter(|_| !is_mask) {
-                same = same
-                    | terms.get(meaning.open_denormal) & b.is_tiny() & a.sign().equals(b.sign());
-            }
-            holds = holds & (poison(old) | !poison(new) & same);
-        }
-        Obligation {
-            holds,
-            sufficient: Some(sufficient),
-            subject: Subject::Values { name, sides, is_mask },
-            span,
-        }
-    }
 }
 
 fn choose<'t>(condition: Bits<'t>, then: Dword<'t>, otherwise: Dword<'t>) -> Dword<'t> {
@@ -503,17 +401,3 @@ impl<'t> Run<'_, '_, 't> {
     }
 }
 
-impl Encoder<'_, '_> {
-    /// The rule's own name for a value.
-    fn name_of(&self, value: ValueId) -> String {
-        let is_it = |thing: &Option<Thing>| *thing == Some(Thing::Value(value));
-        let named = self
-            .case
-            .frame
-            .variables
-            .iter()
-            .zip(&self.case.frame.things)
-            .find(|it| is_it(it.1) && !it.0.name.is_empty());
-        named.map_or("the result".to_owned(), |it| it.0.name.to_string())
-    }
-}

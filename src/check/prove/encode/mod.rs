@@ -9,8 +9,10 @@
 mod axioms;
 mod code;
 mod draw;
+mod equality;
 mod execute;
 mod memory;
+mod refinement;
 mod values;
 
 use std::cell::{Cell, RefCell};
