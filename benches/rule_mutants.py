@@ -29,7 +29,18 @@ OTHER_OPERATOR = {
 # Comments and strings match first, so that nothing in them is changed.
 TOKEN = re.compile(r'//.*|"(?:\\.|[^"\\])*"|\b(0x[0-9a-f]+|\d+)\b|(?<= )([-+*/%<>&|^=!]{1,2})(?= )')
 ITEM = re.compile(r"^(?:pub )?(\w+) ([\w\"-]+)(?:: (\w+))?.*(?:\n(?:[ }].*)?$)*", re.MULTILINE)
+FAMILY = re.compile(r' +"([\w ]+)"')
+FAMILY_ROW = re.compile(r'^ +"([\w ]+)", "\w+", "\w*";\n', re.MULTILINE)
+HELPERS = ("condition", "rule", "table", "extend")
 NEVER_FIRES = "its guards can never hold"
+
+
+def with_one_family(text: str, at: int) -> str:
+    """Leaves out the families that a changed row says nothing of, as their proofs are as before."""
+    row = text[text.rfind("\n", 0, at) :].split("\n")[1]
+    family = FAMILY.match(row)
+    wanted = re.sub("flat|global", "(flat|global)", family[1]) if family else "typed.*"
+    return FAMILY_ROW.sub(lambda it: it[0] if re.fullmatch(wanted, it[1]) else "", text)
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,8 @@ class Mutant:
 
     def text(self) -> str:
         old = self.path.read_text()
-        return old[: self.span[0]] + self.new + old[self.span[1] :]
+        new = old[: self.span[0]] + self.new + old[self.span[1] :]
+        return with_one_family(new, self.span[0]) if self.path.stem == "merge_families" else new
 
     def __str__(self) -> str:
         old, (start, end) = self.path.read_text(), self.span
@@ -49,27 +61,43 @@ class Mutant:
         return f"{self.path.name}:{line}, `{self.new}` for `{old[start:end]}`"
 
 
-def mutants_of(path: Path, skipped: set[str]) -> Iterator[Mutant]:
-    """Changes in a file's rewrites and equalities, and in the conditions and rules they use."""
-    text = path.read_text()
-    items = list(ITEM.finditer(text))
-    helpers = [it for it in items if it[1] in ("condition", "rule")]
-    users: dict[re.Match[str], list[str]] = {}
-    for claim in items:
-        if claim[1] not in ("rewrite", "equality") or claim[2] in skipped:
-            continue
+@dataclass(frozen=True)
+class Item:
+    path: Path
+    span: tuple[int, int]
+    kind: str
+    name: str
+    """For a rule, that of its relation."""
+    calls: frozenset[str]
+
+
+def items_of(path: Path) -> Iterator[Item]:
+    for it in ITEM.finditer(path.read_text()):
+        calls = frozenset(re.findall(r"\b(\w+)\(", it[0]))
+        if it[1] in ("rewrite", "equality"):
+            calls -= {"pair"}  # There it is two dwords, and not merge's relation.
+        yield Item(path, it.span(), it[1], it[3] if it[1] == "rule" else it[2], calls)
+
+
+def all_mutants() -> Iterator[Mutant]:
+    """Changes in rewrites and equalities, and in what they use of such files and of merge."""
+    items = [it for path in sorted((ROOT / "rules").glob("*.rules")) for it in items_of(path)]
+    claims = [it for it in items if it.kind in ("rewrite", "equality")]
+    files = {it.path for it in claims} | set((ROOT / "rules").glob("merge*.rules"))
+    helpers = [it for it in items if it.path in files and it.kind in HELPERS]
+    users: dict[Item, list[str]] = {}
+    for claim in claims:
         reached = [claim]
         for item in reached:
-            users.setdefault(item, []).append(claim[2])
-            called = set(re.findall(r"\b(\w+)\(", item[0]))
-            reached += [it for it in helpers if (it[3] or it[2]) in called and it not in reached]
+            users.setdefault(item, []).append(claim.name)
+            reached += [it for it in helpers if it.name in item.calls and it not in reached]
     for item, rules in users.items():
-        for token in TOKEN.finditer(text, *item.span()):
+        for token in TOKEN.finditer(item.path.read_text(), *item.span):
             if token[1]:
                 changes = [str(int(token[1], 0) + step) for step in (1, -1)]
             else:
                 changes = [OTHER_OPERATOR[token[2]]] if token[2] in OTHER_OPERATOR else []
-            yield from (Mutant(path, token.span(), new, tuple(rules)) for new in changes)
+            yield from (Mutant(item.path, token.span(), new, tuple(rules)) for new in changes)
 
 
 def unproved() -> set[str]:
@@ -110,13 +138,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="use this wavelog, and build none")
     parser.add_argument("--count", type=int, default=200, metavar="N", help="a seeded sample")
-    parser.add_argument("--only", default="", metavar="TEXT", help="files with this in their name")
+    parser.add_argument("--only", default="", metavar="REGEX", help="files with such a name")
+    parser.add_argument("--seed", type=int, default=1, metavar="N")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), metavar="N")
     arguments = parser.parse_args()
     binary = (arguments.binary or build_wavelog()).resolve()
-    paths = sorted((ROOT / "rules").glob(f"*{arguments.only}*.rules"))
-    mutants = [it for path in paths for it in mutants_of(path, unproved())]
-    random.Random(1).shuffle(mutants)
+    mutants = [it for it in all_mutants() if re.search(arguments.only, it.path.name)]
+    random.Random(arguments.seed).shuffle(mutants)
 
     def verdict(mutant: Mutant) -> tuple[str, str]:
         found = judge(binary, mutant)

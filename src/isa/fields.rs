@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use super::opcode::{OperandClass, OperandInfo};
 use super::{Flag, Opcode, Property, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Field {
     pub bits: u32,
     /// Whether the hardware extends its top bit.

@@ -154,15 +154,24 @@ impl Opcode {
 
     /// Where `words` stands in the name, between underscores or its ends.
     fn find_words(self, words: &str) -> Option<usize> {
-        let is_edge = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == b'_');
-        let bytes = self.name().as_bytes();
-        let mut starts = self.name().match_indices(words).map(|(at, _)| at);
-        starts.find(|&at| is_edge(bytes[..at].last()) && is_edge(bytes.get(at + words.len())))
+        let (name, words, mut at) = (self.name().as_bytes(), words.as_bytes(), 0);
+        while !matches!(name[at..].strip_prefix(words), Some([] | [b'_', ..])) {
+            at += 1 + name[at..].iter().position(|&byte| byte == b'_')?;
+        }
+        Some(at)
     }
 
     /// For rules, which name families of opcodes by their words.
     pub fn is_spelled_with(self, words: &str) -> bool {
         self.find_words(words).is_some()
+    }
+
+    /// In order. One that has the words twice comes twice.
+    pub fn all_spelled_with(words: &str) -> impl Iterator<Item = Opcode> {
+        let text = OPCODES.as_bytes();
+        let row = |at| memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+        let rows = memchr::memmem::find_iter(text, words).map(row).filter(|&it| it < text.len());
+        rows.map(Opcode::at).filter(|it| it.is_spelled_with(words))
     }
 
     /// The opcode whose name has `new` where this one's first has the words `old`.

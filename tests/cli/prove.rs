@@ -56,7 +56,9 @@ fn the_standard_rules_are_proved_but_for_those_that_the_manual_lists() {
     let rules = items.iter().filter(|it| it["kind"] == "rewrite" || it["kind"] == "equality");
     let names = rules.map(|it| it["name"].as_str().unwrap());
     let names = Vec::from_iter(names.filter(|name| !section.contains(&format!("\n| `{name}` |"))));
-    assert!(names.contains(&"sum32") && names.contains(&"readdress"));
+    assert!(
+        ["sum32", "readdress", "widen_loads", "pair_writes"].iter().all(|it| names.contains(it))
+    );
     let mut arguments = vec!["rules", "prove"];
     arguments.extend(names.iter().flat_map(|&name| ["--only", name]));
     wavelog(&arguments).exits(0);
@@ -84,6 +86,51 @@ fn a_guard_that_is_taken_on_trust_is_still_tested() {
         right.replace("position(other) > position(store)", "position(other) > position(load)");
     let report = Folder::with(&[("a.rules", &wrong)]).wavelog(&["rules", "prove", "a.rules"]);
     assert!(report.exits(1).starts_with("refuted   rewrite forward_store"));
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_wrong_row_of_a_merge_table_is_refuted() {
+    let right = std::fs::read_to_string(repository("rules/merge_families.rules")).unwrap();
+    let changes = [
+        ("widen_loads", "\"DS_READ_B64\", 8,", "\"DS_READ_B64\", 4,"),
+        ("pair_writes", "1, 1, \"DS_WRITE2_B32\"", "1, 1, \"DS_WRITE2ST64_B32\""),
+    ];
+    for (rule, old, new) in changes {
+        let folder = Folder::with(&[("a.rules", &right.replace(old, new))]);
+        let report = folder.wavelog(&["rules", "prove", "a.rules", "--only", rule]);
+        assert!(report.exits(1).starts_with("refuted"), "{rule}");
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_memory_operand_must_cover_its_access() {
+    let narrow = |extent: &str| {
+        let rule = format!(
+            "rewrite r in p {{
+            match i: %t = GLOBAL_LOAD_DWORD(offset: 0) where not fence(i, _);
+            match %d = V_LSHRREV_B32_e64(src0: 16, src1: %t);
+            emit {{ %d = GLOBAL_LOAD_USHORT(..i, offset: 2, {extent}); }}
+        }}"
+        );
+        prove_text(&rule, &[])
+    };
+    narrow("bytes: 2, skip: 2").exits(0);
+    for extent in ["bytes: 1, skip: 2", "bytes: 2, skip: 1"] {
+        assert!(narrow(extent).exits(1).contains("`bytes` and `skip` leave out"), "{extent}");
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn each_cpu_of_a_generation_has_its_own_cache_policies() {
+    let rule = "rewrite r in p {
+        match i: GLOBAL_LOAD_DWORD(cpol: c) where generation() == 9, c == 0x10;
+        emit { GLOBAL_LOAD_DWORD(..i, cpol: c); }
+    }";
+    let cases = |rule: &str| verdicts(&prove_text(rule, &["--json"]).exits(0))[0]["cases"].clone();
+    assert_eq!([cases(rule), cases(&rule.replace("0x10", "1"))], [1, 2]);
 }
 
 #[test]

@@ -19,12 +19,22 @@ struct Call<'t> {
 }
 
 impl<'t> Call<'t> {
-    /// Equal arguments give equal results.
+    /// Equal arguments give equal results, and a sum of the opposite terms is the opposite.
     fn agrees_with(&self, other: &Call<'t>) -> Bits<'t> {
         let (terms, [a, b], [x, y]) = (self.result.terms, self.pair, other.pair);
-        let same_pair = a.equals(x) & b.equals(y) | a.equals(y) & b.equals(x);
-        let same_others = self.others.iter().zip(&other.others).map(|(a, &b)| a.equals(b));
-        (same_pair & terms.all(same_others)).implies(self.result.equals(other.result))
+        let is_pair = |x, y| a.equals(x) & b.equals(y) | a.equals(y) & b.equals(x);
+        let others = || self.others.iter().zip(&other.others);
+        let is_same = is_pair(x, y) & terms.all(others().map(|(a, &b)| a.equals(b)));
+        let negated = |it: Bits<'t>| it ^ 1 << (it.bits() - 1);
+        let is_opposite = match self.op {
+            Op::FAdd => is_pair(negated(x), negated(y)),
+            Op::Fma => is_pair(x, y) & terms.all(others().map(|(a, &b)| a.equals(negated(b)))),
+            _ => terms.truth(false),
+        };
+        let (own, other) = (self.result, other.result);
+        let has_no_sign = own.magnitude().equals(0) | own.is_nan();
+        is_same.implies(own.equals(other))
+            & is_opposite.implies(own.equals(negated(other)) | has_no_sign & own.equals(other))
     }
 }
 

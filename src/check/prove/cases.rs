@@ -1,5 +1,7 @@
 //! Splits a rule into cases, in each of which the opcodes and the CPU are known.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashSet;
 use wavelog_grammar::rules::{
     Clause, ClauseKind, Literal, LiteralKind, Program, RelationId, Statement, StatementKind,
@@ -9,12 +11,14 @@ use wavelog_grammar::rules::{
 use super::Rule;
 use super::claim::{Claim, Step};
 use super::guard::{Domain, Flow, Frame, Guards, Halt, Path, Stop, targets};
+use super::likeness::likeness;
 use super::symbols::Thing;
+use crate::isa::meaning::Term;
 use crate::isa::{Flag, Opcode, Target};
 
 /// How deep a recursion is followed, as long as the level above it has no more than so many paths.
 pub const DEEPEST: u32 = 3;
-const FEW_PATHS: usize = 24;
+const FEW_PATHS: usize = 48;
 /// An instruction that is only read, and may have more opcodes than this, has no known meaning.
 const FEW_OPCODES: usize = 256;
 
@@ -23,6 +27,8 @@ pub struct Case<'t> {
     pub frame: Frame<'t>,
     pub claim: Claim,
     pub target: &'static Target,
+    /// The same for cases that make the same claim under the same assumptions.
+    pub likeness: (u64, Term),
     /// Whether the rule rules out something that `ordered` holds in order.
     pub asks_for_order: bool,
 }
@@ -35,7 +41,7 @@ pub struct Cases<'t> {
     pub rule: Rule<'t>,
     asks_for_order: bool,
     /// What the cases leave out.
-    pub bounds: std::cell::RefCell<Bounds>,
+    pub bounds: RefCell<Bounds>,
 }
 
 #[derive(Default)]
@@ -282,14 +288,10 @@ impl<'t> Cases<'t> {
                     opcodes.push(opcode);
                 }
             }
-            for opcode in opcodes {
-                guards
-                    .ask_cpu(path, ("meaning", [opcode.to_bits(), 0]), &|it| variant(it, opcode))?;
-            }
-            Ok(Some((claim, defined)))
+            Ok(Some((likeness(guards, path, &claim, &opcodes)?, claim, defined)))
         };
         guards.in_each_case(path, &mut attempt, &mut |mut path, found| match found {
-            Some(Some((claim, defined))) if path.assume(defined) => {
+            Some(Some((likeness, claim, defined))) if path.assume(defined) => {
                 self.bounds.borrow_mut().has_shapes |= !path.shapes.is_empty();
                 let target = &targets()[path.cpus().trailing_zeros() as usize];
                 visit(Case {
@@ -297,6 +299,7 @@ impl<'t> Cases<'t> {
                     frame: bound.clone(),
                     claim,
                     target,
+                    likeness: (likeness, defined.term),
                     asks_for_order: self.asks_for_order,
                 })
             }
@@ -307,23 +310,6 @@ impl<'t> Cases<'t> {
             )),
         })
     }
-}
-
-/// A number that is the same for CPUs on which an opcode means the same, and has the same fields.
-fn variant(target: &Target, opcode: Opcode) -> i64 {
-    let info = opcode.info();
-    let is_mask = |index| target.operand_class(opcode, index).is_some_and(|it| it.bits() == 1);
-    let sees_wave = info.has(Flag::Valu)
-        && ((0..info.operands.len()).any(is_mask)
-            || info.implicit_defs.len() + info.implicit_uses.len() > 1)
-        || opcode.info().has(Flag::Salu);
-    let offset = info.operand_index("offset").and_then(|index| target.field(opcode, index));
-    let limit = offset.map_or(0, |it| it.range().end() - it.range().start());
-    let wave = if sees_wave { target.wave_size() } else { 0 };
-    limit << 16
-        | i64::from(
-            wave << 8 | target.generation() << 1 | u32::from(target.has_feature("gfx1250-insts")),
-        )
 }
 
 /// Whether the rule, or a relation that it needs, denies a row of `ordered` or of `rivals`.

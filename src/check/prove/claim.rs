@@ -7,7 +7,7 @@ use super::Rule;
 use super::guard::{Frame, Guards, Path, Stop};
 use super::symbols::{InstId, Slot, Thing, ValueId};
 use crate::isa::meaning::{Bits, Term};
-use crate::isa::{Opcode, PhysReg};
+use crate::isa::{Flag, Opcode, PhysReg};
 
 pub enum Claim {
     /// This code does what the roots do.
@@ -27,11 +27,18 @@ pub enum Place {
 /// A place, or `[at, dwords]` of it.
 pub type Location = (Place, Option<(Term, u32)>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub enum Source {
     Number(Term),
     Read(Location),
     Undefined(Location),
+}
+
+/// What `bytes` and `skip` say of a new memory operand.
+#[derive(Clone, Copy, Default, Hash)]
+pub struct Extent {
+    pub bytes: Option<Term>,
+    pub skip: Option<Term>,
 }
 
 pub struct Step {
@@ -39,6 +46,7 @@ pub struct Step {
     pub span: Span,
 }
 
+#[derive(Hash)]
 pub enum StepKind {
     Instruction {
         opcode: Opcode,
@@ -46,6 +54,7 @@ pub enum StepKind {
         /// By operand, results included.
         given: Vec<Option<Source>>,
         inherited: Vec<InstId>,
+        extent: Extent,
     },
     Copy {
         target: Location,
@@ -61,6 +70,7 @@ impl Step {
     }
 }
 
+#[derive(Hash)]
 pub enum Side {
     Value(ValueId),
     Constant(Term),
@@ -176,10 +186,15 @@ impl<'t> Reader<'_, 't> {
             rules::Place::Value(expr) => Place::Value(self.value(expr, frame)?),
             rules::Place::Result { inst, index } => {
                 let index = Thing::Word(self.word(index, frame)?);
-                let slot = Slot::At(self.guards.number(self.path, index)? as u32);
+                let index = self.guards.number(self.path, index)?;
                 match self.eval(inst, frame)? {
                     Some(inst) => {
-                        Place::Value(symbols.operand(self.guards.inst(self.path, inst)?, slot))
+                        let results = self.guards.opcode(self.path, inst)?.info().defs;
+                        if !(0..results as i64).contains(&index) {
+                            self.refuse();
+                        }
+                        let inst = self.guards.inst(self.path, inst)?;
+                        Place::Value(symbols.operand(inst, Slot::At(index as u32)))
                     }
                     None => Place::Discard,
                 }
@@ -293,6 +308,7 @@ impl<'t> Reader<'_, 't> {
         let info = opcode.info();
         let (mut given, mut inherited, mut next) =
             (vec![None; info.operands.len()], Vec::new(), info.defs);
+        let mut extent = Extent::default();
         for argument in arguments {
             match argument {
                 Argument::Inherit(inst) => {
@@ -304,7 +320,8 @@ impl<'t> Reader<'_, 't> {
                 Argument::Named(name, operand) => {
                     match (info.operand_index(name), self.source(operand, frame)?) {
                         (Some(index), source) => given[index] = Some(source),
-                        _ if name == "bytes" || name == "skip" => {}
+                        (_, Source::Number(it)) if name == "bytes" => extent.bytes = Some(it),
+                        (_, Source::Number(it)) if name == "skip" => extent.skip = Some(it),
                         _ => self.refuse(),
                     }
                 }
@@ -319,12 +336,16 @@ impl<'t> Reader<'_, 't> {
                 }
             }
         }
+        if targets.len() > info.defs && !info.has(Flag::Variadic) {
+            self.refuse();
+        }
         let targets = targets.iter().map(|it| self.location(&it.place, &it.piece, frame));
         Ok(Some(StepKind::Instruction {
             opcode,
             targets: targets.collect::<Result<_, _>>()?,
             given,
             inherited,
+            extent,
         }))
     }
 }
@@ -349,6 +370,17 @@ impl Claim {
                 StepKind::Unsupported(_) => {}
             }),
         }
+    }
+
+    /// Whether the new code gives an operand of this name.
+    pub fn sets(&self, name: &str) -> bool {
+        let Claim::Code(steps) = self else { return false };
+        steps.iter().any(|step| match &step.kind {
+            StepKind::Instruction { opcode, given, .. } => {
+                opcode.info().operand_index(name).is_some_and(|it| given[it].is_some())
+            }
+            _ => false,
+        })
     }
 
     pub fn each_term(&self, visit: &mut dyn FnMut(Term)) {

@@ -55,6 +55,11 @@ impl<'p, 'e, 't> Problem<'p, 'e, 't> {
         }
     }
 
+    /// The same under other assumptions.
+    pub fn with(&self, assumptions: &[Term]) -> Self {
+        Problem { normalizer: Normalizer::new(self.symbols.terms, assumptions), ..*self }
+    }
+
     /// A claim in normal form, for each way in which the old code may use its freedom. The first uses none.
     pub fn alternatives(&self, claim: Bits<'t>) -> Vec<Bits<'t>> {
         let (terms, claim) = (self.symbols.terms, self.normalizer.rewrite(claim.term));
@@ -177,6 +182,9 @@ impl<'p, 'e, 't> Problem<'p, 'e, 't> {
                 field.range().end()
             ),
             Subject::Modifiers(opcode) => format!("{} cannot have these modifiers", opcode.name()),
+            Subject::Extent(opcode) => {
+                format!("{} touches bytes that `bytes` and `skip` leave out", opcode.name())
+            }
             Subject::Stores => "this stores other bytes, or to other places".to_owned(),
             Subject::Alignment(opcode, 1) => {
                 format!("the address of {} is undefined", opcode.name())
@@ -202,7 +210,7 @@ impl<'p, 'e, 't> Problem<'p, 'e, 't> {
             report.notes.push(format!("the accesses start at {old} before, and at {new} after"));
         }
         let mut examples = Vec::new();
-        for inputs in [Inputs::Constants, Inputs::Arguments] {
+        for inputs in [Inputs::Constants, Inputs::Arguments, Inputs::Hidden] {
             examples.extend([Exec::Given, Exec::Written].map(|it| self.example(model, inputs, it)));
         }
         examples.dedup();
@@ -210,7 +218,7 @@ impl<'p, 'e, 't> Problem<'p, 'e, 't> {
             report,
             examples: examples.into_iter().flatten().collect(),
             overflows: matches!(obligation.subject, Subject::Field { .. }),
-            is_illegal: matches!(obligation.subject, Subject::Modifiers(_)),
+            is_illegal: matches!(obligation.subject, Subject::Modifiers(_) | Subject::Extent(_)),
         }
     }
 

@@ -14,6 +14,8 @@ mod claim;
 mod counterexample;
 mod encode;
 mod guard;
+mod integers;
+mod likeness;
 mod normalize;
 mod proof;
 mod sample;

@@ -7,9 +7,9 @@ use wavelog_grammar::rules::Program;
 use super::Rule;
 use super::cases::{Case, Cases};
 use super::counterexample::{Counterexample, Example, Problem};
-use super::encode::{Encoder, Exec, Inputs, Subject};
+use super::encode::{Encoder, Exec, Inputs, Obligation, Subject};
 use super::guard::{Guards, Halt};
-use crate::isa::meaning::Terms;
+use crate::isa::meaning::{Term, Terms};
 
 /// How many cases are tried, and from how many of the ways in which the first clause holds.
 const CASES: usize = 96;
@@ -52,30 +52,43 @@ fn sample_cases(program: &Program, rule: Rule<'_>) -> Samples {
             let Some(model) = witnesses.find(40, &mut rng) else { break };
             samples.examples.extend(problem.example(&model, inputs, Exec::Given));
         }
-        for obligation in
-            query.obligations.iter().filter(|it| !matches!(it.subject, Subject::NoWrap))
-        {
-            let violation = problem.violation(obligation);
-            let facts = problem.facts(violation, true);
-            if violation.is_false()
-                || samples.counterexamples.len() == MOST_COUNTEREXAMPLES
-                || !seen.insert(facts.clone())
-            {
-                continue;
+        let extremes = encoder.extremes.take();
+        let at_extremes = (!extremes.is_empty())
+            .then(|| problem.with(&[&query.assumptions[..], &extremes].concat()));
+        let obligations =
+            query.obligations.iter().filter(|it| !matches!(it.subject, Subject::NoWrap));
+        for obligation in obligations {
+            if samples.counterexamples.len() < MOST_COUNTEREXAMPLES {
+                let find = |it| counterexample(rule, it, obligation, &mut seen, &mut rng);
+                samples
+                    .counterexamples
+                    .extend([&problem].into_iter().chain(&at_extremes).find_map(find));
             }
-            let mut search = problem.search(&facts);
-            let rounds = (ROUNDS / seen.len()).min(MOST_ROUNDS) / 2;
-            let Some(model) = search.find(rounds, &mut rng) else { continue };
-            let mut telling =
-                problem.search(&problem.facts(violation & problem.is_telling(obligation), true));
-            let small = match telling.find(rounds, &mut rng) {
-                Some(better) => telling.shrink(&better),
-                None => search.shrink(&model),
-            };
-            samples.counterexamples.push(problem.counterexample(rule, obligation, &small));
         }
     }
     samples
+}
+
+/// `seen` has the facts of the searches so far.
+fn counterexample<'t>(
+    rule: Rule<'_>,
+    problem: &Problem<'_, '_, 't>,
+    obligation: &Obligation<'t>,
+    seen: &mut FxHashSet<Vec<Term>>,
+    rng: &mut Rng,
+) -> Option<Counterexample> {
+    let violation = Some(problem.violation(obligation)).filter(|it| !it.is_false())?;
+    let facts = problem.facts(violation, true);
+    seen.insert(facts.clone()).then_some(())?;
+    let (mut search, rounds) = (problem.search(&facts), (ROUNDS / seen.len()).min(MOST_ROUNDS) / 2);
+    let model = search.find(rounds, rng)?;
+    let mut telling =
+        problem.search(&problem.facts(violation & problem.is_telling(obligation), true));
+    let small = match telling.find(rounds, rng) {
+        Some(better) => telling.shrink(&better),
+        None => search.shrink(&model),
+    };
+    Some(problem.counterexample(rule, obligation, &small))
 }
 
 /// All cases if they are few, and else some of each of some starts. They keep their order.

@@ -6,6 +6,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::integers;
 use super::search::Model;
 use crate::isa::meaning::{Node, Op, Rounding, Term, Terms, float_bits, ones, some_nan};
 
@@ -58,26 +59,53 @@ impl Solver {
         })
     }
 
-    /// Whether the facts can hold together, within so many of the solver's steps.
-    pub fn check(&mut self, terms: &Terms, facts: &[Term], budget: u64) -> io::Result<Answer> {
+    /// Whether the facts can hold together. `None` if that takes more than so many steps.
+    fn ask(
+        &mut self,
+        terms: &Terms,
+        definitions: &str,
+        facts: &[Term],
+        budget: u64,
+    ) -> io::Result<Option<bool>> {
         if self.stop.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::Interrupted.into());
         }
         self.queries += 1;
-        let all = terms.beneath(facts.iter().copied());
-        let answer = self.send(&script(terms, &all, facts, budget))?;
-        let is_spent = |line: &&str| line.contains("resource limit") || line.contains("canceled");
+        let mut script = format!(
+            "(reset)\n(set-option :produce-models true)\n(set-option :reproducible-resource-limit {budget})\n{definitions}"
+        );
+        facts.iter().for_each(|&it| _ = writeln!(script, "(assert {})", Printer(terms).name(it)));
+        let answer = self.send(&(script + "(check-sat)\n"))?;
         match &Vec::from_iter(answer.lines().filter(|it| !is_spent(it) && *it != "unsupported"))[..]
         {
-            ["unsat"] => return Ok(Answer::Unsat),
-            ["sat"] => {}
-            [] | ["unknown"] if !answer.is_empty() => return Ok(Answer::Unknown),
-            _ => {
-                return Err(io::Error::other(format!(
-                    "it answered `{}`",
-                    answer.lines().next().unwrap_or_default()
-                )));
-            }
+            ["unsat"] => Ok(Some(false)),
+            ["sat"] => Ok(Some(true)),
+            [] | ["unknown"] if !answer.is_empty() => Ok(None),
+            _ => Err(io::Error::other(format!(
+                "it answered `{}`",
+                answer.lines().next().unwrap_or_default()
+            ))),
+        }
+    }
+
+    /// Whether linear arithmetic is enough to contradict the facts.
+    pub fn contradicts_as_integers(
+        &mut self,
+        terms: &Terms,
+        facts: &[Term],
+        budget: u64,
+    ) -> io::Result<bool> {
+        let definitions = integers::definitions(terms, &terms.beneath(facts.iter().copied()));
+        Ok(self.ask(terms, &definitions, facts, budget)? == Some(false))
+    }
+
+    /// Whether the facts can hold together, within so many of the solver's steps.
+    pub fn check(&mut self, terms: &Terms, facts: &[Term], budget: u64) -> io::Result<Answer> {
+        let all = terms.beneath(facts.iter().copied());
+        match self.ask(terms, &definitions(terms, &all), facts, budget)? {
+            Some(true) => {}
+            Some(false) => return Ok(Answer::Unsat),
+            None => return Ok(Answer::Unknown),
         }
         let variables =
             Vec::from_iter(all.into_iter().filter(|&it| matches!(terms.node(it).op, Op::Var(_))));
@@ -91,7 +119,7 @@ impl Solver {
         };
         let values = Vec::from_iter(answer.split(['(', ')', ' ', '\n']).filter_map(value));
         if values.len() != variables.len() {
-            return if answer.lines().any(|it| is_spent(&it)) {
+            return if answer.lines().any(is_spent) {
                 Ok(Answer::Unknown)
             } else {
                 Err(io::Error::other("it gave no values"))
@@ -108,7 +136,12 @@ impl Drop for Solver {
     }
 }
 
-fn script(terms: &Terms, all: &[Term], facts: &[Term], budget: u64) -> String {
+fn is_spent(line: &str) -> bool {
+    line.contains("resource limit") || line.contains("canceled")
+}
+
+/// The logic, and a name for each term.
+fn definitions(terms: &Terms, all: &[Term]) -> String {
     let has = |test: fn(Op) -> bool| all.iter().any(|&it| test(terms.node(it).op));
     let logic = match (has(|op| matches!(op, Op::Apply(_))), has(Op::is_float)) {
         (false, false) => "QF_BV",
@@ -116,15 +149,12 @@ fn script(terms: &Terms, all: &[Term], facts: &[Term], budget: u64) -> String {
         (false, true) => "QF_BVFP",
         (true, true) => "ALL",
     };
-    let mut text = format!(
-        "(reset)\n(set-option :produce-models true)\n(set-option :reproducible-resource-limit {budget})\n(set-logic {logic})\n"
-    );
+    let mut text = format!("(set-logic {logic})\n");
     if has(|op| matches!(op, Op::Apply(_))) {
         text += "(declare-fun f0 ((_ BitVec 64) (_ BitVec 64)) (_ BitVec 64))\n";
     }
     all.iter().for_each(|&term| Printer(terms).define(term, &mut text));
-    facts.iter().for_each(|&fact| _ = writeln!(text, "(assert {})", Printer(terms).name(fact)));
-    text + "(check-sat)\n"
+    text
 }
 
 struct Printer<'t>(&'t Terms);

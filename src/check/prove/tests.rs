@@ -70,6 +70,66 @@ fn a_normal_form_has_the_same_value_wherever_the_assumptions_hold() {
 }
 
 #[test]
+fn a_normal_form_keeps_its_value_among_quotients_and_short_ranges() {
+    for seed in 0..2000 {
+        let (terms, rng) = (Terms::default(), &mut Rng::with_seed(seed));
+        let [a, b, code] = [0, 1, 2].map(|it| terms.variable(it, 64));
+        let (shift, steps, low) = (rng.u64(1..9), rng.i64(-3..300), rng.i64(-9..9));
+        let values = [low, low + (steps << shift), rng.i64(0..20)].map(i64::cast_unsigned);
+        let model = Model::from_iter([a, b, code].map(|it| it.term).into_iter().zip(values));
+        let value = |term: Bits| evaluate(&terms, &model, term.term);
+        let quotient = (b - a).shift_right(shift, true);
+        let facts = [
+            (quotient * (1 << shift)).equals(b - a),
+            quotient.less(256, true),
+            (b - a).greater(0, true),
+            a.within(-9, 9),
+            code.within(0, 20),
+            (code & 3).equals(1),
+            (a & 4).equals(0),
+        ];
+        let assumptions = facts.map(|it| if value(it) == 1 { it.term } else { (!it).term });
+        let normalizer = Normalizer::new(&terms, &assumptions);
+        assert!(!normalizer.is_contradictory(), "seed {seed}");
+        let sums = [a - b, b - a, a, code * 4, quotient * (rng.i64(-4..5) << shift) as u64];
+        for _ in 0..8 {
+            let sum = rng.choice(sums).unwrap() + edgy_number(rng, 64) * u64::from(rng.bool());
+            let (cut, limit) = (sum.extract(0, 32).zero_extend(64), edgy_number(rng, 64));
+            let choice = rng.choice(facts).unwrap().select(sum, cut);
+            let tests = [sum.less(limit, true), cut.less(limit, false), (sum * 8).equals(code * 8)];
+            for term in tests.into_iter().chain([cut, choice, a.bit(2), code & 3]) {
+                assert_eq!(value(normalizer.rewrite(term.term)), value(term), "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn integers_rule_out_nothing_that_can_happen() {
+    let (mut solver, mut contradictions) = (z3(), 0);
+    for seed in 0..150 {
+        let (terms, rng) = (Terms::default(), &mut Rng::with_seed(seed));
+        let model = random_model(&terms, rng);
+        let fixed = model.iter().map(|(&it, &value)| terms.get(it).equals(value).term);
+        let bits = rng.choice([32, 64]).unwrap();
+        let [a, b] = [(); 2].map(|()| random_term(&terms, rng, bits, 2));
+        let shifted = a.shift_right(rng.u64(..70), rng.bool());
+        let halves = (!a).extract(0, 16).concat(b.extract(5, 16));
+        let tests = [a.less(b, true), a.less(b, false), a.add_overflows(b, true), a.bit(3)];
+        let all = tests.into_iter().chain([a, shifted, halves]);
+        let is_right = terms.all(all.map(|it| it.equals(evaluate(&terms, &model, it.term))));
+        let mut contradicts = |claim: Bits| {
+            let facts = Vec::from_iter(fixed.clone().chain([claim.term]));
+            solver.contradicts_as_integers(&terms, &facts, 1_000_000).unwrap()
+        };
+        assert!(!contradicts(is_right), "seed {seed}");
+        contradictions += usize::from(contradicts(!is_right));
+    }
+    assert!(contradictions > 10, "{contradictions}");
+}
+
+#[test]
 #[ignore = "needs z3"]
 fn an_abstraction_rules_out_nothing_that_can_happen() {
     let (mut solver, program) = (z3(), Program::default());

@@ -21,7 +21,7 @@ const UNBOUNDED: u64 = i64::MAX as u64;
 /// The bit of `cpol` with which gfx1250 multiplies a register's offset by the size of the access.
 const SCALES_OFFSET: u32 = 11;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transfer {
     Load,
     Store,
@@ -30,7 +30,7 @@ pub enum Transfer {
 }
 
 /// Up to four bytes, and the register that they go to or come from.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Part {
     /// From the start of the access, in 64 bits.
     pub offset: Term,
@@ -46,7 +46,7 @@ pub struct Part {
     pub half: Half,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Access {
     pub transfer: Transfer,
     /// `None` for an image, whose texel is named by `operation` and its other operands.

@@ -4,7 +4,7 @@ use super::stem;
 use crate::isa::Opcode;
 
 /// Which part of a register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Half {
     Both,
     Low,

@@ -5,7 +5,7 @@
 //! - A term's arguments come before it, so the order of the numbers is an order of evaluation.
 //! - Constants are folded. An instruction whose modifiers are known so keeps no trace of them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +25,8 @@ impl Term {
 pub struct Terms {
     nodes: RefCell<Vec<Node>>,
     numbers: RefCell<FxHashMap<Node, Term>>,
+    /// False and true, which are asked for far more often than any other.
+    truths: [OnceCell<Term>; 2],
 }
 
 /// A term, and the [`Terms`] in which to build more from it.
@@ -52,7 +54,8 @@ impl Terms {
     }
 
     pub fn truth(&self, holds: bool) -> Bits<'_> {
-        self.constant(holds.into(), 1)
+        let make = || self.constant(holds.into(), 1).term;
+        self.get(*self.truths[usize::from(holds)].get_or_init(make))
     }
 
     pub fn variable(&self, number: u32, bits: u32) -> Bits<'_> {
@@ -77,26 +80,34 @@ impl Terms {
     }
 
     fn intern(&self, node: Node) -> Bits<'_> {
+        if let Some(&known) = self.numbers.borrow().get(&node) {
+            return self.get(known);
+        }
         let mut nodes = self.nodes.borrow_mut();
-        let add = || {
-            nodes.push(node);
-            Term(nodes.len() as u32 - 1)
-        };
-        self.get(*self.numbers.borrow_mut().entry(node).or_insert_with(add))
+        let term = Term(nodes.len() as u32);
+        nodes.push(node);
+        self.numbers.borrow_mut().insert(node, term);
+        self.get(term)
     }
 
     /// `op` of the arguments, with a result of so many bits.
     pub fn make(&self, op: Op, bits: u32, arguments: &[Term]) -> Bits<'_> {
         debug_assert!(arguments.len() == op.arity() && (1..=64).contains(&bits), "{op:?}");
-        let mut args = [Term(0); 3];
-        args[..arguments.len()].copy_from_slice(arguments);
+        // Most conditions of a guard are plainly true.
+        if let (Op::And, &[a, b], Some(&yes)) = (op, arguments, self.truths[1].get())
+            && (a == yes || b == yes)
+        {
+            return self.get(if a == yes { b } else { a });
+        }
+        let argument = |at: usize| if at < arguments.len() { arguments[at] } else { Term(0) };
+        let mut args = [argument(0), argument(1), argument(2)];
         let rank = |term| (self.get(term).value().is_some(), term);
         if op.commutes() && rank(args[0]) > rank(args[1]) {
             args.swap(0, 1);
         }
         let node = Node { op, bits, from: self.node(args[0]).bits, args };
         let value = |at| if at < arguments.len() { self.get(args[at]).value() } else { Some(0) };
-        match [0, 1, 2].map(value) {
+        match [value(0), value(1), value(2)] {
             [Some(a), Some(b), Some(c)] if !matches!(op, Op::Apply(_)) => {
                 self.constant(node.apply([a, b, c]), bits)
             }
@@ -106,9 +117,9 @@ impl Terms {
 
     /// Identities that need no more than a look at the arguments.
     fn simplify(&self, Node { op, bits, from, args }: Node) -> Option<Bits<'_>> {
-        let [a, b, c] = args.map(|term| self.get(term));
+        let (a, b, c) = (self.get(args[0]), self.get(args[1]), self.get(args[2]));
         let (inner, all) = (a.node(), ones(from));
-        let [x, y, _] = inner.args.map(|term| self.get(term));
+        let (x, y) = (self.get(inner.args[0]), self.get(inner.args[1]));
         let number = if op.arity() == 2 { b.value() } else { None };
         let is_same = op.arity() == 2 && a.term == b.term;
         Some(match (op, number) {

@@ -41,17 +41,22 @@ pub struct Part {
 impl Part {
     /// Addresses in LDS, GDS and scratch wrap at 32 bits.
     pub fn address(&self, start: u64) -> u64 {
-        match start >> 32 {
-            window @ (LDS_WINDOW | GDS_WINDOW | SCRATCH_WINDOW) => {
-                window << 32 | (start + self.offset) & 0xffff_ffff
-            }
-            _ => start.wrapping_add(self.offset),
-        }
+        advance(start, self.offset)
     }
 
     /// The number of the dword that holds an address, or of one after it.
     pub fn dword(address: u64, after: u64) -> u64 {
-        address.wrapping_add(4 * after) >> 2
+        advance(address, 4 * after) >> 2
+    }
+}
+
+/// Within a window, an address wraps at 32 bits.
+fn advance(address: u64, bytes: u64) -> u64 {
+    match address >> 32 {
+        window @ (LDS_WINDOW | GDS_WINDOW | SCRATCH_WINDOW) => {
+            window << 32 | (address + bytes) & 0xffff_ffff
+        }
+        _ => address.wrapping_add(bytes),
     }
 }
 

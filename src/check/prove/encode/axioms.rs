@@ -74,6 +74,10 @@ impl<'t> Encoder<'_, 't> {
             }
             ("constant", &[Thing::Value(value)]) => {
                 self.of_number(value, holds, |bits| answer.equals(bits.resize(64, true)));
+                let is_uniform = symbols.holds("is_uniform", arguments);
+                if self.asked.contains_key(&is_uniform.term) {
+                    self.wish(holds.implies(is_uniform));
+                }
             }
             (
                 "known_zeros" | "known_ones" | "lower_bound" | "upper_bound",
@@ -83,13 +87,17 @@ impl<'t> Encoder<'_, 't> {
                 self.of_number(value, holds, |narrow| {
                     let (bits, all) =
                         (narrow.zero_extend(64), narrow.with(u64::MAX).zero_extend(64));
+                    self.assume(holds.implies(!answer.greater(all, false)));
                     let claim = match *name {
                         "known_zeros" => (bits & answer).equals(0),
                         "known_ones" => (bits & answer).equals(answer),
                         "lower_bound" => !bits.less(answer, false) & !answer.sign(),
                         _ => !bits.greater(answer, false) & !answer.sign(),
                     };
-                    claim & !answer.greater(all, false)
+                    if name.ends_with("_bound") {
+                        self.extremes.borrow_mut().push(answer.equals(bits).term);
+                    }
+                    claim
                 });
             }
             ("uniform" | "is_uniform", _) => {

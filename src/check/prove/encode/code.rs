@@ -50,7 +50,12 @@ impl<'t> Encoder<'_, 't> {
     }
 
     /// Some dwords of a value. The engine takes no piece that the value lacks.
-    pub(super) fn piece(&self, data: &[Dword<'t>], (at, dwords): (Term, u32), happens: Bits<'t>) -> Data<'t> {
+    pub(super) fn piece(
+        &self,
+        data: &[Dword<'t>],
+        (at, dwords): (Term, u32),
+        happens: Bits<'t>,
+    ) -> Data<'t> {
         let (at, last) = (self.terms.get(at), data.len() as i64 - i64::from(dwords));
         self.assume(happens.implies(at.within(0, last)));
         let dword = |offset: usize| {
@@ -60,7 +65,6 @@ impl<'t> Encoder<'_, 't> {
         };
         (0..dwords as usize).map(dword).collect()
     }
-
 }
 
 fn choose<'t>(condition: Bits<'t>, then: Dword<'t>, otherwise: Dword<'t>) -> Dword<'t> {
@@ -224,8 +228,11 @@ impl<'t> Run<'_, '_, 't> {
                 }
                 self.assign(target, self.source(source, dwords, happens), happens, span)
             }
-            StepKind::Instruction { opcode, targets, given, inherited } => {
-                self.instruction(*opcode, targets, given, inherited, span)
+            StepKind::Instruction { opcode, targets, given, inherited, extent } => {
+                self.instruction(*opcode, targets, given, inherited, span)?;
+                let donor = inherited.first().copied();
+                self.obligations.extend(encoder.extent_obligation(*opcode, *extent, donor, span));
+                Ok(())
             }
         }
     }
@@ -400,4 +407,3 @@ impl<'t> Run<'_, '_, 't> {
         }
     }
 }
-

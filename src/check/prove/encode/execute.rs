@@ -94,6 +94,10 @@ impl<'t> Encoder<'_, 't> {
                 (_, "gds") if !info.implicit_uses.contains(&PhysReg::m0()) => {
                     self.assume(number.equals(0))
                 }
+                // The CPUs of this case may differ in it.
+                (Some(field), "cpol") if !self.case.claim.sets("cpol") => {
+                    self.wish(fits(number, field));
+                }
                 (Some(field), _) => {
                     self.assume(fits(number, field));
                     self.wish(!number.sign() | u64::from(field.is_signed));
@@ -139,19 +143,22 @@ impl<'t> Encoder<'_, 't> {
         let results = match Role::of(opcode) {
             Role::Inert => Vec::new(),
             Role::RegSequence if inst.old.is_some() => {
-                vec![(1..inst.operands.len()).step_by(2).flat_map(|at| inst.data(at)).collect()]
+                let old = inst.old?;
+                let takes_one_lane = self.if_asked(self.symbols.is_scalar(old, Slot::At(0)));
+                let part = |at: usize| {
+                    let is_uniform =
+                        self.is_uniform(self.symbols.operand(old, Slot::At(at as u32)));
+                    self.copy(inst, at, takes_one_lane, is_uniform)
+                };
+                vec![(1..inst.operands.len()).step_by(2).flat_map(part).collect()]
             }
-            Role::ReadFirstLane => vec![self.first_lane(inst)],
+            Role::ReadFirstLane => vec![self.first_lane(inst, 1, inst.is_uniform)],
             Role::Move if opcode.is(Property::Copy) => {
                 let to_scalar = inst.old.map(|it| self.symbols.is_scalar(it, Slot::At(0)));
                 let takes_one_lane = to_scalar.map_or(self.terms.truth(false), |it| {
                     self.if_asked(it) | u64::from(!self.asked.contains_key(&it.term))
                 });
-                let pick = |(a, b): (Dword<'t>, Dword<'t>)| Dword {
-                    bits: takes_one_lane.select(a.bits, b.bits),
-                    ..b
-                };
-                vec![self.first_lane(inst).into_iter().zip(inst.data(1)).map(pick).collect()]
+                vec![self.copy(inst, 1, takes_one_lane, inst.is_uniform)]
             }
             Role::Indexed { index: Some(index), first, is_offset: true, value, .. } => {
                 vec![self.indexed(
@@ -175,16 +182,40 @@ impl<'t> Encoder<'_, 't> {
         }
     }
 
-    fn first_lane(&self, inst: &Instruction<'_, 't>) -> Data<'t> {
+    /// A copy of a vector to scalar registers takes one lane.
+    fn copy(
+        &self,
+        inst: &Instruction<'_, 't>,
+        index: usize,
+        takes_one_lane: Bits<'t>,
+        is_uniform: Bits<'t>,
+    ) -> Data<'t> {
+        let pick = |(a, b): (Dword<'t>, Dword<'t>)| Dword {
+            bits: takes_one_lane.select(a.bits, b.bits),
+            ..b
+        };
+        self.first_lane(inst, index, is_uniform)
+            .into_iter()
+            .zip(inst.data(index))
+            .map(pick)
+            .collect()
+    }
+
+    fn first_lane(
+        &self,
+        inst: &Instruction<'_, 't>,
+        index: usize,
+        is_uniform: Bits<'t>,
+    ) -> Data<'t> {
         let exec = Thing::Word(join(&(inst.register)(PhysReg::exec())).term);
         let of = |it: Dword<'t>| Dword {
-            bits: inst.is_uniform.select(
+            bits: is_uniform.select(
                 it.bits,
                 self.symbols.unknown("first lane", &[Thing::Word(it.bits.term), exec], 32),
             ),
-            poison: it.poison & inst.is_uniform,
+            poison: it.poison & is_uniform,
         };
-        inst.data(1).into_iter().map(of).collect()
+        inst.data(index).into_iter().map(of).collect()
     }
 
     fn indexed(

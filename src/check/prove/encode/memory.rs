@@ -11,6 +11,7 @@ use wavelog_grammar::Span;
 use super::execute::{Instruction, Outputs};
 use super::values::{join, poison};
 use super::{Dword, Encoder, Obligation, Subject};
+use crate::check::prove::claim::Extent;
 use crate::check::prove::symbols::{InstId, Thing};
 use crate::isa::meaning::{Access, Bits, Half, Input, Op, Site, Transfer};
 use crate::isa::{Flag, Opcode};
@@ -378,6 +379,26 @@ impl<'t> Encoder<'_, 't> {
             );
         }
         obligations
+    }
+
+    /// The memory operand of the last new access covers its bytes, or alias analysis goes wrong.
+    pub(super) fn extent_obligation(
+        &self,
+        opcode: Opcode,
+        Extent { bytes, skip }: Extent,
+        donor: Option<InstId>,
+        span: Span,
+    ) -> Option<Obligation<'t>> {
+        let (terms, stated) = (self.terms, self.terms.get(bytes?));
+        let new = self.effects_of(true).pop().filter(|it| it.opcode == opcode)?;
+        let moved = new.access.parts.iter().map(|it| terms.get(it.bytes)).reduce(|a, b| a + b)?;
+        let old = self.effects_of(false).into_iter().find(|it| it.old == donor);
+        let starts = old.and_then(|it| it.start).zip(new.start).filter(|_| !new.access.is_pair);
+        let slack = skip.zip(starts).map_or(stated.with(0), |(skip, (old, new))| {
+            distance(new.bits, old.bits) - terms.get(skip)
+        });
+        let holds = !stated.less(moved, true) & !slack.greater(stated - moved, false);
+        Some(Obligation { holds, sufficient: None, subject: Subject::Extent(opcode), span })
     }
 
     /// Whether any one byte ends up the same.

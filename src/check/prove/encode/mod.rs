@@ -70,6 +70,8 @@ pub enum Subject<'t> {
     },
     Modifiers(Opcode),
     Stores,
+    /// The memory operand of a new access.
+    Extent(Opcode),
     Alignment(Opcode, u64),
     Volatile,
     /// The 32-bit sum of an equality does not wrap. The rule is right either way.
@@ -99,6 +101,8 @@ pub struct Encoder<'e, 't> {
     assumptions: RefCell<Vec<Term>>,
     /// What makes a counterexample one that can be written down and run.
     wishes: RefCell<Vec<Term>>,
+    /// That each value is at the bounds which are known of it, where guards tend to go wrong.
+    pub extremes: RefCell<Vec<Term>>,
     /// Whether the table has the meaning of every instruction, with these modifiers.
     pub is_exact: Cell<Bits<'t>>,
     pub unknown_opcode: Cell<Option<Opcode>>,
@@ -139,6 +143,7 @@ impl<'e, 't> Encoder<'e, 't> {
             kept: RefCell::default(),
             assumptions: RefCell::new(case.path.conditions.clone()),
             wishes: RefCell::default(),
+            extremes: RefCell::default(),
             is_exact: Cell::new(terms.truth(true)),
             unknown_opcode: Cell::new(None),
             has_floats: Cell::new(false),

@@ -76,6 +76,10 @@ impl Classes {
         Classes { values, leaders: sets.into_labeling() }
     }
 
+    pub fn contains(&self, value: ValueId) -> bool {
+        self.values.contains(&value)
+    }
+
     pub fn leader(&self, value: ValueId) -> ValueId {
         self.values.get_index_of(&value).map_or(value, |at| self.values[self.leaders[at]])
     }

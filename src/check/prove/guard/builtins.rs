@@ -149,7 +149,7 @@ impl<'t> Guards<'t> {
                     Some(Thing::RegisterOf(_, slot)) => self.read(path, name, inst, slot)?,
                     _ if is_result => None,
                     _ => match self.shape(path, inst)? {
-                        Some(parts) if index <= 2 * parts.len() => {
+                        Some(parts) if index < 2 * parts.len() && index % 2 == 1 => {
                             self.read(path, name, inst, Slot::At(index as u32))?
                         }
                         Some(_) => None,

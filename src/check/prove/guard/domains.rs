@@ -51,6 +51,7 @@ pub type Question = (&'static str, [u64; 2]);
 pub struct Domains {
     lists: RefCell<Vec<Rc<[Opcode]>>>,
     partitions: RefCell<FxHashMap<(u32, Question), Partition>>,
+    spellings: RefCell<FxHashMap<(u32, String), Option<Domain>>>,
     cpus: RefCell<FxHashMap<Question, CpuGroups>>,
 }
 
@@ -81,6 +82,17 @@ impl Domains {
             Domain::One(only) => only == opcode,
             _ => domain == Domain::ALL || self.opcodes(domain).binary_search(&opcode).is_ok(),
         }
+    }
+
+    /// Those of a list that have the words in their names, if any has.
+    pub fn spelled_with(&self, list: u32, words: &str) -> Option<Domain> {
+        let find = || {
+            let mut found = Vec::from_iter(Opcode::all_spelled_with(words));
+            found.retain(|&it| self.contains(Domain::Many(list), it));
+            found.dedup();
+            (!found.is_empty()).then(|| self.of(found))
+        };
+        *self.spellings.borrow_mut().entry((list, words.to_owned())).or_insert_with(find)
     }
 
     fn partition(

@@ -17,6 +17,7 @@ mod domains;
 mod expression;
 mod relations;
 mod solve;
+mod summary;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -29,6 +30,7 @@ use wavelog_grammar::rules::{ComponentId, Program, RelationId, Variable};
 pub use self::domains::{Cpus, Domain, targets};
 use self::domains::{Domains, Partition};
 use self::relations::Relations;
+use self::summary::Summaries;
 use super::symbols::{InstId, Symbols, Thing, ValueId, conjuncts};
 use crate::isa::Opcode;
 use crate::isa::meaning::{Bits, Term, Terms};
@@ -53,6 +55,10 @@ pub struct Path {
     pub recursions: u32,
     /// The recursive relations of which a rule is being solved, with no other between.
     within: Option<ComponentId>,
+    /// Whether only the opcodes are wanted, so that relations of the whole function can be left be.
+    is_rough: bool,
+    /// Whether it is to be a row of a table, and so may have no unknown in it.
+    is_for_table: bool,
     made_up: u32,
 }
 
@@ -69,7 +75,12 @@ impl Path {
         let known = self.conditions.len();
         conjuncts(truth, &mut self.conditions);
         let (old, new) = self.conditions.split_at(known);
-        new.iter().all(|&it| !old.contains(&(!truth.terms.get(it)).term))
+        let mut opposite = Vec::new();
+        new.iter().all(|&it| {
+            opposite.clear();
+            conjuncts(!truth.terms.get(it), &mut opposite);
+            !opposite.iter().all(|it| old.contains(it))
+        })
     }
 
     /// Whether something holds, if the path says so in as many words.
@@ -129,6 +140,7 @@ pub struct Guards<'t> {
     pub symbols: Symbols<'t>,
     pub domains: Domains,
     relations: Relations,
+    summaries: Summaries,
     /// The relations whose facts the paths keep.
     pub listed: FxHashSet<RelationId>,
     pub most_recursions: Cell<u32>,
@@ -151,6 +163,7 @@ impl<'t> Guards<'t> {
             symbols: Symbols::new(terms, program),
             domains: Domains::default(),
             relations: Relations::new(program),
+            summaries: Summaries::default(),
             listed: FxHashSet::default(),
             most_recursions: Cell::new(0),
             cut: Cell::new(None),

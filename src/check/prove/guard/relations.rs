@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavelog_grammar::Span;
 use wavelog_grammar::rules::{
@@ -16,6 +16,13 @@ use super::{Cpus, Domain, Frame, Guards, Halt, Path, Split, Stop, expression};
 use crate::check::prove::symbols::Thing;
 use crate::isa::meaning::Bits;
 use crate::isa::{Flag, Opcode};
+
+/// A relation that holds for more opcodes at once is no table, as its rules say it in fewer steps.
+const MOST_OPCODES: usize = 1024;
+
+/// A column that has so few values in so many rows is worth a case for each.
+const FEW_VALUES: usize = 3;
+const MANY_ROWS: usize = 8;
 
 /// A row that depends on nothing but the CPU and on which opcodes the function has.
 pub struct Row {
@@ -103,10 +110,15 @@ impl<'t> Guards<'t> {
     fn tabulate(&self, id: RelationId) -> Option<Table> {
         let mut rows = IndexMap::<_, Cpus, FxBuildHasher>::default();
         let given = vec![None; self.program[id].columns.len()];
-        let derived = self.derive(id, &given, Path::default(), &mut |path, things| {
+        let start = Path { is_for_table: true, ..Path::default() };
+        let derived = self.derive(id, &given, start, &mut |path, things| {
             let mut variants = vec![path];
             for thing in things {
                 if let Thing::OpcodeOf(inst) = *thing {
+                    let count = |it: &Path| self.domains.opcodes(it.domain(inst)).len();
+                    if variants.iter().map(count).sum::<usize>() > MOST_OPCODES {
+                        return Err(Halt::Done);
+                    }
                     let each = |path: Path| {
                         let opcodes = self.domains.opcodes(path.domain(inst)).to_vec();
                         opcodes.into_iter().filter_map(move |it| {
@@ -278,20 +290,42 @@ impl<'t> Guards<'t> {
         };
         if solutions.len() > 1
             && solutions.iter().all(binds_numbers)
-            && rustc_hash::FxHashSet::from_iter(rows.iter().map(|it| key(it))).len() == rows.len()
-            && let Some(mut one) = solutions.pop()
+            && FxHashSet::from_iter(rows.iter().map(|it| key(it))).len() == rows.len()
         {
-            for other in solutions.drain(..) {
-                for (bound, (_, thing)) in one.binds.iter_mut().zip(other.binds) {
-                    let chosen =
-                        other.condition.select(self.word(path, thing)?, self.word(path, bound.1)?);
-                    bound.1 = Thing::Word(chosen.term);
-                }
-                one.condition = one.condition | other.condition;
-            }
-            solutions.push(one);
+            return self.as_terms(solutions, path);
         }
         Ok(merged(solutions))
+    }
+
+    /// Joins solutions that exclude each other. Those that differ in a column of few values, such as
+    /// the size of a format's components, stay apart: addresses are then linear.
+    fn as_terms(&self, solutions: Solutions<'t>, path: &Path) -> Result<Solutions<'t>, Stop> {
+        let is_case = |&column: &usize| {
+            let values = FxHashSet::from_iter(solutions.iter().map(|it| it.binds[column].1));
+            values.len() <= FEW_VALUES && solutions.len() >= MANY_ROWS
+        };
+        let columns = Vec::from_iter((0..solutions[0].binds.len()).filter(is_case));
+        let mut groups = IndexMap::<_, Solution, FxBuildHasher>::default();
+        for other in solutions {
+            let key = Vec::from_iter(columns.iter().map(|&it| other.binds[it].1));
+            let Some(one) = groups.get_mut(&key) else {
+                groups.insert(key, other);
+                continue;
+            };
+            for (bound, (_, thing)) in one.binds.iter_mut().zip(other.binds) {
+                let (new, old) = (self.word(path, thing)?, self.word(path, bound.1)?);
+                bound.1 = Thing::Word(other.condition.select(new, old).term);
+            }
+            one.condition = one.condition | other.condition;
+        }
+        // Saying so lets a path that has taken one refuse the others at a glance.
+        let all = Vec::from_iter(groups.values().map(|it| it.condition));
+        let exclusive = |(at, mut one): (usize, Solution<'t>)| {
+            let others = all.iter().enumerate().filter(|it| it.0 != at);
+            one.condition = one.condition & self.terms.all(others.map(|it| !*it.1));
+            one
+        };
+        Ok(groups.into_values().enumerate().map(exclusive).collect())
     }
 
     fn derived_rows(

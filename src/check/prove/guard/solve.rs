@@ -14,6 +14,7 @@ use crate::check::prove::symbols::{InstId, Thing};
 
 /// A range with more numbers than this binds an unknown, and not each of them in turn.
 const SHORT_RANGE: i64 = 4;
+const SHORT_RANGE_OF_TABLE: i64 = 16;
 /// A relation between instructions that takes more steps, or has more derivations, is taken on trust.
 const SURVEY_STEPS: u64 = 100_000;
 const SURVEY_PATHS: usize = 64;
@@ -207,12 +208,25 @@ impl<'t> Guards<'t> {
                     Some((thing, _)) => Ok(self.word(path, thing)?.value().map(u64::cast_signed)),
                     None => Ok(None),
                 };
+                let longest = if path.is_for_table { SHORT_RANGE_OF_TABLE } else { SHORT_RANGE };
                 if end(low)?
                     .zip(end(high)?)
-                    .is_none_or(|(low, high)| high.saturating_sub(low) > SHORT_RANGE)
+                    .is_none_or(|(low, high)| high.saturating_sub(low) > longest)
                 {
                     self.make_up(target, path, frame);
                 }
+            }
+            // The opcodes that are spelled otherwise are thousands, and need not be listed.
+            LiteralKind::Test(builtin, arguments)
+                if self.program[*builtin].name == "spelled_with"
+                    && let Some((things, defined)) = self.eval_all(arguments, path, frame)?
+                    && let [Thing::OpcodeOf(inst), words] = things[..]
+                    && let Domain::Many(list) = path.domain(inst)
+                    && let Ok(words) = self.text(path, words) =>
+            {
+                let domain = self.domains.spelled_with(list, words);
+                let fits = domain.is_some_and(|it| self.narrow(path, inst, it));
+                return Ok(self.when(defined & u64::from(fits)));
             }
             LiteralKind::Atom(atom) => return self.assume_row(literal, atom, path, frame),
             _ => {}
@@ -296,7 +310,7 @@ impl<'t> Guards<'t> {
         };
         if !self.is_global(atom.relation) {
             return true;
-        } else if PROMISES.contains(&relation.name.as_str()) {
+        } else if path.is_rough || PROMISES.contains(&relation.name.as_str()) {
             return false;
         } else if atom.arguments.iter().zip(&relation.columns).any(tells_data) {
             return true;
@@ -325,7 +339,8 @@ impl<'t> Guards<'t> {
         if let Some(known) = known(&key).or_else(|| known(&for_all).filter(|_| is_limited)) {
             return known;
         }
-        let (mut alone, mut things) = (Path::default(), Vec::new());
+        let (mut alone, mut things) =
+            (Path { is_rough: !is_limited, ..Path::default() }, Vec::new());
         for (column, &domain) in self.program[id].columns.iter().zip(&key.1) {
             things.push((column.ty == Type::Inst).then(|| self.new_thing(Type::Inst, &mut alone)));
             if let Some(&Some(Thing::Inst(inst))) = things.last() {
@@ -395,7 +410,7 @@ impl<'t> Guards<'t> {
             given[column] = Some(Thing::Inst(inst));
         }
         path.within = Some(relation.component).filter(|&it| self.program[it].recursive);
-        self.derive(id, &given, path, &mut |mut path, row| {
+        self.recall(id, &given, path, &mut |mut path, row| {
             path.within = callers;
             if self.listed.contains(&id)
                 && !path.facts.iter().any(|it| it.0 == id && it.1[..] == *row)

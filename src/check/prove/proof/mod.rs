@@ -1,32 +1,27 @@
 //! Takes each case of a rule to the solver, and comes to a verdict.
 
+mod queries;
+
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use fastrand::Rng;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wavelog_grammar::Diagnostic;
 use wavelog_grammar::rules::Program;
 
 use super::Rule;
-use super::abstraction::{abstracted, is_abstracted, is_product};
 use super::cases::{Case, Cases, DEEPEST};
 use super::counterexample::{Counterexample, Problem};
 use super::encode::{Encoder, NOTHING_BETWEEN, Obligation, Subject};
 use super::guard::{Guards, Halt, targets};
-use super::normalize::Normalizer;
 use super::search::Model;
 use super::smt::{Answer, Solver};
-use crate::isa::meaning::{Node, Op, Term, Terms};
+use crate::isa::meaning::{Term, Terms};
 
 /// A rule is given up after so many cases that were neither proved nor refuted.
 const MOST_FAILURES: usize = 12;
-/// A query that is too hard is tried for each value of the rule's numbers, if they have at most so many.
-const MOST_VALUES: usize = 1100;
-/// The rounds of `search` that come before the solver.
-const ROUNDS: usize = 40;
 
 pub const SOLVER: &str = "z3";
 pub const BUDGET: u32 = 100_000_000;
@@ -115,6 +110,7 @@ fn prove_cases<T>(
         budget: options.budget,
         replay,
         seen: FxHashMap::default(),
+        alike: FxHashMap::default(),
         valid: FxHashMap::default(),
         trusted: BTreeSet::new(),
         can_fire: false,
@@ -150,6 +146,8 @@ struct Prover<'p, 't, T> {
     replay: &'p dyn Fn(&Counterexample) -> Option<T>,
     /// The queries so far, and whether their assumptions may hold.
     seen: FxHashMap<Vec<Term>, bool>,
+    /// The same by the likeness of their cases.
+    alike: FxHashMap<(u64, Term), bool>,
     /// Whether some facts contradict each other.
     valid: FxHashMap<Vec<Term>, bool>,
     trusted: BTreeSet<&'static str>,
@@ -165,13 +163,28 @@ impl<'t, T> Prover<'_, 't, T> {
 
     /// Returns whether to go on.
     fn case(&mut self, case: &Case<'t>) -> io::Result<bool> {
+        let is_possible = match self.alike.get(&case.likeness) {
+            Some(&known) => known,
+            None => self.new_case(case)?,
+        };
+        self.alike.insert(case.likeness, is_possible);
+        if is_possible {
+            self.proof.cases += 1;
+            let cpus = targets().iter().enumerate().filter(|it| case.path.cpus() >> it.0 & 1 == 1);
+            self.proof.generations.extend(cpus.map(|it| it.1.generation()));
+        }
+        Ok(matches!(self.proof.outcome, Outcome::Proved) && self.failures.len() < MOST_FAILURES)
+    }
+
+    /// Returns whether its assumptions may hold.
+    fn new_case(&mut self, case: &Case<'t>) -> io::Result<bool> {
         let (guards, rule) = (&self.cases.guards, self.cases.rule);
         let encoder = Encoder::new(guards, case);
         let query = match encoder.query(rule.claim_span()) {
             Ok(query) => query,
             Err(halt) => {
                 self.fail(halt);
-                return Ok(self.failures.len() < MOST_FAILURES);
+                return Ok(false);
             }
         };
         let key = Vec::from_iter(
@@ -184,13 +197,8 @@ impl<'t, T> Prover<'_, 't, T> {
         let known = self.seen.get(&key).copied();
         let problem = known.is_none().then(|| Problem::new(&guards.symbols, &encoder, &query));
         let problem = problem.filter(|it| !it.normalizer.is_contradictory());
-        if !*self.seen.entry(key).or_insert(problem.is_some()) {
-            return Ok(true);
-        }
-        self.proof.cases += 1;
-        let cpus = targets().iter().enumerate().filter(|it| case.path.cpus() >> it.0 & 1 == 1);
-        self.proof.generations.extend(cpus.map(|it| it.1.generation()));
-        let Some(problem) = problem else { return Ok(true) };
+        let is_possible = *self.seen.entry(key).or_insert(problem.is_some());
+        let Some(problem) = problem else { return Ok(is_possible) };
         self.trusted.extend(encoder.trusted.take());
         tracing::debug!(rule = rule.name(), cpu = case.target.cpu(), insts = ?case.path.insts, "a new case");
         if !self.can_fire {
@@ -199,14 +207,32 @@ impl<'t, T> Prover<'_, 't, T> {
                 Answer::Sat(_)
             );
         }
-        for obligation in &query.obligations {
-            if !self.is_easily_proved(&problem, obligation)?
-                && !self.obligation(&problem, obligation)?
+        let (fields, others): (Vec<_>, _) =
+            query.obligations.iter().partition(|it| matches!(it.subject, Subject::Field { .. }));
+        let lemmas = Vec::from_iter(fields.iter().map(|it| it.holds).filter(|it| !it.is_true()));
+        if lemmas.is_empty() {
+            self.all_hold(&problem, &others)?;
+        } else if self.follow_from_guards(&problem, &lemmas)? || self.all_hold(&problem, &fields)? {
+            // What fits its field is not cut short there, which makes addresses plain sums.
+            let lemmas = Vec::from_iter(lemmas.iter().map(|it| it.term));
+            self.all_hold(&problem.with(&[&query.assumptions[..], &lemmas].concat()), &others)?;
+        }
+        Ok(true)
+    }
+
+    fn all_hold(
+        &mut self,
+        problem: &Problem<'_, '_, 't>,
+        obligations: &[&Obligation<'t>],
+    ) -> io::Result<bool> {
+        for obligation in obligations {
+            if !self.is_easily_proved(problem, obligation.sufficient.unwrap_or(obligation.holds))?
+                && !self.obligation(problem, obligation)?
             {
-                break;
+                return Ok(false);
             }
         }
-        Ok(matches!(self.proof.outcome, Outcome::Proved) && self.failures.len() < MOST_FAILURES)
+        Ok(true)
     }
 
     fn fail(&mut self, halt: Halt) {
@@ -214,147 +240,6 @@ impl<'t, T> Prover<'_, 't, T> {
             Halt::Unsupported(span, why) => self.undecided(&why).label(span, "here"),
             _ => self.undecided("it has too many cases").label(self.cases.rule.span(), "this rule"),
         });
-    }
-
-    /// Tries each part of a sufficient claim by itself, with only the assumptions that bear on it.
-    fn is_easily_proved(
-        &mut self,
-        problem: &Problem<'_, '_, 't>,
-        obligation: &Obligation<'t>,
-    ) -> io::Result<bool> {
-        let alternatives = problem.alternatives(obligation.sufficient.unwrap_or(obligation.holds));
-        if alternatives.iter().any(|it| it.is_true()) {
-            return Ok(true);
-        }
-        for part in problem.normalizer.congruent(alternatives[0]) {
-            let facts =
-                slice(self.terms, &problem.normalizer.assumptions, (!self.terms.get(part)).term);
-            let is_valid = match self.valid.get(&facts) {
-                Some(&known) => known,
-                None => matches!(self.solve(problem, &facts, self.budget / 16)?, Answer::Unsat),
-            };
-            self.valid.insert(facts, is_valid);
-            if !is_valid {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// A short search finds most of what there is to find, and spares the solver its hardest queries.
-    fn solve(
-        &mut self,
-        problem: &Problem<'_, '_, 't>,
-        facts: &[Term],
-        budget: u64,
-    ) -> io::Result<Answer> {
-        let is_hard = |it: &Term| {
-            matches!(self.terms.node(*it).op, Op::Mul | Op::Div)
-                || self.terms.node(*it).op.is_float()
-        };
-        let terms = self.terms;
-        let is_hard_product = |it: &Term| is_product(terms, terms.node(*it));
-        if facts.iter().any(|&it| self.terms.get(it).is_false())
-            || problem.is_contradictory_for_each_mask(facts)
-        {
-            return Ok(Answer::Unsat);
-        } else if budget == self.budget
-            && self.terms.beneath(facts.iter().copied()).iter().any(is_hard)
-            && let Some(model) = problem.search(facts).find(ROUNDS, &mut Rng::with_seed(0))
-        {
-            return Ok(Answer::Sat(model));
-        } else if self.is_contradictory_in_algebra(facts)? {
-            return Ok(Answer::Unsat);
-        }
-        // On a product that algebra does not settle, a first try seldom gets anywhere.
-        let has_product = self.terms.beneath(facts.iter().copied()).iter().any(is_hard_product);
-        let budget = if has_product && budget < self.budget { budget / 16 } else { budget };
-        self.solver.check(self.terms, facts, budget.max(1))
-    }
-
-    /// Whether the laws of products are enough to contradict the facts.
-    fn is_contradictory_in_algebra(&mut self, facts: &[Term]) -> io::Result<bool> {
-        let (terms, symbols) = (self.terms, &self.cases.guards.symbols);
-        let all = terms.beneath(facts.iter().copied());
-        let has =
-            |test: fn(&Terms, Node) -> bool| all.iter().any(|&it| test(terms, terms.node(it)));
-        let shifts_sum = |terms: &Terms, node: Node| {
-            node.op == Op::Shl && matches!(terms.node(node.args[0]).op, Op::Add | Op::Sub)
-        };
-        let mut forms = Vec::from_iter(has(is_abstracted).then(|| facts.to_vec()));
-        if has(is_product) || has(shifts_sum) {
-            let normalizer = Normalizer::multiplying_out(terms);
-            forms.push(facts.iter().map(|&it| normalizer.rewrite(it).term).collect());
-        }
-        forms.dedup();
-        for form in forms {
-            let budget = (self.budget / 32).max(1);
-            if let Answer::Unsat = self.solver.check(terms, &abstracted(symbols, &form), budget)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Like `solve`. If that is too hard, the rule's numbers take each value that they can, in turn.
-    fn solve_hard(&mut self, problem: &Problem<'_, '_, 't>, facts: &[Term]) -> io::Result<Answer> {
-        let (terms, symbols) = (self.terms, &self.cases.guards.symbols);
-        let Some((&goal, assumptions)) = facts.split_last() else { return Ok(Answer::Unknown) };
-        let is_number = |it: &Term| {
-            let is_bounded = |&fact: &Term| terms.beneath([fact]).contains(it);
-            symbols.question(*it).is_some_and(|it| it.bits > 1)
-                && assumptions.iter().any(is_bounded)
-        };
-        let all = terms.beneath([goal]);
-        let numbers = Vec::from_iter(all.iter().copied().filter(is_number));
-        if numbers.is_empty() || !all.iter().any(|&it| is_product(terms, terms.node(it))) {
-            return self.solve(problem, facts, self.budget);
-        }
-        if let Some(model) = problem.search(facts).find(ROUNDS, &mut Rng::with_seed(0)) {
-            return Ok(Answer::Sat(model));
-        } else if let answer @ (Answer::Sat(_) | Answer::Unsat) =
-            self.solve(problem, facts, self.budget / 32)?
-        {
-            return Ok(answer);
-        }
-        let (mut open, mut values) = (assumptions.to_vec(), Vec::new());
-        let numbers = Vec::from_iter(
-            numbers
-                .into_iter()
-                .filter(|&it| symbols.question(it).is_some_and(|it| it.name != "lane")),
-        );
-        while let Answer::Sat(model) = self.solver.check(terms, &open, self.budget)? {
-            if values.len() == MOST_VALUES {
-                return self.solve(problem, facts, self.budget);
-            }
-            let fixed =
-                Vec::from_iter(numbers.iter().map(|it| (*it, terms.get(*it).with(model[it]).term)));
-            open.push(
-                (!terms.all(fixed.iter().map(|it| terms.get(it.0).equals(terms.get(it.1))))).term,
-            );
-            values.push(fixed);
-        }
-        if !matches!(self.solver.check(terms, &open, self.budget)?, Answer::Unsat) {
-            return Ok(Answer::Unknown);
-        }
-        for fixed in values {
-            let normalizer = Normalizer::with(terms, fixed.iter().copied().collect());
-            match self.solve(
-                problem,
-                &Vec::from_iter(facts.iter().map(|&it| normalizer.rewrite(it).term)),
-                self.budget,
-            )? {
-                Answer::Unsat => {}
-                Answer::Sat(mut model) => {
-                    model.extend(
-                        fixed.iter().map(|it| (it.0, terms.get(it.1).value().unwrap_or(0))),
-                    );
-                    return Ok(Answer::Sat(model));
-                }
-                Answer::Unknown => return Ok(Answer::Unknown),
-            }
-        }
-        Ok(Answer::Unsat)
     }
 
     /// Returns whether it holds.
@@ -429,23 +314,4 @@ impl<'t, T> Prover<'_, 't, T> {
             self.trusted.iter().map(|it| it.to_string()).chain(self.cases.limits()).collect();
         Proof { queries: self.solver.queries, ..self.proof }
     }
-}
-
-/// `goal`, after the assumptions that share variables with it, directly or through each other.
-fn slice(terms: &Terms, assumptions: &[Term], goal: Term) -> Vec<Term> {
-    let variables = |term: Term| {
-        Vec::from_iter(
-            terms.beneath([term]).into_iter().filter(|&it| matches!(terms.node(it).op, Op::Var(_))),
-        )
-    };
-    let mut rest = Vec::from_iter(assumptions.iter().map(|&it| (it, variables(it))));
-    let (mut reached, mut facts) = (FxHashSet::from_iter(variables(goal)), Vec::new());
-    while let Some(at) = rest.iter().position(|it| it.1.iter().any(|it| reached.contains(it))) {
-        let (fact, own) = rest.swap_remove(at);
-        reached.extend(own);
-        facts.push(fact);
-    }
-    facts.sort_unstable();
-    facts.push(goal);
-    facts
 }
