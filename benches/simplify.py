@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from harness import ROOT, Bench, Kernel, Measure, table
 from shapes import branching_kernel, polynomial, row_copy
 
-RULE_FILES = sorted(ROOT.glob("rules/simplify*.rules"))
+RULE_FILES = [ROOT / "rules/simplify.rules", ROOT / "rules/simplify_addresses.rules"]
 MANY_BLOCKS = 500
 GENERATED_BLOCKS = 1200
 GENERATED = {"polynomials": polynomial, "addresses": row_copy}
