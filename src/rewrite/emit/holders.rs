@@ -112,6 +112,17 @@ impl Emitter<'_> {
                 |operand: &Operand| operand.as_reg().is_none_or(|reg| !self.is_stale(reg, at));
             near.extend(holding(id, root).into_iter().filter(is_valid));
         }
+        // A root may read undefined lanes, but must not lend them to another operand.
+        let has_gaps = |it: &Operand| it.as_reg().is_some_and(|reg| self.may_lack_lanes(reg));
+        if near.iter().any(has_gaps) {
+            let index = self.holders.0.get_or_init(|| Index::new(self.facts));
+            let all = index.by_class.get(&values.class(value)).map_or(&[][..], |it| it);
+            let has_better = values.constant(value).is_some()
+                || all.iter().any(|it| self.is_available(it, index));
+            if index.has_free_exec && all.len() > 1 && has_better {
+                near.retain(|it| !has_gaps(it));
+            }
+        }
         let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
         if let Some(operand) = near.iter().find(|operand| fits(operand)) {
             return Some(operand.clone());
@@ -126,6 +137,18 @@ impl Emitter<'_> {
         let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
         let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
         best.or(constant).or_else(|| values.symbolic(value).cloned())
+    }
+
+    /// Whether a vector register was written under another exec than the roots have.
+    fn may_lack_lanes(&self, holder: &RegOperand) -> bool {
+        let layout = self.facts.layout();
+        let exec_at = |inst| layout.last_write(inst, PhysReg::exec());
+        let def = holder.reg.as_virtual().and_then(|reg| layout.only_def(reg));
+        self.function.bank(holder.reg) != Bank::Sgpr
+            && def.is_some_and(|def| {
+                self.function[def].block() != Some(self.block)
+                    || exec_at(def) != exec_at(self.anchor)
+            })
     }
 
     pub(super) fn has_free_exec(&self) -> bool {
