@@ -21,7 +21,9 @@ from harness import ROOT, Bench, table
 from run import build_wavelog
 
 GOAL = 0.95
-VERDICTS = ("refuted", "undecided", "missed", "still right", "never fires", "does not load")
+VERDICTS = (
+    "refuted", "undecided", "missed", "only tested", "still right", "never fires", "does not load",
+)  # fmt: skip
 OTHER_OPERATOR = {
     "+": "-", "-": "+", "*": "+", "/": "*", "%": "/", "<<": ">>", ">>": "<<", "&": "|", "|": "&",
     "^": "|", "<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "==",
@@ -126,8 +128,8 @@ def judge(binary: Path, mutant: Mutant) -> str:
             if proofs[-1]["verdict"] == "refuted":
                 return "refuted"
         live = [it for it in proofs if NEVER_FIRES not in str(it["errors"])]
-        if any(it["verdict"] == "undecided" for it in live):
-            return "undecided"
+        if undecided := {it["name"] for it in live if it["verdict"] == "undecided"}:
+            return "only tested" if undecided <= unproved() else "undecided"
         if not live:
             return "never fires"
         tests = results("test", tuple(str(it["name"]) for it in live))

@@ -66,7 +66,9 @@ pub(super) fn run(
         if let Some(Replay { failure, test }) = replay {
             (row["before"], row["after"], row["test"]) =
                 (json!(failure.before), json!(failure.after), json!(test));
-            text += &printable(&format!("To keep this case, add:\n\n{test}\n"));
+            text.extend(
+                test.iter().map(|it| printable(&format!("To keep this case, add:\n\n{it}\n"))),
+            );
         }
         rows.push(row);
         if !as_json {

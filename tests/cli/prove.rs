@@ -148,6 +148,13 @@ fn the_offered_test_fails_until_the_rule_is_right() {
 
 #[test]
 #[ignore = "needs z3"]
+fn no_test_is_offered_that_could_not_fail() {
+    let report = twins("ds_offset.rules").wavelog(&["rules", "prove", "wrong.rules"]).exits(1);
+    assert!(report.contains("the engine refuses") && !report.contains("To keep"), "{report}");
+}
+
+#[test]
+#[ignore = "needs z3"]
 fn what_is_not_decided_says_why() {
     let never = "rewrite r in p {
         match %d = V_ADD_U32_e64(src0: %x, src1: k) where k > 4, k * 2 < 10;

@@ -16,8 +16,8 @@ use crate::datalog::RuleSet;
 /// A counterexample that a run has confirmed.
 pub struct Replay {
     pub failure: TestFailure,
-    /// The function, as an item of a rule file.
-    pub test: String,
+    /// The function, as an item of a rule file. `None` if no run shows the fault.
+    pub test: Option<String>,
 }
 
 /// The rewrites and equalities whose names stand at a `wanted` place, in the order of their text.
@@ -54,7 +54,7 @@ fn refute_by_testing(rules: &RuleSet, rule: Rule<'_>) -> Option<Replay> {
         Rule::Equality(it) => equality::check(rules, it),
     };
     let failure = result.failure?;
-    Some(Replay { test: as_test(rules, rule, failure.input.as_ref()?), failure })
+    Some(Replay { test: Some(as_test(rules, rule, failure.input.as_ref()?)), failure })
 }
 
 fn index_of(rules: &RuleSet, rewrite: &Rewrite) -> Option<usize> {
@@ -107,7 +107,7 @@ pub(super) fn replay(
             .map(|it| it.message.rsplit("its meaning: ").next().unwrap_or_default());
         report.notes.extend(seen.or(ran).map(|it| format!("replayed: {it}")));
         (failure.reports, failure.input) = (vec![report], Some(instance.clone()));
-        Some(Replay { test: as_test(rules, rule, &instance), failure })
+        Some(Replay { test: seen.is_none().then(|| as_test(rules, rule, &instance)), failure })
     })
 }
 

@@ -87,9 +87,8 @@ impl<'t> Encoder<'_, 't> {
             let number = self.symbols.immediate(inst, self.symbols.slot(opcode, index));
             match (self.target.field(opcode, index), operand.name) {
                 // llc prints a large LDS offset as a negative number.
-                (Some(field), "offset") if info.has(Flag::Ds) => {
+                (Some(_), "offset") if info.has(Flag::Ds) => {
                     self.assume(fits(number, Field::pattern(16)));
-                    self.wish(fits(number, field));
                 }
                 (_, "gds") if !info.implicit_uses.contains(&PhysReg::m0()) => {
                     self.assume(number.equals(0))
