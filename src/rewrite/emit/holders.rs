@@ -119,8 +119,14 @@ impl Emitter<'_> {
             let all = index.by_class.get(&values.class(value)).map_or(&[][..], |it| it);
             let has_better = values.constant(value).is_some()
                 || all.iter().any(|it| self.is_available(it, index));
-            if index.has_free_exec && all.len() > 1 && has_better {
-                near.retain(|it| !has_gaps(it));
+            if index.has_free_exec && all.len() > 1 {
+                if !has_better {
+                    let regs = near.iter_mut().filter_map(Operand::as_reg_mut);
+                    regs.for_each(|it| *it = self.original(*it));
+                }
+                if has_better || near.iter().any(|it| *it != near[0]) {
+                    near.retain(|it| !has_gaps(it));
+                }
             }
         }
         let fits = |operand: &Operand| operand.as_reg().is_none_or(|reg| self.fits(reg, wanted));
@@ -137,6 +143,21 @@ impl Emitter<'_> {
         let all: Vec<Operand> = inline.into_iter().chain(near).chain(far).collect();
         let best = all.iter().find(|operand| fits(operand)).or(all.first()).cloned();
         best.or(constant).or_else(|| values.symbolic(value).cloned())
+    }
+
+    /// The vector register that this one is a copy of, which has all of its lanes and perhaps more.
+    fn original(&self, holder: RegOperand) -> RegOperand {
+        let def = |it: &RegOperand| self.facts.layout().only_def(it.reg.as_virtual()?);
+        let source = |copy: &RegOperand| {
+            let inst = &self.function[def(copy)?];
+            let source = inst.operands.get(1)?.as_reg()?;
+            let is_whole = inst.is_copy() && (copy.sub.is_none() || source.sub.is_none());
+            let is_vector = self.function.bank(source.reg) != Bank::Sgpr;
+            (is_whole && is_vector && def(source).is_some())
+                .then(|| RegOperand::read(source.reg).with_sub(source.sub.or(copy.sub)))
+        };
+        // Copies in unreachable code may form a cycle.
+        std::iter::successors(Some(holder), source).take(MAX_HOLDERS).last().unwrap_or(holder)
     }
 
     /// Whether a vector register was written under another exec than the roots have.
