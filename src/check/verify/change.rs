@@ -15,7 +15,8 @@ pub struct Change {
     /// Some computation was added, removed or altered, so compares may see other operands.
     pub arithmetic: bool,
     pub floats: bool,
-    /// Some memory instruction is new, and may have absorbed an addition.
+    /// Some memory instruction is new, and may have absorbed an addition; or a load is gone, whose
+    /// address may have been told from the flags of one.
     pub accesses: bool,
 }
 
@@ -38,7 +39,7 @@ impl Change {
         let mut change = Change { arithmetic: false, floats: false, accesses: false };
         for (count, inst) in surplus.into_values().filter(|entry| entry.0 != 0) {
             if inst.has(Flag::MayLoad) || inst.has(Flag::MayStore) {
-                change.accesses |= count > 0;
+                change.accesses |= count > 0 || !inst.has(Flag::MayStore);
             } else {
                 change.arithmetic = true;
                 let reads_mode = inst.regs().any(|it| it.reg == PhysReg::mode().into());

@@ -235,3 +235,18 @@ fn an_offset_must_fit_its_field() {
     on("gfx942").same(&added(4092), &load("%p", 4092));
     on("gfx942").differ(&added(4096), &load("%p", 4096), "4096 does not fit the field `offset`");
 }
+
+#[test]
+fn a_store_forwards_through_a_sum_only_if_that_cannot_wrap() {
+    let body = |flag: &str, last: &str| {
+        format!(
+            "%o:vgpr_32 = {flag} V_ADD_U32_e32 1073741824, %x, E
+            %b:sreg_64 = S_ADD_U64_PSEUDO %k, 1073741824, implicit-def $scc
+            GLOBAL_STORE_DWORD_SADDR %x, %y, %b, 0, 0, E; %l:vgpr_32 = {last}
+            S_ENDPGM 0, implicit %l"
+        )
+    };
+    let load = "GLOBAL_LOAD_DWORD_SADDR %k, %o, 0, 0, E";
+    on("gfx900").same(&body("nuw", load), &body("nuw", "COPY %y"));
+    on("gfx900").differ(&body("", load), &body("", "COPY %y"), "%l is");
+}
