@@ -386,8 +386,8 @@ impl<'t> Builder<'_, 't> {
             let end = address.zero_extend(64) + self.terms.get(part.bytes);
             // The usual limit of -1 is none.
             let is_below_limit = m0.equals(u64::MAX) | !end.greater(m0.zero_extend(64), false);
-            let is_too_high = address.sign() & u64::from(generation == 6);
-            part.in_bounds = (is_gds | is_below_limit & !is_too_high & !goes_wrong).term;
+            let is_too_high = (base.sign() | address.sign()) & u64::from(generation == 6);
+            part.in_bounds = (is_gds | is_below_limit & !is_too_high).term;
         }
     }
 
