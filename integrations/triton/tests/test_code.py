@@ -10,7 +10,7 @@ import wavelog.triton
 from quality import launch_settings
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-from triton_kernels import attention, fp8_matmul, softmax
+from triton_kernels import attention, causal_attention, fp8_matmul, softmax
 from triton_suite import Case
 
 
@@ -55,6 +55,11 @@ def test_asynchronous_copies_keep_their_waits():
     ours, theirs = wins(Case("gfx950", fp8_matmul, (128, 128, 128), 8).compile)
     assert copies_and_waits(ours) == copies_and_waits(theirs)
     assert copies_and_waits(ours)["buffer_load_dwordx4"] > 0
+
+
+def test_a_fence_waits_for_no_asynchronous_copy():
+    ours, _ = both(Case("gfx950", causal_attention, (64, 32, 64), 4).compile)
+    assert ours.metadata.wavelog["repaired"] is False
 
 
 def test_gfx1100_keeps_its_padded_user_sgprs():

@@ -63,6 +63,10 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict 
 
 /// Tells the lints of `finished` what its barriers' fences were, which only `selected` still has.
 pub fn note_fences(selected: &Function, finished: &mut Function) {
+    // No fence waits for an asynchronous copy, which finished code does not tell from another.
+    if all(selected).any(|it| it.name() == "ASYNCMARK") {
+        return;
+    }
     let mut barriers = selected.insts().filter(|&it| role(&selected[it]) == Role::Barrier);
     let is_fenced = barriers.all(|it| releases_lds_first(selected, it));
     finished.note("fences", if is_fenced { "all" } else { "not all" });
